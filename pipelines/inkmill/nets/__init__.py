@@ -1,0 +1,1 @@
+"""Networks, their weight files and the runtime that executes them."""

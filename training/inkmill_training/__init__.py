@@ -1,0 +1,1 @@
+"""Synthesis, augmentation, the training loop and one recipe for each model."""

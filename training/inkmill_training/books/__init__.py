@@ -1,0 +1,1 @@
+"""Training material and recipes for the books pipeline."""

@@ -1,0 +1,145 @@
+"""The one training loop: seeded, resumable, on a budget, on a CPU or a GPU."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+from inkmill.arrays import Array
+
+_CHECKPOINT_SECONDS = 120
+_WARM_UP_STEPS = 40
+_DECAY_SHARE = 0.6
+
+
+class Recipe(ABC):
+    """What is particular to one model. The first array of a batch is the network's input."""
+
+    network: nn.Module
+    learning_rate = 2e-3
+    weight_decay = 0.05
+
+    @abstractmethod
+    def batches(self, rng: np.random.Generator) -> Iterator[Sequence[Array]]:
+        """Training batches, without end."""
+
+    @abstractmethod
+    def loss(self, batch: Sequence[Tensor]) -> Tensor: ...
+
+    @abstractmethod
+    def validate(self) -> dict[str, float]:
+        """Figures on a slice of the training material that `batches` leaves out."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Training ends after `minutes`, or after `steps` where given, which makes runs comparable."""
+
+    minutes: float
+    steps: int | None = None
+
+    def spent(self, step: int, seconds: float) -> float:
+        return step / self.steps if self.steps else seconds / (60 * self.minutes)
+
+
+def train(
+    recipe: Recipe, budget: Budget, checkpoint: Path, seed: int = 0, device: str = "cpu", loaders: int = 0
+) -> dict[str, float]:
+    """Train `recipe.network` in place, going on from `checkpoint` if it exists. Returns the final figures."""
+    network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = _Optimiser(network, recipe.weight_decay)
+    step, seconds = 0, 0.0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device)
+        network.load_state_dict(saved["network"])
+        optimiser.load(saved["optimiser"])
+        step, seconds = saved["step"], saved["seconds"]
+
+    def save() -> dict[str, float]:
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        state = {"network": network.state_dict(), "optimiser": optimiser.state(), "step": step, "seconds": seconds}
+        torch.save(state, checkpoint.with_suffix(".partial"))
+        checkpoint.with_suffix(".partial").replace(checkpoint)
+        network.eval()
+        with torch.no_grad():
+            return {"steps": step, "minutes": round(seconds / 60, 1), **recipe.validate()}
+
+    started, saved_at, losses = time.monotonic() - seconds, seconds, []
+    bfloat16 = device != "cpu" or torch.cpu._is_avx512_bf16_supported()
+    network.train()
+    for batch in DataLoader(_Stream(recipe, (seed, step)), batch_size=None, num_workers=loaders):
+        seconds = time.monotonic() - started
+        spent = budget.spent(step, seconds)
+        if spent >= 1:
+            break
+        with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=bfloat16):
+            loss = recipe.loss([array.to(device, non_blocking=True) for array in batch])
+        loss.backward()
+        step += 1
+        optimiser.step(recipe.learning_rate * min(step / _WARM_UP_STEPS, 1, (1 - spent) / _DECAY_SHARE))
+        losses.append(loss.detach())
+        if seconds - saved_at > _CHECKPOINT_SECONDS:
+            print({"loss": round(torch.stack(losses).mean().item(), 4), **save()}, flush=True)
+            saved_at, losses = seconds, []
+            network.train()
+    return save()
+
+
+def infer(network: nn.Module, inputs: Array) -> Any:
+    """Run a network in training's hands on an array, wherever the network lives."""
+    return network(torch.from_numpy(inputs).to(next(network.parameters()).device))
+
+
+class _Stream(IterableDataset[Sequence[Array]]):
+    def __init__(self, recipe: Recipe, seed: tuple[int, int]) -> None:
+        self.recipe, self.seed = recipe, seed
+
+    def __iter__(self) -> Iterator[Sequence[Array]]:
+        loader = get_worker_info()
+        return self.recipe.batches(np.random.default_rng([*self.seed, loader.id if loader else 0]))
+
+
+class _Optimiser:
+    """Muon for the hidden convolutions, where it needs far fewer steps, and AdamW for the rest."""
+
+    def __init__(self, network: nn.Module, weight_decay: float) -> None:
+        self.network = network
+        trained = [weight for weight in network.parameters() if weight.requires_grad]
+        self.kernels = [weight for weight in trained if weight.ndim == 4 and min(weight.shape[:2]) >= 16]
+        rest = [weight for weight in trained if not any(weight is kernel for kernel in self.kernels)]
+        # Muon takes matrices only; these share their memory with the kernels.
+        self.matrices = [self._matrix(kernel.data) for kernel in self.kernels]
+        groups = [
+            {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": weight_decay},
+            {"params": [weight for weight in rest if weight.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)]
+        if self.matrices:
+            self.parts += [torch.optim.Muon(self.matrices, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw")]
+
+    @staticmethod
+    def _matrix(kernel: Tensor) -> Tensor:
+        return kernel.permute(0, 2, 3, 1).flatten(1)
+
+    def step(self, learning_rate: float) -> None:
+        for matrix, kernel in zip(self.matrices, self.kernels, strict=True):
+            matrix.grad = None if kernel.grad is None else self._matrix(kernel.grad)
+        for part in self.parts:
+            for group in part.param_groups:
+                group["lr"] = learning_rate
+            part.step()
+        self.network.zero_grad()
+
+    def state(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self.parts]
+
+    def load(self, states: list[dict[str, Any]]) -> None:
+        for part, state in zip(self.parts, states, strict=True):
+            part.load_state_dict(state)
