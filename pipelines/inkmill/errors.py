@@ -15,3 +15,7 @@ class SetupError(InkmillError):
 
 class UsageError(SetupError):
     """The request itself makes no sense, such as an unknown option."""
+
+
+class DeviceError(SetupError):
+    """The GPU failed. Every later call may fail too, so the process should be replaced."""

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from inkmill.arrays import Array
+from inkmill_training.exporting import save_network
 
 _CHECKPOINT_SECONDS = 120
 _WARM_UP_STEPS = 40
@@ -20,9 +22,14 @@ _DECAY_SHARE = 0.6
 
 
 class Recipe(ABC):
-    """What is particular to one model. The first array of a batch is the network's input."""
+    """What is particular to one model. The first array of a batch is the network's input.
+
+    `inkmill train` builds a recipe from `data`, `work` and `licensed_only`.
+    """
 
     network: nn.Module
+    arguments: dict[str, Any]
+    """What `network` was built with."""
     learning_rate = 2e-3
     weight_decay = 0.05
 
@@ -36,6 +43,14 @@ class Recipe(ABC):
     @abstractmethod
     def validate(self) -> dict[str, float]:
         """Figures on a slice of the training material that `batches` leaves out."""
+
+    def sources(self) -> dict[str, str]:
+        """The material that it trains on, with the terms of each part, for the model's card."""
+        return {}
+
+    def settings(self) -> dict[str, Any]:
+        """What the pipeline needs to know beside the weights."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -90,6 +105,13 @@ def train(
             saved_at, losses = seconds, []
             network.train()
     return save()
+
+
+def export(recipe: Recipe, path: Path, purpose: str, run: dict[str, Any]) -> None:
+    """Write the trained network as a weight file. `run` goes on its card: the command, seed and figures."""
+    card = {"purpose": purpose, **run, "sources": recipe.sources()}
+    sample = np.concatenate([batch[0] for batch in islice(recipe.batches(np.random.default_rng(0)), 2)])
+    save_network(path, recipe.network, recipe.arguments, sample, card, recipe.settings())
 
 
 def infer(network: nn.Module, inputs: Array) -> Any:

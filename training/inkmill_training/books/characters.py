@@ -1,7 +1,7 @@
 """The recipe for the character detector."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
@@ -25,9 +25,10 @@ class CharacterRecipe(Recipe):
     network: Detector
     learning_rate = 3e-3
 
-    def __init__(self, material: Material, **shape: Any) -> None:
-        self.material = material
-        self.network = Detector(classes=len(ROLES), **shape)
+    def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
+        self.material = material = Material(data, work, licensed_only)
+        self.arguments = {"classes": len(ROLES)}
+        self.network = Detector(**self.arguments)
         self.pages, self.held_out = material.pages(validation=False), material.pages(validation=True)
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
@@ -58,3 +59,6 @@ class CharacterRecipe(Recipe):
             judged = (intersections(boxes, view.ignored).sum(1) < areas(boxes) / 2).sum()
             hits, found, true = hits + matched, found + max(matched, int(judged)), true + len(view.boxes)
         return {"precision": round(hits / max(found, 1), 4), "recall": round(hits / max(true, 1), 4)}
+
+    def sources(self) -> dict[str, str]:
+        return self.material.sources()

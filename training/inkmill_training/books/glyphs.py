@@ -1,12 +1,12 @@
 """The recipe for the character classifier."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional
 
 from inkmill.arrays import Array, Pixels
 from inkmill.books.crops import cut_glyphs, standardise
@@ -15,6 +15,7 @@ from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill_training.books.material import BookPage, Material, Press, Shelf
 from inkmill_training.books.typesetting import NOT_A_CHARACTER
 from inkmill_training.loop import Recipe, infer
+from inkmill_training.losses import wide_cross_entropy
 
 FLATNESS = 0.45
 _BATCH = 384
@@ -54,10 +55,11 @@ class GlyphRecipe(Recipe):
     learning_rate = 3e-3
     real_share = 0.3
 
-    def __init__(self, material: Material, **shape: Any) -> None:
-        self.material = material
+    def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
+        self.material = material = Material(data, work, licensed_only)
         self.classes = {character: index for index, character in enumerate(material.alphabet)}
-        self.network = InceptionResNet(len(self.classes), **shape)
+        self.arguments = {"classes": len(self.classes)}
+        self.network = InceptionResNet(**self.arguments)
         self.pages = [page for page in material.pages(validation=False) if any(page.characters)]
         self.held_out = [labelled_crops(page, self.classes) for page in material.pages(validation=True)]
 
@@ -76,7 +78,7 @@ class GlyphRecipe(Recipe):
             yield labelled_crops(page, self.classes, rng)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
-        return functional.cross_entropy(self.network(batch[0]).float(), batch[1])
+        return wide_cross_entropy(self.network(batch[0]), batch[1])
 
     def validate(self) -> dict[str, float]:
         right = [
@@ -85,3 +87,9 @@ class GlyphRecipe(Recipe):
             if len(labels)
         ]
         return {"unseen_books": round(float(np.concatenate(right).mean()), 4)} if right else {}
+
+    def sources(self) -> dict[str, str]:
+        return self.material.sources()
+
+    def settings(self) -> dict[str, Any]:
+        return {"alphabet": self.material.alphabet}

@@ -28,6 +28,21 @@ from inkmill_training.detection import UNKNOWN_CLASS, Annotated
 UNLABELLED = ""
 ALIGNED_FILE = "aligned.jsonl"
 _LICENSED = ("yongle", "open-guji")
+CORPUS_SOURCES = {
+    "Kanseki Repository (Kanripo), text": "CC0 1.0 in the copies used",
+    "Yongle canons, text by CBETA and DharmaCloud": "declared CC0 by DharmaCloud; CBETA's own terms are non-commercial",
+}
+_LICENSED_SOURCES = CORPUS_SOURCES | {
+    "Debian's fonts: " + ", ".join(sorted({font.package for font in FONTS.values()})): "free licences, as packaged",
+    "Yongle canons, scanned by Shandong Provincial Library, cropped by DharmaCloud": "declared CC0 by DharmaCloud",
+    "open-guji sample pages": "Apache-2.0",
+    "Readings by PP-OCRv6, as weak labels (model-labelled)": "Apache-2.0",
+}
+_OTHER_SOURCES = {
+    "Vietnamese Nôm Preservation Foundation and National Library of Vietnam, boxes from course INT3404E": "none stated",
+    "四庫全書總目 (worldly-ocr), Song editions (DataVis), canons (tripitakas, CoinLQ), ytenx and others": "none stated",
+    "白石道人歌曲 scans from KuiSCIMA": "GPL-3.0 (repository)",
+}
 # Whole editions stay out of training, so that validation says how unseen books fare.
 _VALIDATION_BOOKS = ("白石道人歌曲 Zhang", "tnvnpf-018", "資治通鑑", "周易注疏", "普寧藏", "妙法蓮華經(摺本)", "華嚴經")
 
@@ -73,6 +88,9 @@ class Material:
 
     def allows(self, source: str) -> bool:
         return not self.licensed_only or source.startswith(_LICENSED)
+
+    def sources(self) -> dict[str, str]:
+        return _LICENSED_SOURCES | ({} if self.licensed_only else _OTHER_SOURCES)
 
     @cached_property
     def works(self) -> list[str]:

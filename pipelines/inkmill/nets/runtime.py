@@ -1,0 +1,71 @@
+"""Runs a trained network on arrays, on the best device at hand."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from inkmill.arrays import Array, Pixels
+from inkmill.errors import SetupError
+from inkmill.nets.detection import Detections, decode_maps, detector_input
+from inkmill.nets.weights import read_description, read_tensors
+
+# Small batches stay in a core's cache; a GPU wants them large.
+_CPU_BATCH_PIXELS = 16 * 40 * 40
+_GPU_BATCH_PIXELS = 4096 * 40 * 40
+_GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
+
+
+def choose_device(wanted: str) -> str:
+    """`cpu` or `cuda`. Torch takes a second to import, so it is asked only where a GPU driver is present."""
+    if wanted == "cpu" or (wanted == "auto" and not any(Path(file).exists() for file in _GPU_DRIVER_FILES)):
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if wanted == "cuda":
+        raise SetupError("--device cuda needs a GPU and a CUDA build of torch; this machine lacks one of them.")
+    return "cpu"
+
+
+class Network:
+    def __init__(self, path: Path, device: str) -> None:
+        self.path, self.device = path, choose_device(device)
+        self.description = read_description(path)
+        self.settings = self.description.settings
+        self._engines: dict[tuple[int, ...], Callable[[Array], list[Array]]] = {}
+
+    def detect(self, image: Pixels, threshold: float) -> Detections:
+        """A detector's peaks on one image of any size, before overlaps are suppressed."""
+        batch = detector_input(image)
+        maps = self._engine((1, batch.shape[1], -1, -1))(batch)
+        return decode_maps([level[0] for level in maps], self.settings["strides"], threshold)
+
+    def batches(self, inputs: Array) -> Iterator[list[Array]]:
+        """The outputs for a few of `inputs` at a time, each valid only until the next."""
+        on_cpu = self.device == "cpu"
+        size = max(1, (_CPU_BATCH_PIXELS if on_cpu else _GPU_BATCH_PIXELS) // np.prod(inputs.shape[2:]).item())
+        for start in range(0, len(inputs), size):
+            batch = inputs[start : start + size]
+            count = len(batch)
+            if on_cpu and count < size:
+                batch = np.resize(batch, (size, *batch.shape[1:]))
+            yield [output[:count] for output in self._engine((size, *batch.shape[1:]))(batch)]
+
+    def __call__(self, inputs: Array) -> list[Array]:
+        """Each of the network's outputs for one or more inputs of one size."""
+        parts = [[output.copy() for output in outputs] for outputs in self.batches(inputs)]
+        return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+
+    def _engine(self, shape: tuple[int, ...]) -> Callable[[Array], list[Array]]:
+        if shape not in self._engines:
+            if self.device == "cpu":
+                from inkmill.nets.cpu_engine import CpuEngine
+
+                self._engines[shape] = CpuEngine(self.description.graph, read_tensors(self.path), shape)
+            else:
+                from inkmill.nets.torch_engine import TorchEngine
+
+                self._engines[shape] = TorchEngine(self.path, self.device)
+        return self._engines[shape]
