@@ -1,0 +1,36 @@
+"""JPEG 2000, decoded only as far as the resolution that is needed."""
+
+import math
+
+from PIL import Image
+
+from inkmill.arrays import Pixels
+from inkmill.decode.raster import RasterDocument, RasterScan
+from inkmill.decode.tones import eight_bit
+
+
+class Jpeg2000Scan(RasterScan):
+    def _decode(self, reduction: float, colour: bool) -> Pixels:
+        # A file may hold fewer levels than are asked for. It says so at once, from its header.
+        for levels in range(int(math.log2(reduction)), 0, -1):
+            try:
+                return eight_bit(self._reduced(levels), colour)
+            except OSError:
+                continue
+        return eight_bit(self.document.image(), colour)
+
+    def _reduced(self, levels: int) -> Image.Image:
+        """Pillow's own `reduce` rounds the size to nearest where OpenJPEG rounds up, and so fails on most sizes."""
+        image = self.document.image()
+        image._size = math.ceil(image.width / 2**levels), math.ceil(image.height / 2**levels)
+        (tile,) = image.tile
+        assert isinstance(tile.args, tuple)
+        codec, _, *rest = tile.args
+        image.tile = [tile._replace(extents=(0, 0, *image.size), args=(codec, levels, *rest))]
+        image.load()
+        return image
+
+
+class Jpeg2000Document(RasterDocument):
+    format, plugin = "JPEG 2000", "Jpeg2K"
+    scan_class = Jpeg2000Scan

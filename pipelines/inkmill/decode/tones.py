@@ -1,0 +1,44 @@
+"""Any depth, palette or transparency to 8-bit grey or RGB."""
+
+import numpy as np
+from PIL import Image
+
+from inkmill.arrays import Array, Pixels
+
+
+def eight_bit(image: Image.Image, colour: bool) -> Pixels:
+    mode = "RGB" if colour else "L"
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(to_full_range(np.asarray(image)))
+    elif image.mode == "LAB":
+        image = image.convert("RGB") if colour else image.getchannel("L")
+    elif image.has_transparency_data:
+        image = _on_paper(image, mode)
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def to_full_range(samples: Array) -> Pixels:
+    """Scale so that the brightest sample is nearly white: many scanners fill only 10 to 14 of their 16 bits."""
+    brightest = float(samples.max())
+    if samples.dtype.kind == "u" and samples.dtype.itemsize == 2 and brightest >= 1 << 15:
+        return (samples >> 8).astype(np.uint8)
+    scaled = samples.astype(np.float32)
+    scaled *= 255 / brightest if brightest > 0 else 0
+    pixels: Pixels = scaled.clip(0, 255, out=scaled).astype(np.uint8)
+    return pixels
+
+
+def _on_paper(image: Image.Image, mode: str) -> Image.Image:
+    image = image if image.mode in ("RGBA", "LA") else image.convert("RGBA")
+    alpha, ink = image.getchannel("A"), image.convert(mode)
+    if alpha.getextrema()[0] == 255:
+        return ink
+    if _is_white_ink(image.convert("L"), alpha):
+        ink = Image.new(mode, image.size, "black")
+    return Image.composite(ink, Image.new(mode, image.size, "white"), alpha)
+
+
+def _is_white_ink(grey: Image.Image, alpha: Image.Image) -> bool:
+    """Whether the picture is light strokes on a clear ground, which white paper would hide."""
+    shown = np.asarray(grey)[np.asarray(alpha) > 127]
+    return 0 < shown.size < grey.width * grey.height / 2 and bool((shown < 200).mean() < 0.001)
