@@ -1,0 +1,181 @@
+"""Tesseract, kept loaded between images: starting it costs more than reading a line."""
+
+from __future__ import annotations
+
+import ctypes
+import ctypes.util
+import os
+import re
+import shutil
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from ctypes import c_char_p, c_int, c_void_p
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from inkmill.arrays import Pixels
+from inkmill.errors import PageError, SetupError
+from inkmill.words import Line, Word
+
+Layout = Literal["page", "column", "block", "line", "word", "sparse"]
+MAX_SIDE = 32_000
+"""Tesseract's coordinates are 16-bit."""
+
+_SEGMENTATION_MODES = {"page": 3, "column": 4, "block": 6, "line": 7, "word": 8, "sparse": 11}
+_WORD_LEVEL = "5"
+_SIGNATURES = {
+    "Create": (c_void_p,),
+    "Init3": (c_int, c_void_p, c_char_p, c_char_p),
+    "SetVariable": (c_int, c_void_p, c_char_p, c_char_p),
+    "SetImage": (None, c_void_p, c_void_p, c_int, c_int, c_int, c_int),
+    "GetTsvText": (c_void_p, c_void_p, c_int),
+    "Clear": (None, c_void_p),
+}
+
+
+class Installation(NamedTuple):
+    program: Path
+    data: str
+    languages: frozenset[str]
+
+
+def require(language: str = "eng") -> None:
+    """Raise `SetupError` unless Tesseract can read `language`, which may be several joined by `+`."""
+    installed = _installation().languages
+    for name in language.split("+"):
+        if name not in installed:
+            package = "tesseract-ocr-" + name.lower().replace("_", "-")
+            have = ", ".join(sorted(installed - {"osd"})) or "none"
+            raise SetupError(f"Tesseract lacks the language {name!r} (it has {have}): install the package {package}.")
+
+
+def read(
+    images: Sequence[Pixels],
+    language: str = "eng",
+    layout: Layout = "line",
+    dpi: float | None = None,
+    allowed: str = "",
+    inverted: bool = False,
+) -> list[list[Line]]:
+    """The lines of each image, with boxes in its own pixels. A result does not depend on earlier images.
+
+    `allowed` limits the characters. `inverted` tries each doubtful line again as light on dark, at twice the cost.
+    """
+    if any(max(image.shape[:2]) > MAX_SIDE for image in images):
+        raise PageError(f"Tesseract cannot read an image with a side over {MAX_SIDE:,} pixels.")
+    settings = {
+        "tessedit_pageseg_mode": str(_SEGMENTATION_MODES[layout]),
+        "tessedit_char_whitelist": allowed,
+        "tessedit_do_invert": str(int(inverted)),
+        "user_defined_dpi": str(round(dpi or 0)),
+    }
+    engine = _engine(language)
+    return [_lines(engine.table(image, settings)) if image.size else [] for image in images]
+
+
+class _Library:
+    """One language of libtesseract, through its stable C interface."""
+
+    def __init__(self, library: ctypes.CDLL, language: str) -> None:
+        self._library = library
+        self._lock = threading.Lock()
+        self._handle = library.TessBaseAPICreate()
+        library.TessBaseAPISetVariable(self._handle, b"debug_file", os.fsencode(os.devnull))
+        if library.TessBaseAPIInit3(self._handle, os.fsencode(_installation().data), language.encode()):
+            raise SetupError(f"Tesseract could not load {language!r} from {_installation().data}: install it again.")
+
+    def table(self, image: Pixels, settings: dict[str, str]) -> str:
+        library, image = self._library, np.ascontiguousarray(image, np.uint8)
+        height, width = image.shape[:2]
+        depth = image.size // (width * height)
+        with self._lock, self._one_thread():
+            for name, value in settings.items():
+                library.TessBaseAPISetVariable(self._handle, name.encode(), value.encode())
+            library.TessBaseAPISetImage(self._handle, image.ctypes.data, width, height, depth, width * depth)
+            text = library.TessBaseAPIGetTsvText(self._handle, 0)
+            library.TessBaseAPIClear(self._handle)
+        if not text:
+            raise PageError("Tesseract failed on this image.")
+        table = ctypes.string_at(text).decode(errors="replace")
+        library.TessDeleteText(c_void_p(text))
+        return table
+
+    @contextmanager
+    def _one_thread(self) -> Iterator[None]:
+        """Tesseract's threads cost more than they gain, and OMP_THREAD_LIMIT would bind the whole process."""
+        if not hasattr(self._library, "omp_set_max_active_levels"):
+            yield
+            return
+        levels = self._library.omp_get_max_active_levels()
+        self._library.omp_set_max_active_levels(0)
+        try:
+            yield
+        finally:
+            self._library.omp_set_max_active_levels(levels)
+
+
+class _Program:
+    """The same from a statically linked Tesseract, which is started for each image."""
+
+    def __init__(self, language: str) -> None:
+        self._language = language
+
+    def table(self, image: Pixels, settings: dict[str, str]) -> str:
+        import shlex
+
+        import pytesseract
+
+        options = [f"--psm {settings['tessedit_pageseg_mode']}"]
+        options += [f"-c {shlex.quote(f'{name}={value}')}" for name, value in settings.items() if value]
+        return str(pytesseract.image_to_data(image, self._language, " ".join(options)))
+
+
+@cache
+def _engine(language: str) -> _Library | _Program:
+    require(language)
+    library = _library()
+    return _Library(library, language) if library else _Program(language)
+
+
+@cache
+def _installation() -> Installation:
+    if not (program := shutil.which("tesseract")):
+        raise SetupError("Tesseract is not installed: install the package tesseract-ocr.")
+    listing = subprocess.run([program, "--list-langs"], capture_output=True, text=True).stdout
+    heading, *languages = listing.splitlines() or [""]
+    if not (data := re.search(r'"(.*)"', heading)):
+        raise SetupError(f"{program} is broken or older than version 5: install the package tesseract-ocr.")
+    return Installation(Path(program).resolve(), data[1], frozenset(languages))
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    """The library beside the program, as conda and Homebrew have it, or else the system's."""
+    beside = (_installation().program.parent.parent / "lib").glob("libtesseract.*5*")
+    if not (name := next(beside, None) or ctypes.util.find_library("tesseract")):
+        return None
+    try:
+        library = ctypes.CDLL(str(name))
+    except OSError:
+        return None
+    for function, (result, *arguments) in _SIGNATURES.items():
+        entry = getattr(library, f"TessBaseAPI{function}")
+        entry.restype, entry.argtypes = result, arguments
+    return library
+
+
+def _lines(table: str) -> list[Line]:
+    rows = (row.split("\t", 11) for row in table.split("\n"))
+    words = (row for row in rows if row[0] == _WORD_LEVEL and row[11].strip())
+    return [[_word(row) for row in line] for _, line in groupby(words, key=lambda row: row[2:5])]
+
+
+def _word(row: list[str]) -> Word:
+    x, y, width, height = map(int, row[6:10])
+    return Word(row[11].strip(), (x, y, x + width, y + height), max(0.0, float(row[10]) / 100))
