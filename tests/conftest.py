@@ -1,0 +1,85 @@
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from inkmill_worker.machine import keep_to_one_thread
+from tests import servers
+
+keep_to_one_thread()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder `../shared/data`: real, labelled material that is not part of the project."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("The labelled material in ../shared is absent.")
+    return folder
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    if not shutil.which("redis-server"):
+        pytest.fail("These tests need redis-server, from the Debian package of that name.")
+    with servers.Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with servers.S3(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """The address of an empty bucket, with the environment pointing at its server."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return s3_server.new_bucket()
+
+
+@pytest.fixture
+def trivial(monkeypatch):
+    """Registers the pipeline `trivial`, here and in the processes that the test starts."""
+    monkeypatch.syspath_prepend(servers.PLUGIN)
+    monkeypatch.setenv("PYTHONPATH", str(servers.PLUGIN), prepend=os.pathsep)
+
+
+@pytest.fixture
+def spawn(tmp_path_factory):
+    """Starts `inkmill ARGUMENTS` and ends it after the test. Its output is in the file `process.log`."""
+    started = []
+
+    def start(*arguments, **environment):
+        folder = tmp_path_factory.mktemp("process")
+        with (folder / "log").open("wb") as log:
+            process = subprocess.Popen(
+                [*servers.INKMILL, *map(str, arguments)],
+                env=os.environ | {"TMPDIR": str(folder)} | environment,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        process.log = folder / "log"
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        print(process.log.read_text(errors="replace")[-4000:])
