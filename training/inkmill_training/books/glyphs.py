@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn import functional
 
 from inkmill.arrays import Array, Pixels
 from inkmill.books.crops import cut_glyphs, standardise
@@ -15,7 +16,6 @@ from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill_training.books.material import BookPage, Material, Press, Shelf
 from inkmill_training.books.typesetting import NOT_A_CHARACTER
 from inkmill_training.loop import Recipe, infer
-from inkmill_training.losses import wide_cross_entropy
 
 FLATNESS = 0.45
 _BATCH = 384
@@ -78,7 +78,7 @@ class GlyphRecipe(Recipe):
             yield labelled_crops(page, self.classes, rng)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
-        return wide_cross_entropy(self.network(batch[0]), batch[1])
+        return functional.cross_entropy(self.network(batch[0]).float(), batch[1])
 
     def validate(self) -> dict[str, float]:
         right = [
