@@ -1,0 +1,1 @@
+"""Synthesis and recipes for the signature detector and classifier."""

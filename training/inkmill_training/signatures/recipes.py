@@ -1,0 +1,196 @@
+"""The recipes for the signature detector and the attention classifier."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from inkmill.arrays import Array, Boxes, Pixels
+from inkmill.boxes import areas, around, centres, intersections, sizes
+from inkmill.nets.attention_resnet import AttentionResNet
+from inkmill.nets.detection import decode_maps, detector_input, suppress
+from inkmill.nets.detector import Detector
+from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
+from inkmill_training.damage import log_uniform, noise, retone
+from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
+from inkmill_training.loop import Recipe, infer
+from inkmill_training.signatures.forms import Form, FormPrinter
+from inkmill_training.signatures.lettering import pick
+from inkmill_training.signatures.material import load_material, terms
+from inkmill_training.signatures.sheet import shaded
+
+_VIEW = (224, 320)
+_VIEWS_A_BATCH = 12
+_CROPS_A_BATCH = 64
+_FORMS_KEPT = 150
+
+
+class _SignatureRecipe(Recipe):
+    def __init__(self, data: Path, licensed_only: bool) -> None:
+        self.licensed_only = licensed_only
+        self.material = load_material(data, validation=False, licensed_only=licensed_only)
+        self.held_out = load_material(data, validation=True, licensed_only=licensed_only).pages
+
+    def sources(self) -> dict[str, str]:
+        return terms(self.licensed_only)
+
+
+class MarkRecipe(_SignatureRecipe):
+    network: Detector
+    learning_rate = 3e-3
+
+    def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
+        super().__init__(data, licensed_only)
+        shape = {"widths": (32, 48, 96, 128), "depths": (0, 1, 2, 2), "head_width": 48, "strides": (8,)}
+        self.arguments = {"classes": len(MARK_CLASSES), **shape}
+        self.network = Detector(**self.arguments)
+
+    def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
+        pages = [_halved(page) for page in self.material.pages]
+        odd_ink = [_odd_ink(page.image) / 2 for page in self.material.pages]
+        forms = deque((self._form(rng) for _ in range(10)), _FORMS_KEPT)
+        while True:
+            forms.append(self._form(rng))
+            views = [self._view(pick(rng, forms), np.zeros((0, 4)), rng) for _ in range(_VIEWS_A_BATCH // 3)]
+            for index in rng.integers(len(pages), size=_VIEWS_A_BATCH - len(views)):
+                aims = pick(rng, [pages[index].boxes] * 3 + [odd_ink[index]] * 2)
+                views.append(self._view(pages[index], aims, rng))
+            yield detection_batch(views, self.network.strides)
+
+    def _form(self, rng: Generator) -> Annotated:
+        return _halved(FormPrinter(self.material, rng).form().page)
+
+    @staticmethod
+    def _view(page: Annotated, aims: Boxes, rng: Generator) -> Annotated:
+        scale = log_uniform(rng, 0.7, 1.45) * np.exp(rng.normal(0, 0.08, 2))
+        reach, extent = np.array(_VIEW[::-1]) / scale / 2, np.array(page.image.shape[::-1])
+        centre = centres(pick(rng, aims)) + rng.uniform(-0.7, 0.7, 2) * reach if len(aims) else rng.uniform(0, extent)
+        centre = np.minimum(np.maximum(centre, 0.9 * reach), np.maximum(extent - 0.9 * reach, extent / 2))
+        view = page.window(centre, _VIEW, scale, rng.normal(0, 2))
+        return replace(view, image=_rescanned(view.image, rng))
+
+    def loss(self, batch: Sequence[Tensor]) -> Tensor:
+        return detection_loss(self.network(batch[0]), batch[1:])
+
+    def validate(self) -> dict[str, float]:
+        hits = found = true = 0
+        for page in map(_halved, self.held_out):
+            maps = [level[0].cpu().numpy() for level in infer(self.network, detector_input(page.image))]
+            marks = decode_maps(maps, self.network.strides, 0.45)
+            boxes = suppress(marks.take(marks.class_shares[:, 0] > 0.5), 0.5).boxes
+            boxes = boxes[intersections(boxes, page.ignored).sum(1) < areas(boxes) / 2]
+            signatures = page.boxes[page.classes == 0]
+            hits, found, true = hits + match_count(boxes, signatures), found + len(boxes), true + len(signatures)
+        return {"precision": round(hits / max(found, 1), 4), "recall": round(hits / max(true, 1), 4)}
+
+
+class SignedRecipe(_SignatureRecipe):
+    network: AttentionResNet
+
+    def __init__(self, data: Path, work: Path, licensed_only: bool, attention: bool = True) -> None:
+        super().__init__(data, licensed_only)
+        self.arguments, self.network = {"attention": attention}, AttentionResNet(attention=attention)
+        rng = np.random.default_rng(0)
+        forms = [Form(page, _odd_ink(page.image)) for page in self.held_out]
+        self.crops = [
+            crop for form in forms for signed in [True] * 4 + [False] * 9 if (crop := _crop(form, signed, rng))
+        ]
+
+    def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
+        pages = [Form(page, _odd_ink(page.image)) for page in self.material.pages]
+        forms = deque((FormPrinter(self.material, rng).form() for _ in range(20)), _FORMS_KEPT)
+        while True:
+            forms.extend(FormPrinter(self.material, rng).form() for _ in range(2))
+            crops: list[tuple[Pixels, bool]] = []
+            while len(crops) < _CROPS_A_BATCH:
+                signed = len(crops) % 5 < 2
+                form = pick(rng, forms if rng.random() < (0.6 if signed else 0.45) else pages)
+                if crop := _crop(form, signed, rng, varied=True):
+                    crops.append(crop)
+            squares, labels = zip(*crops, strict=True)
+            yield classifier_input(np.stack(squares)), np.array(labels, np.float32)
+
+    def loss(self, batch: Sequence[Tensor]) -> Tensor:
+        logits = self.network(batch[0])[0][:, 0].float()
+        # Real pages hold a few unlabelled signatures; smoothing keeps them from ruling the gradient.
+        return functional.binary_cross_entropy_with_logits(logits, 0.005 + 0.99 * batch[1])
+
+    def validate(self) -> dict[str, float]:
+        squares, signed = (np.array(column) for column in zip(*self.crops, strict=True))
+        parts = np.array_split(squares, len(squares) // _CROPS_A_BATCH + 1)
+        said = np.concatenate(
+            [infer(self.network, classifier_input(part))[0][:, 0].cpu().numpy() > 0 for part in parts]
+        )
+        return {"recall": round(float(said[signed].mean()), 4), "fpr": round(float(said[~signed].mean()), 4)}
+
+
+def _halved(page: Annotated) -> Annotated:
+    image = cv2.resize(page.image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return Annotated(image, page.boxes / 2, page.classes, page.ignored / 2)
+
+
+def _odd_ink(image: Pixels) -> Boxes:
+    """Blots too large to be letters: logos, stamps, notes and dirt, which make the hard negatives of a real page."""
+    _, ink = cv2.threshold(image, 0, 1, cv2.THRESH_OTSU | cv2.THRESH_BINARY_INV)
+    stats = cv2.connectedComponentsWithStats(ink)[2][1:, :4].astype(float)
+    odd = stats[(stats[:, 3] > 26) & (stats[:, 2] > 16) & (stats[:, 2:].max(1) < 400)]
+    return np.hstack([odd[:, :2], odd[:, :2] + odd[:, 2:]])
+
+
+def _rescanned(image: Pixels, rng: Generator) -> Pixels:
+    """Lighter or heavier ink, other light, blur and grain."""
+    if rng.random() < 0.25:
+        changed = pick(rng, (cv2.erode, cv2.dilate))(image, np.ones((2, 2)))
+        image = cv2.addWeighted(image, 0.45, changed, 0.55, 0)
+    if rng.random() < 0.2:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.0))
+    if rng.random() < 0.55:
+        image = retone(image, rng)
+    if rng.random() < 0.15:
+        image = shaded(image, rng)
+    if rng.random() < 0.25:
+        image = cv2.add(image, noise(rng, image.shape, rng.uniform(1, 2)) * rng.uniform(1, 7), dtype=cv2.CV_8U)
+    return image
+
+
+def _crop(form: Form, signed: bool, rng: Generator, varied: bool = False) -> tuple[Pixels, bool] | None:
+    """A loose crop about a signature, or one clear of them all. None where this try found no such crop."""
+    page = form.page
+    signatures = page.boxes[page.classes == 0]
+    if signed and not len(signatures):
+        return None
+    if signed:
+        aim = pick(rng, signatures)
+        slack = pick(rng, ((0.25, 0.4), (0.25, 0.4), (0.8, 0.7))) if varied else (0.25, 0.4)
+        box = aim + rng.uniform(-0.04, np.tile(slack, 2)) * np.tile(sizes(aim), 2) * [-1, -1, 1, 1]
+    else:
+        extent = np.array([log_uniform(rng, 130, 520), log_uniform(rng, 50, 190)])
+        middle = rng.uniform(extent / 2, page.image.shape[::-1] - extent / 2)
+        if len(form.decoys) and rng.random() < 0.7:
+            aim = pick(rng, form.decoys)
+            if rng.random() < 0.6:
+                extent = np.maximum(sizes(aim) * rng.uniform(1.05, 1.7, 2), (90, 40))
+            middle = centres(aim) + rng.uniform(-0.2, 0.2, 2) * extent
+        box = around(middle, extent)
+        # The tail of a neighbour's signature may reach in: it does not sign this place.
+        avoided = np.vstack([signatures, page.ignored])
+        if (intersections(box[None], avoided) > 0.14 * areas(avoided)).any():
+            return None
+    crop = cut(page.image, box)
+    if crop.size < 0.6 * areas(box):
+        return None
+    if varied and rng.random() < 0.25:
+        shrink = rng.uniform(0.4, 0.8)
+        crop = cv2.resize(crop, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    square = squared(crop)
+    if varied:
+        lean = np.eye(2) + rng.normal(0, [[0, 0.06], [0.06, 0]])
+        transform = np.column_stack([lean, (np.eye(2) - lean).sum(1) * len(square) / 2])
+        square = _rescanned(cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE), rng)
+    return square, signed
