@@ -27,7 +27,9 @@ class TextLayer(NamedTuple):
     born_digital: bool
     """The text is what the page shows. Otherwise it is an earlier OCR of a scan, or a stamp on one."""
     pictures: list[Box]
-    """Images large enough to hold text of their own."""
+    """Images large enough to hold text of their own, and the whole page if its letters may be drawn as curves."""
+    visible: bool
+    """The text is drawn, though perhaps over a scan."""
 
 
 class Layout(NamedTuple):

@@ -43,9 +43,11 @@ class PdfScan(Scan):
             return None
         with self.document.page(self.index) as page:
             lines = text_lines(page, placement)
-        born_digital = not content.is_scan and content.shown_texts > content.hidden_texts
+        visible = content.shown_texts > content.hidden_texts
         pictures = [placement.box(picture.rectangle) for picture in content.pictures if picture.share > 0.03]
-        return TextLayer(lines, born_digital, pictures) if lines else None
+        if content.drawings > 20 + 5 * sum(map(len, lines)):
+            pictures.append((0, 0, *self.size))
+        return TextLayer(lines, visible and not content.is_scan, pictures, visible) if lines else None
 
     @cached_property
     def _content(self) -> Content:

@@ -1,0 +1,1 @@
+"""Ordinary printed pages, read by Tesseract or from a PDF's own text."""

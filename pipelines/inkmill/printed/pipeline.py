@@ -1,0 +1,145 @@
+"""The `print` pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from inkmill import orientation, tesseract
+from inkmill.arrays import Array, Pixels
+from inkmill.decode import Scan, TextLayer
+from inkmill.nets.models import Models
+from inkmill.page import Page, Region
+from inkmill.pipeline import Pipeline
+from inkmill.printed.reading import read_page
+from inkmill.words import Line, box_of, text_of
+
+_AMPLE_DPI = 300
+_AMPLE_SIDE = 3000
+_SPECK_SHARE = 0.002
+_LOW_CONFIDENCE = 0.6
+_SURE_IN_PICTURES = 0.7
+
+
+class Printed(Pipeline):
+    def __init__(self, models: Models, lang: str = "eng", rotate: bool = True) -> None:
+        super().__init__(models)
+        self.lang, self.rotate = lang, rotate
+
+    def check(self) -> None:
+        tesseract.require(self.lang)
+
+    def detect(self, pages: Sequence[Page]) -> list[Page]:
+        """Take a PDF's own text, and stand upright whatever is left to read."""
+        return [self._detect(page) for page in pages]
+
+    def classify(self, pages: Sequence[Page]) -> list[Page]:
+        """A page without ink is blank."""
+        return [page if page.regions or page.attachments["ink"] else _blank(page) for page in pages]
+
+    def recognize(self, pages: Sequence[Page]) -> list[Page]:
+        return [self._recognize(page) for page in pages]
+
+    def _detect(self, page: Page) -> Page:
+        scan = page.scan
+        assert scan is not None
+        page = replace(page, width=scan.size[0], height=scan.size[1])
+        if (layer := scan.text_layer()) and layer.visible:
+            unread = _pictures_with_print(scan, layer)
+            if unread is None or layer.born_digital:
+                attachments = {} if unread is None else {"image": _packed(unread)}
+                return replace(page, regions=_regions(layer.lines), details={"text": "pdf"}, attachments=attachments)
+        grey = _at_reading_size(scan)
+        rotation, skew = orientation.estimate(grey, self.lang, self.rotate)
+        width, height = scan.size[::-1] if rotation % 180 else scan.size
+        attachments = {"image": _packed(orientation.turned(grey, rotation)), "ink": np.array(_ink_share(grey))}
+        return replace(
+            page,
+            width=width,
+            height=height,
+            rotation=rotation,
+            skew=skew,
+            details={"text": "ocr"},
+            attachments=attachments,
+        )
+
+    def _recognize(self, page: Page) -> Page:
+        regions = list(page.regions)
+        if "image" in page.attachments:
+            assert page.width and page.height
+            grey = cv2.imdecode(page.attachments["image"], cv2.IMREAD_GRAYSCALE)
+            assert grey is not None
+            lines = read_page(grey, (page.width, page.height), page.skew, self.lang)
+            if regions:
+                lines = [line for line in lines if _confidence(line) >= _SURE_IN_PICTURES]
+            regions = _regions(lines, regions)
+        if not regions:
+            if page.attachments["ink"] < _SPECK_SHARE:
+                return _blank(page)
+            return replace(page, text="", flags=("unread_ink",))
+        lines_read = [region for region in regions if region.kind == "line"]
+        texts = [line.text or "" for line in lines_read]
+        confidence = float(np.average([line.confidence for line in lines_read], weights=list(map(len, texts))))
+        flags = ("low_confidence",) if confidence < _LOW_CONFIDENCE else ()
+        return replace(page, regions=regions, text="\n".join(texts), confidence=confidence, flags=flags)
+
+
+def _blank(page: Page) -> Page:
+    return replace(page, status="blank", text="", attachments={})
+
+
+def _at_reading_size(scan: Scan) -> Pixels:
+    """Tesseract reads no better above 300 dpi, only slower."""
+    step = int(min((scan.dpi or 0) / _AMPLE_DPI, max(scan.size) / _AMPLE_SIDE) + 0.01)
+    if step < 2:
+        return scan.pixels()
+    size = max(1, scan.size[0] // step), max(1, scan.size[1] // step)
+    return cv2.resize(scan.pixels(max(size)), size, interpolation=cv2.INTER_AREA)
+
+
+def _pictures_with_print(scan: Scan, layer: TextLayer) -> Pixels | None:
+    """The page's pictures without its own words, unless no print is left in them."""
+    if not layer.pictures:
+        return None
+    shown = scan.pixels()
+    left = np.full_like(shown, 255)
+    for x0, y0, x1, y1 in layer.pictures:
+        left[y0:y1, x0:x1] = shown[y0:y1, x0:x1]
+    for x0, y0, x1, y1 in map(box_of, layer.lines):
+        left[y0:y1, x0:x1] = 255
+    return left if orientation.has_lines(left) else None
+
+
+def _ink_share(grey: Pixels) -> float:
+    """Specks too small to be a letter do not count."""
+    ink = orientation.ink_of(grey)
+    _, _, stats, _ = cv2.connectedComponentsWithStats(ink)
+    return float(stats[1:, 4][stats[1:, 2:4].max(1) >= 5].sum() / ink.size)
+
+
+def _packed(grey: Pixels) -> Array:
+    """A whole page travels to `recognize`, and unpacked it is many megabytes."""
+    bilevel = not cv2.countNonZero(cv2.inRange(grey, np.array(1), np.array(254)))
+    if bilevel or max(grey.shape) > tesseract.MAX_SIDE:
+        return cv2.imencode(".png", grey, (cv2.IMWRITE_PNG_BILEVEL, int(bilevel)))[1]
+    return cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, 97))[1]
+
+
+def _confidence(line: Line) -> float:
+    return sum(word.confidence * len(word.text) for word in line) / sum(len(word.text) for word in line)
+
+
+def _regions(lines: Sequence[Line], earlier: Sequence[Region] = ()) -> list[Region]:
+    regions = list(earlier)
+    first = sum(region.kind == "line" for region in regions)
+    for order, line in enumerate(lines, first):
+        parent = len(regions)
+        regions.append(Region(parent, "line", box_of(line), _confidence(line), order=order, text=text_of(line)))
+        regions += [
+            Region(id, "word", word.box, word.confidence, parent, id - order - 1, text=word.text)
+            for id, word in enumerate(line, parent + 1)
+        ]
+    return regions

@@ -1,0 +1,68 @@
+"""What listing a source yields."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from inkmill.decode import SUFFIXES
+from inkmill.folders import suffix_of
+
+_SINGLE_IMAGES = {"JPEG", "PNG", "JPEG 2000", "WebP", "BMP", "GIF"}
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
+
+
+class Entry(NamedTuple):
+    """One file to read. The fields are JSON scalars, and jobs store them by position: add new ones at the end."""
+
+    document: str
+    """A relative path that stays within its folder. Only the canvases of one manifest share a name."""
+    address: str
+    """An absolute path, or an s3, http or https address."""
+    size: int = 0
+    version: str = ""
+    """Changes when the content does."""
+    member: str | None = None
+    """The name within the ZIP archive at `address`."""
+    extent: str | None = None
+    """Where that member lies, so that no worker has to read the archive's directory."""
+    manifest: str | None = None
+    """The address of the IIIF manifest that names this image."""
+    canvas: str | None = None
+    label: str | None = None
+    error: str | None = None
+    """Why the file cannot be read, where listing has already shown it."""
+
+    @property
+    def pages(self) -> int | None:
+        """The number of pages, where it is known without opening the file."""
+        return 1 if self.manifest or self.error else None
+
+    @property
+    def one_page(self) -> bool:
+        """Whether the name promises a single image. A wrong extension may still hide more."""
+        return self.pages == 1 or SUFFIXES.get(suffix_of(self.document)) in _SINGLE_IMAGES
+
+    @property
+    def folder(self) -> str:
+        """Equal for the files of one folder or manifest, and for no others, even across sources."""
+        return self.manifest or (f"{self.address}/{self.member}" if self.member else self.address).rpartition("/")[0]
+
+
+class Skipped(NamedTuple):
+    name: str
+    reason: str
+
+
+Item = Entry | Skipped
+
+
+def printable(name: str) -> str:
+    """Control characters, and bytes that are no UTF-8, spelled as in a URL."""
+    return _UNPRINTABLE.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)
+
+
+def contained(name: str) -> str:
+    """A name from an archive or a list, as a path that cannot lead out of a folder."""
+    parts = re.split(r"[/\\]", re.sub(r"^[A-Za-z][A-Za-z0-9]*:(?=[/\\])", "", name))
+    return printable("/".join(part for part in parts if part not in ("", ".", ".."))) or "_"

@@ -1,0 +1,256 @@
+"""What each SOURCE holds, in the order in which it is read."""
+
+from __future__ import annotations
+
+import codecs
+import posixpath
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import IO, Literal, TypeVar
+
+from inkmill.decode.formats import HEAD, SUFFIXES, format_of
+from inkmill.errors import PageError, SetupError, UsageError
+from inkmill.folders import is_litter, suffix_of
+from inkmill_worker.sources import archives, iiif, lists, places
+from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
+from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
+
+Kind = Literal["scan", "archive", "json", "litter", "other"]
+T = TypeVar("T")
+
+ORDER_FILES = ("manifest.json", "manifest.csv", "order.csv")
+_ARCHIVES = (".zip", ".cbz")
+_OFFICE_FILES = (".docx", ".docm", ".xlsx", ".xlsm", ".pptx", ".odt", ".ods", ".odp", ".epub", ".npz", ".jar", ".whl")
+_LISTS = (".csv", ".tsv", ".txt", ".lst")
+_REASONS = {"litter": "system file", "other": "not a scan", "json": "not a scan"}
+_MOST_NESTED_COLLECTIONS = 3
+_THREADS = 16
+
+
+def list_sources(addresses: Sequence[str | Path], exclude: Collection[str | Path] = ()) -> Iterator[Item]:
+    """Every file of every source, as an `Entry` to read or as `Skipped`. Folders in `exclude` are not entered."""
+    lister = _Lister([places.normalised(folder) for folder in exclude])
+    sources = list(dict.fromkeys(map(places.normalised, addresses)))
+    files = [places.file_at(source, contained(posixpath.basename(places.name_of(source)))) for source in sources]
+    listings = [lister.source(source, file) for source, file in zip(sources, files, strict=True)]
+    if len(listings) == 1:
+        return uniquely_named(listings[0])
+    folders = [
+        posixpath.dirname(places.name_of(source)) if file else places.name_of(source)
+        for source, file in zip(sources, files, strict=True)
+    ]
+    return uniquely_named(merged(listings, folders))
+
+
+@dataclass
+class _Lister:
+    exclude: list[str]
+
+    def source(self, address: str, file: Entry | None) -> Iterator[Item]:
+        if file is None:
+            if not (yield from self._folder(address, "")):
+                raise SetupError(f"There is no file or folder {address}, or it is empty.")
+        elif suffix_of(file.document) in _LISTS and _kind(file) != "scan":
+            yield from self._list(file)
+        else:
+            yield from self._named_file(file, must_answer=True)
+
+    def _list(self, file: Entry) -> Iterator[Item]:
+        try:
+            data = _contents(file)
+        except PageError as error:
+            raise UsageError(f"{file.address}: {error}") from error
+        wanted = (lists.listed(cell, file.address) for cell in lists.references(data, file.address))
+        for entry, found in _looked_up(
+            wanted, lambda row: row if row.error else places.file_at(row.address, row.document)
+        ):
+            if found:
+                yield from self._named_file(found)
+            elif not (yield from self._folder(entry.address, entry.document + "/")):
+                yield entry._replace(error=str(places.missing()))
+
+    def _named_file(self, file: Entry, must_answer: bool = False) -> Iterator[Item]:
+        """A file that the user asked for is never skipped: if it is no scan, it fails."""
+        try:
+            if not places.is_web(file.address):
+                kind = _kind(file, named=True)
+            elif suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES):
+                kind = "scan"
+            else:
+                data = _contents(file)
+                if _kind_of_content(data[:HEAD], file) == "json":
+                    yield from _manifest(file, data, _MOST_NESTED_COLLECTIONS)
+                    return
+                kind = "scan"
+            if kind == "json":
+                yield from _manifest(file, _contents(file), _MOST_NESTED_COLLECTIONS)
+            else:
+                yield from _archive(file) if kind == "archive" else [file]
+        except PageError as error:
+            if must_answer and places.is_web(file.address):
+                raise SetupError(f"Cannot read {places.name_of(file.address)}. {error}") from error
+            yield file._replace(error=str(error))
+
+    def _folder(self, address: str, prefix: str) -> Generator[Item, None, bool]:
+        """Returns whether there was any file."""
+        any_file = any_scan = False
+        order_files: dict[str, Entry] = {}
+
+        def noted(files: Iterable[Entry]) -> Iterator[Entry]:
+            nonlocal any_file, any_scan
+            for file in files:
+                file = file._replace(document=prefix + file.document) if prefix else file
+                any_file, any_scan = True, any_scan or suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES)
+                if _is_order_file(file):
+                    order_files[posixpath.dirname(file.document)] = file
+                yield file
+
+        files = _reordered(in_natural_order(noted(places.files_below(address, self.exclude))), order_files, _contents)
+        for file, kind in _looked_up(files, _kind):
+            if kind == "scan":
+                yield file
+            elif kind == "archive":
+                yield from _archive(file)
+            elif kind == "json" and _is_manifest(file):
+                # Beside scans, a manifest describes them: fetching its images too would read every page twice.
+                yield from [Skipped(file.document, "manifest beside scans")] if any_scan else self._named_file(file)
+            else:
+                yield Skipped(file.document, _REASONS[kind])
+        return any_file
+
+
+def _archive(archive: Entry) -> Iterator[Item]:
+    try:
+        with _opened(archive) as file:
+            members = archives.members(archive, file)
+            order_files = {posixpath.dirname(entry.document): entry for entry in members if _is_order_file(entry)}
+            for member in _reordered(members, order_files, lambda entry: _contents(entry, file)):
+                kind = _kind(member, file)
+                if kind == "archive":
+                    yield member._replace(error="An archive inside an archive is not opened. Unpack the outer one.")
+                else:
+                    yield member if kind == "scan" else Skipped(member.document, _REASONS[kind])
+        if not members:
+            raise PageError("The archive is empty.")
+    except PageError as error:
+        yield archive._replace(error=str(error))
+
+
+def _manifest(file: Entry, data: bytes, depth: int) -> Iterator[Entry]:
+    if (manifest := iiif.parse(data)) is None:
+        raise PageError("The JSON file is not a IIIF manifest or collection.")
+    for canvas in manifest.canvases:
+        entry = _target(canvas.image, file.address, file.document)
+        yield entry._replace(manifest=file.address, canvas=canvas.id, label=canvas.label)
+    for number, reference in enumerate(manifest.parts, 1):
+        part = _target(reference, file.address, f"{file.document}/{number}")
+        try:
+            if not depth:
+                raise PageError(f"Collections are nested more than {_MOST_NESTED_COLLECTIONS} deep, the limit.")
+            yield from _manifest(part, _contents(part._replace(manifest=file.address)), depth - 1)
+        except PageError as error:
+            yield part._replace(error=str(error))
+
+
+def _target(reference: str | None, manifest: str, document: str) -> Entry:
+    try:
+        if reference is None:
+            raise PageError("The canvas has no image.")
+        if found := places.file_at(iiif.resolve(reference, manifest), document):
+            return found
+        raise places.missing()
+    except PageError as error:
+        return Entry(document, manifest, error=str(error))
+
+
+def _is_manifest(file: Entry) -> bool:
+    try:
+        return iiif.parse(_contents(file)) is not None
+    except PageError:
+        return False
+
+
+def _is_order_file(file: Entry) -> bool:
+    return posixpath.basename(file.document).lower() in ORDER_FILES
+
+
+def _reordered(
+    files: Iterable[Entry], order_files: dict[str, Entry], contents: Callable[[Entry], bytes]
+) -> Iterator[Entry]:
+    """In a folder with a manifest, the files that it names come first and in its order."""
+    for folder, siblings in groupby(files, lambda file: file.document.rpartition("/")[0]):
+        if order_file := order_files.get(folder):
+            ranks = {_stem(name): rank for rank, name in enumerate(_names_in(order_file, contents))}
+            yield from sorted(siblings, key=lambda file: ranks.get(_stem(file.document), len(ranks)))
+        else:
+            yield from siblings
+
+
+def _names_in(order_file: Entry, contents: Callable[[Entry], bytes]) -> list[str]:
+    try:
+        if suffix_of(order_file.document) == ".csv":
+            return list(lists.references(contents(order_file), order_file.document))
+        manifest = iiif.parse(contents(order_file))
+    except PageError:
+        return []
+    return [canvas.file_name for canvas in manifest.canvases] if manifest else []
+
+
+def _stem(name: str) -> str:
+    """A manifest often names the JPEG that was made from the master beside it."""
+    name = posixpath.basename(name.replace("\\", "/"))
+    return name.rpartition(".")[0] if suffix_of(name) in SUFFIXES else name
+
+
+def _kind(file: Entry, archive: IO[bytes] | None = None, named: bool = False) -> Kind:
+    """A file that cannot be looked into counts as a scan, so that it fails and is not passed over."""
+    if not named and is_litter(file.document):
+        return "litter"
+    if file.error or suffix_of(file.document) in SUFFIXES:
+        return "scan"
+    try:
+        return _kind_of_content(_contents(file, archive, HEAD), file)
+    except PageError:
+        return "scan"
+
+
+def _kind_of_content(head: bytes, file: Entry) -> Kind:
+    suffix = suffix_of(file.document)
+    if format_of(head):
+        return "scan"
+    if suffix in _ARCHIVES or (head.startswith(b"PK\3\4") and suffix not in _OFFICE_FILES):
+        return "archive"
+    return "json" if head.removeprefix(codecs.BOM_UTF8).lstrip(b" \t\r\n\xff\xfe\0").startswith(b"{") else "other"
+
+
+def _contents(file: Entry, archive: IO[bytes] | None = None, most: int = iiif.MAX_BYTES + 1) -> bytes:
+    with archives.open_member(file, archive) if archive else _opened(file) as opened:
+        return opened.read(most)
+
+
+@contextmanager
+def _opened(file: Entry) -> Iterator[IO[bytes]]:
+    if file.error:
+        raise PageError(file.error)
+    try:
+        with places.open_file(file.address, file.size, file.manifest) as opened:
+            yield opened
+    except FileNotFoundError as error:
+        raise places.missing() from error
+
+
+def _looked_up(files: Iterable[Entry], look: Callable[[Entry], T]) -> Iterator[tuple[Entry, T]]:
+    """Each file with what `look` says of it. Remote files are asked about several at once."""
+    files = iter(files)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while batch := list(islice(files, 1024)):
+            if places.is_local(batch[0].address):
+                yield from zip(batch, map(look, batch), strict=True)
+                continue
+            shares = [batch[start : start + 16] for start in range(0, len(batch), 16)]
+            answers = pool.map(lambda share: list(map(look, share)), shares)
+            yield from zip(batch, (answer for share in answers for answer in share), strict=True)

@@ -1,0 +1,100 @@
+"""From an entry to its open document."""
+
+from __future__ import annotations
+
+import io
+import shutil
+import tempfile
+import threading
+from contextlib import ExitStack
+from typing import IO, Self
+
+from inkmill.decode import Document, format_of, open_document
+from inkmill.decode.formats import HEAD
+from inkmill.errors import PageError
+from inkmill_worker.sources import archives, places
+from inkmill_worker.sources.entries import Entry
+from inkmill_worker.store import disk_faults
+
+SMALL = 1 << 20
+"""Up to this size, fetching a whole file costs no more than fetching its header and its trailer."""
+LARGEST_IN_MEMORY = 32 << 20
+_PREFETCH_BUDGET = 256 << 20
+
+
+class Opener:
+    """Opens the files of one shard, and closes them together."""
+
+    def __init__(self) -> None:
+        self._opened = ExitStack()
+        self._fetched: dict[Entry, IO[bytes] | PageError] = {}
+        self._budget = _PREFETCH_BUDGET
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def prefetch(self, entry: Entry, whole: bool = True) -> None:
+        """Do the waiting for a remote file now, in any thread: for all of it, or for enough to count its pages."""
+        if entry.error or places.is_local(entry.address):
+            return
+        with self._lock:
+            if entry in self._fetched or self._budget < entry.size:
+                return
+            self._budget -= _held(entry, whole)
+        try:
+            self._fetched[entry] = _fetch(entry, whole)
+        except PageError as error:
+            self._fetched[entry] = error
+
+    def open(self, entry: Entry) -> Document:
+        """Raises `PageError` for a bad or missing file, and `SetupError` in an outage."""
+        if entry.error:
+            raise PageError(entry.error)
+        file = self._fetched.pop(entry, None) or _fetch(entry, entry.one_page)
+        if isinstance(file, PageError):
+            raise file
+        return self._opened.enter_context(open_document(file))
+
+    def close(self) -> None:
+        self._fetched.clear()
+        self._opened.close()
+
+
+def _held(entry: Entry, whole: bool) -> int:
+    return entry.size if entry.size <= (LARGEST_IN_MEMORY if whole else SMALL) else SMALL
+
+
+def _fetch(entry: Entry, whole: bool) -> IO[bytes]:
+    file = places.open_file(entry.address, None if entry.member else entry.size, entry.manifest)
+    try:
+        if entry.member:
+            with file:
+                return _unpacked(entry, file)
+        if places.is_local(entry.address) or places.is_web(entry.address):
+            return file
+        if _held(entry, whole) == entry.size:
+            with file:
+                return io.BytesIO(file.read())
+        for place in (entry.size - HEAD, 0):
+            file.seek(place)
+            file.read(HEAD)
+    except FileNotFoundError as error:
+        raise places.missing() from error
+    return file
+
+
+def _unpacked(entry: Entry, archive: IO[bytes]) -> IO[bytes]:
+    with archives.open_member(entry, archive) as member:
+        if entry.size <= LARGEST_IN_MEMORY:
+            return io.BytesIO(member.read(entry.size + 1))
+        if not format_of(head := member.read(HEAD)):
+            return io.BytesIO(head)
+        with disk_faults(tempfile.gettempdir()):
+            copy = tempfile.TemporaryFile()  # noqa: SIM115
+            copy.write(head)
+            shutil.copyfileobj(member, copy, 1 << 22)
+        return copy
