@@ -26,12 +26,12 @@ def text_of(words: Sequence[Word]) -> str:
     """The words joined by spaces, except between characters of scripts that are written without them."""
     text = ""
     for word in words:
-        spaced = text and not (_is_unspaced(text[-1]) and _is_unspaced(word.text[0]))
+        spaced = text and not (is_unspaced(text[-1]) and is_unspaced(word.text[0]))
         text += " " + word.text if spaced else word.text
     return text
 
 
-def _is_unspaced(character: str) -> bool:
+def is_unspaced(character: str) -> bool:
     """Han, kana and their punctuation. Hangul lies among them, and has spaces."""
     return (
         "\u2e80" <= character <= "\u312f"

@@ -35,6 +35,8 @@ class TextLayer(NamedTuple):
 class Layout(NamedTuple):
     size: tuple[int, int]
     dpi: float | None
+    stretch: float = 1.0
+    """How much coarser one axis is stored than the other."""
 
 
 class Scan(ABC):
@@ -57,8 +59,8 @@ class Scan(ABC):
 
         With `longest_side` the page comes as small as is cheap to decode: at least that large, and never enlarged.
         """
-        width, height = self.size
-        reduction = max(1.0, max(width, height) / longest_side) if longest_side else 1.0
+        (width, height), _, stretch = self._checked_layout
+        reduction = max(1.0, max(width, height) / longest_side / stretch) if longest_side else 1.0
         with self.document.reading():
             pixels = self._decode(reduction, colour)
         return _with_square_pixels(pixels, width, height)

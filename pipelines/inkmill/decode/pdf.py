@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
+import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from inkmill.arrays import Pixels
 from inkmill.decode.document import Document, Layout, Scan, TextLayer, check_size
+from inkmill.decode.jpeg import decode_jpeg
 from inkmill.decode.pdf_content import Content, Placement, survey
+from inkmill.decode.pdf_jpeg import TracedFile, unaltered_jpeg
 from inkmill.decode.pdf_text import text_lines
 from inkmill.errors import PageError
 from inkmill.page import Box
@@ -24,6 +28,9 @@ _LEAST_MIXED_DPI = 200
 _MOST_DRAWN_PIXELS = 36_000_000
 _TAIL = 1 << 16
 _PAGES_BETWEEN_REOPENINGS = 64
+
+# It would advise building PDFium with XFA at each hybrid form, whose ordinary pages are drawn all the same.
+logging.getLogger("pypdfium2").setLevel(logging.ERROR)
 
 
 class PdfScan(Scan):
@@ -36,6 +43,9 @@ class PdfScan(Scan):
     def box(self, rectangle: tuple[float, float, float, float]) -> Box:
         """The page pixels of a rectangle in PDF coordinates, such as an annotation's /Rect."""
         return self._placement.box(rectangle)
+
+    def jpeg(self) -> bytes | None:
+        return self._stored_jpeg() if self._content.rotation == 0 else None
 
     def text_layer(self) -> TextLayer | None:
         placement, content = self._placement, self._content
@@ -58,10 +68,19 @@ class PdfScan(Scan):
     def _placement(self) -> Placement:
         return Placement(self._content.bounds, self._content.rotation, self.size)
 
+    def _stored_jpeg(self) -> bytes | None:
+        if not self._content.is_bare_image:
+            return None
+        with self.document.page(self.index) as page:
+            return unaltered_jpeg(page, self.document.traced)
+
     def _layout(self) -> Layout:
         content = self._content
         for picture in content.pictures:
             check_size(*picture.size)
+        if content.is_bare_image:
+            size = content.pictures[0].size
+            return Layout(size[::-1] if content.rotation % 180 else size, round(content.scan_dpi, 1))
         width, height = content.size
         affordable = 72 * math.sqrt(_MOST_DRAWN_PIXELS / (width * height))
         if not content.is_scan:
@@ -73,6 +92,11 @@ class PdfScan(Scan):
         return Layout((max(1, round(width * dpi / 72)), max(1, round(height * dpi / 72))), round(dpi, 1))
 
     def _decode(self, reduction: float, colour: bool) -> Pixels:
+        if (data := self._stored_jpeg()) and (pixels := decode_jpeg(data, reduction, colour)) is not None:
+            return np.ascontiguousarray(np.rot90(pixels, -self._content.rotation // 90))
+        return self._render(reduction, colour)
+
+    def _render(self, reduction: float, colour: bool) -> Pixels:
         width, height = (math.ceil(side / reduction - 1e-6) for side in self.size)
         kind = raw.FPDFBitmap_BGR if colour else raw.FPDFBitmap_Gray
         flags = raw.FPDF_ANNOT | (raw.FPDF_REVERSE_BYTE_ORDER if colour else 0)
@@ -120,8 +144,9 @@ class PdfDocument(Document):
 
     def _load(self) -> None:
         self._visited: set[int] = set()
+        self.traced = TracedFile(self.file)
         try:
-            self._pdf = pdfium.PdfDocument(self.file)
+            self._pdf = pdfium.PdfDocument(self.traced)
         except pdfium.PdfiumError as error:
             if error.err_code == raw.FPDF_ERR_PASSWORD:
                 raise PageError("The PDF is locked: it needs a password to open.") from error

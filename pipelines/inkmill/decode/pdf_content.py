@@ -75,6 +75,17 @@ class Content:
         return self.is_scan and len(self.pictures) == 1 and not (self.shown_texts or self.drawings or self.annotations)
 
     @property
+    def is_bare_image(self) -> bool:
+        """A plain scan whose image fills the page, to within a pixel, unturned and with square pixels."""
+        if not self.is_plain_scan:
+            return False
+        (picture,) = self.pictures
+        a, b, c, d, _, _ = picture.matrix.get()
+        pixel = 72 / picture.dpi
+        fits = all(abs(edge - bound) <= pixel for edge, bound in zip(picture.rectangle, self.bounds, strict=True))
+        return fits and b == c == 0 < min(a, d) and math.isclose(picture.size[0] / a, picture.size[1] / d, rel_tol=0.01)
+
+    @property
     def scan_dpi(self) -> float:
         """The finest resolution among the images that make up the page, leaving out logos and stamps."""
         largest = max(picture.share for picture in self.pictures)

@@ -13,7 +13,8 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from inkmill.decode.pdf_content import Placement, Rectangle, annotations
-from inkmill.words import Line, Word
+from inkmill.page import Box
+from inkmill.words import Line, Word, box_of, is_unspaced
 
 _LINE_END_HYPHEN = "\x02"
 _TYPED_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
@@ -37,7 +38,42 @@ def text_lines(page: pdfium.PdfPage, placement: Placement) -> list[Line]:
         if line:
             lines.append(line)
     textpage.close()
-    return [] if unmapped > _MOST_UNMAPPED * characters else lines + list(_typed_lines(page, placement))
+    if unmapped > _MOST_UNMAPPED * characters:
+        return []
+    lines = _columns_from_the_right(lines)
+    boxes = list(map(box_of, lines))
+    for line in _typed_lines(page, placement):
+        place = _place_of(box := box_of(line), boxes)
+        lines.insert(place, line)
+        boxes.insert(place, box)
+    return lines
+
+
+def _columns_from_the_right(lines: list[Line]) -> list[Line]:
+    """PDFium takes vertical columns side by side for one row of text, and so gives them from the left."""
+    tiers: list[list[Line]] = []
+    for line in lines:
+        if tiers and _is_column(line) and _is_column(tiers[-1][-1]) and _are_level(box_of(line), box_of(tiers[-1][-1])):
+            tiers[-1].append(line)
+        else:
+            tiers.append([line])
+    return [line for tier in tiers for line in sorted(tier, key=lambda line: -box_of(line)[2])]
+
+
+def _is_column(line: Line) -> bool:
+    x0, y0, x1, y1 = box_of(line)
+    return y1 - y0 >= 0.95 * (x1 - x0) and any(is_unspaced(character) for word in line for character in word.text)
+
+
+def _are_level(first: Box, second: Box) -> bool:
+    return first[1] < second[3] and second[1] < first[3]
+
+
+def _place_of(value: Box, lines: list[Box]) -> int:
+    """A typed value follows the last line to its left or, failing that, the nearest above."""
+    beside = [index for index, box in enumerate(lines) if _are_level(box, value) and box[0] < value[0]]
+    above = [index for index, box in enumerate(lines) if box[3] <= value[3]]
+    return 1 + (beside[-1] if beside else max(above, key=lambda index: lines[index][3], default=-1))
 
 
 def _spans(textpage: pdfium.PdfTextPage) -> Iterator[list[tuple[str, int, int]]]:

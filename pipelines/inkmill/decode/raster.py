@@ -28,7 +28,7 @@ class RasterScan(Scan):
         return square_layout(size, dpi)
 
     def _decode(self, reduction: float, colour: bool) -> Pixels:
-        return self._upright(decoded(self.document.image(), colour))
+        return self._upright(decoded(self.document.image(), colour, reduction))
 
     def _orientation(self) -> int:
         """The EXIF orientation. Asked for it directly, Pillow would decode a whole PNG to look at its end."""
@@ -86,10 +86,10 @@ class GifDocument(RasterDocument):
     format, plugin = "GIF", "Gif"
 
 
-def decoded(image: Image.Image, colour: bool) -> Pixels:
+def decoded(image: Image.Image, colour: bool, reduction: float) -> Pixels:
     # Of 16-bit colour Pillow keeps the high byte, which is nearly black where the scanner used few of the bits.
     halved = image.mode == "RGB" and any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
-    pixels = eight_bit(image, colour)
+    pixels = eight_bit(image, colour, int(reduction))
     return to_full_range(pixels) if halved and np.max(pixels) < 128 else pixels
 
 
@@ -99,6 +99,6 @@ def square_layout(size: tuple[int, int], dpi: tuple[float, float] | None) -> Lay
     if not (_LEAST_DPI <= across <= _MOST_DPI and _LEAST_DPI <= down <= _MOST_DPI):
         return Layout(size, None)
     finer = max(across, down)
-    if not 1.03 < finer / min(across, down) < _MOST_STRETCH:
+    if not 1.03 < (stretch := finer / min(across, down)) < _MOST_STRETCH:
         return Layout(size, round(finer, 1))
-    return Layout((round(size[0] * finer / across), round(size[1] * finer / down)), round(finer, 1))
+    return Layout((round(size[0] * finer / across), round(size[1] * finer / down)), round(finer, 1), stretch)

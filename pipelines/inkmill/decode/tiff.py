@@ -45,9 +45,9 @@ class TiffScan(Scan):
     def _decode(self, reduction: float, colour: bool) -> Pixels:
         full = self._frames[0]
         copies = [frame for frame in self._frames if _is_copy(frame, full) and frame.width * reduction >= full.width]
-        image = self.document.frame(min(copies, key=lambda frame: frame.width))
+        smallest = min(copies, key=lambda frame: frame.width)
         try:
-            return decoded(image, colour)
+            return decoded(self.document.frame(smallest), colour, reduction * smallest.width / full.width)
         finally:
             self.document.forget_pixels()
 
@@ -74,6 +74,7 @@ class TiffDocument(Document):
 
     def _open(self) -> int:
         self._frames: list[list[Frame]] = []
+        self._only_preview = False
         with warnings.catch_warnings():
             # Pillow only warns of a directory that is cut short, and takes it for the last.
             warnings.filterwarnings("error", "Corrupt EXIF data|.*Truncated File Read")
@@ -104,9 +105,10 @@ class TiffDocument(Document):
         before = self._frames[-1] if self._frames else None
         # Older pyramid writers set no flag, but their levels are tiled and each is half of the last.
         halved = before and Tag.TileWidth in tags and abs(2 * frame.width - before[-1].width) <= 1
-        if before and (kind & _REDUCED or tags.get(Tag.SubfileType) == 2 or (halved and _is_copy(frame, before[0]))):
+        flagged = kind & _REDUCED or tags.get(Tag.SubfileType) == 2
+        if before and frame.width < before[0].width and (flagged or (halved and _is_copy(frame, before[0]))):
             before.append(frame)
-        elif before and self._only_preview and number == 1:
+        elif before and self._only_preview and not flagged:
             before.insert(0, frame)
         else:
             self._frames.append([frame])

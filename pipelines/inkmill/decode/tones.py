@@ -6,7 +6,7 @@ from PIL import Image
 from inkmill.arrays import Array, Pixels
 
 
-def eight_bit(image: Image.Image, colour: bool) -> Pixels:
+def eight_bit(image: Image.Image, colour: bool, divisor: int = 1) -> Pixels:
     mode = "RGB" if colour else "L"
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(to_full_range(np.asarray(image)))
@@ -14,18 +14,20 @@ def eight_bit(image: Image.Image, colour: bool) -> Pixels:
         image = image.convert("RGB") if colour else image.getchannel("L")
     elif image.has_transparency_data:
         image = _on_paper(image, mode)
-    return np.asarray(image if image.mode == mode else image.convert(mode))
+    image = image if image.mode == mode else image.convert(mode)
+    # Shrinking here costs less than copying the whole image out of Pillow.
+    return np.asarray(image.reduce(divisor) if divisor > 1 else image)
 
 
 def to_full_range(samples: Array) -> Pixels:
     """Scale so that the brightest sample is nearly white: many scanners fill only 10 to 14 of their 16 bits."""
+    import cv2
+
+    samples = samples.astype(samples.dtype.newbyteorder("="), copy=False)
     brightest = float(samples.max())
-    if samples.dtype.kind == "u" and samples.dtype.itemsize == 2 and brightest >= 1 << 15:
-        return (samples >> 8).astype(np.uint8)
-    scaled = samples.astype(np.float32)
-    scaled *= 255 / brightest if brightest > 0 else 0
-    pixels: Pixels = scaled.clip(0, 255, out=scaled).astype(np.uint8)
-    return pixels
+    if samples.dtype == np.uint16 and brightest >= 1 << 15:
+        brightest = (1 << 16) - 1
+    return cv2.convertScaleAbs(samples, alpha=255 / brightest if brightest > 0 else 0)
 
 
 def _on_paper(image: Image.Image, mode: str) -> Image.Image:

@@ -6,12 +6,13 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import IO, cast
 
 from inkmill.errors import PageError
 from inkmill.folders import natural_key
 from inkmill_worker.sources.entries import Entry, contained
+from inkmill_worker.sources.places import open_file
 
 MAX_MEMBER_BYTES = 8 << 30
 MAX_EXPANSION = 100
@@ -36,12 +37,12 @@ def members(archive: Entry, file: IO[bytes]) -> list[Entry]:
 
 
 @contextmanager
-def open_member(entry: Entry, archive: IO[bytes]) -> Iterator[IO[bytes]]:
+def open_member(entry: Entry, opened: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
     """The member as a stream, which never gives more than its stated size and checks its CRC at the end."""
     info = zipfile.ZipInfo()
-    offset, info.compress_size, info.compress_type, info.CRC = map(int, str(entry.extent).split(","))
+    archive_size, offset, info.compress_size, info.compress_type, info.CRC = map(int, str(entry.extent).split(","))
     info.file_size = entry.size
-    with _damage_named():
+    with nullcontext(opened) if opened else open_file(entry.address, archive_size) as archive, _damage_named():
         archive.seek(offset)
         signature, *lengths = _LOCAL_HEADER.unpack(archive.read(_LOCAL_HEADER.size))
         if signature != b"PK\3\4":
@@ -51,7 +52,7 @@ def open_member(entry: Entry, archive: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _member(archive: Entry, name: str, info: zipfile.ZipInfo) -> Entry:
-    extent = f"{info.header_offset},{info.compress_size},{info.compress_type},{info.CRC}"
+    extent = f"{archive.size},{info.header_offset},{info.compress_size},{info.compress_type},{info.CRC}"
     name = contained(name)
     document = f"{archive.document}/{name}"
     return Entry(document, archive.address, info.file_size, archive.version, name, extent, error=_refusal(info))

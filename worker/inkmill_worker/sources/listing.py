@@ -15,6 +15,7 @@ from typing import IO, Literal, TypeVar
 from inkmill.decode.formats import HEAD, SUFFIXES, format_of
 from inkmill.errors import PageError, SetupError, UsageError
 from inkmill.folders import is_litter, suffix_of
+from inkmill_worker.job import PLANS
 from inkmill_worker.sources import archives, iiif, lists, places
 from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
 from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
@@ -78,8 +79,10 @@ class _Lister:
         try:
             if not places.is_web(file.address):
                 kind = _kind(file, named=True)
-            elif suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES):
+            elif suffix_of(file.document) in SUFFIXES:
                 kind = "scan"
+            elif suffix_of(file.document) in _ARCHIVES:
+                raise PageError("An archive is read from disk or S3, not from the web. Download it first.")
             else:
                 data = _contents(file)
                 if _kind_of_content(data[:HEAD], file) == "json":
@@ -99,6 +102,7 @@ class _Lister:
         """Returns whether there was any file."""
         any_file = any_scan = False
         order_files: dict[str, Entry] = {}
+        results: set[str] = set()
 
         def noted(files: Iterable[Entry]) -> Iterator[Entry]:
             nonlocal any_file, any_scan
@@ -107,11 +111,15 @@ class _Lister:
                 any_file, any_scan = True, any_scan or suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES)
                 if _is_order_file(file):
                     order_files[posixpath.dirname(file.document)] = file
+                if f"/{PLANS}/" in file.document:
+                    results.add(file.document.partition(f"/{PLANS}/")[0] + "/")
                 yield file
 
         files = _reordered(in_natural_order(noted(places.files_below(address, self.exclude))), order_files, _contents)
         for file, kind in _looked_up(files, _kind):
-            if kind == "scan":
+            if results and file.document.startswith(tuple(results)):
+                yield Skipped(file.document, "results of another job")
+            elif kind == "scan":
                 yield file
             elif kind == "archive":
                 yield from _archive(file)
@@ -193,7 +201,7 @@ def _reordered(
 def _names_in(order_file: Entry, contents: Callable[[Entry], bytes]) -> list[str]:
     try:
         if suffix_of(order_file.document) == ".csv":
-            return list(lists.references(contents(order_file), order_file.document))
+            return list(lists.references(contents(order_file), order_file.address))
         manifest = iiif.parse(contents(order_file))
     except PageError:
         return []

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import shutil
 import tempfile
 import threading
 from contextlib import ExitStack
+from functools import lru_cache
 from typing import IO, Self
 
 from inkmill.decode import Document, format_of, open_document
@@ -69,11 +71,10 @@ def _held(entry: Entry, whole: bool) -> int:
 
 
 def _fetch(entry: Entry, whole: bool) -> IO[bytes]:
-    file = places.open_file(entry.address, None if entry.member else entry.size, entry.manifest)
     try:
         if entry.member:
-            with file:
-                return _unpacked(entry, file)
+            return _unpacked(entry)
+        file = places.open_file(entry.address, entry.size, entry.manifest)
         if places.is_local(entry.address) or places.is_web(entry.address):
             return file
         if _held(entry, whole) == entry.size:
@@ -87,14 +88,20 @@ def _fetch(entry: Entry, whole: bool) -> IO[bytes]:
     return file
 
 
-def _unpacked(entry: Entry, archive: IO[bytes]) -> IO[bytes]:
-    with archives.open_member(entry, archive) as member:
-        if entry.size <= LARGEST_IN_MEMORY:
-            return io.BytesIO(member.read(entry.size + 1))
-        if not format_of(head := member.read(HEAD)):
-            return io.BytesIO(head)
-        with disk_faults(tempfile.gettempdir()):
-            copy = tempfile.TemporaryFile()  # noqa: SIM115
-            copy.write(head)
+def _unpacked(entry: Entry) -> IO[bytes]:
+    if entry.size > LARGEST_IN_MEMORY:
+        return os.fdopen(os.dup(_unpacked_to_disk(entry, os.getpid()).fileno()), "rb", buffering=0)
+    with archives.open_member(entry) as member:
+        return io.BytesIO(member.read(entry.size + 1))
+
+
+@lru_cache(1)
+def _unpacked_to_disk(entry: Entry, _process: int) -> IO[bytes]:
+    """Kept, because the next shard is likely to hold more pages of the same large file."""
+    with archives.open_member(entry) as member, disk_faults(tempfile.gettempdir()):
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        copy.write(head := member.read(HEAD))
+        if format_of(head):
             shutil.copyfileobj(member, copy, 1 << 22)
+        copy.flush()
         return copy

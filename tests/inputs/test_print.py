@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageFont
+from rapidfuzz.distance import Levenshtein
+
+import inkmill
+from inkmill import orientation, tesseract
+from inkmill.errors import SetupError, UsageError
+from tests.inputs.samples import PROSE, pdf, picture, printed_page, scanned_pdf
+
+CHINESE = "水磨坊位于河的下游，每年秋天都有农民把粮食送到这里。管理员把日期和数量记在账本上，年底再统一结算。"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def one_page(content, **options):
+        path = tmp_path / "page"
+        path.write_bytes(content) if isinstance(content, bytes) else content.save(path, "PNG")
+        (page,) = inkmill.read(path, "print", **options)
+        return page
+
+    return one_page
+
+
+def errors(page, truth=PROSE):
+    return Levenshtein.distance(" ".join(page.text.split()), truth)
+
+
+@pytest.mark.parametrize(("rotation", "skew"), [(0, 0), (90, 0), (180, 3), (270, -4), (0, 7)])
+def test_a_turned_page_is_read_and_its_boxes_hold_the_ink(read, rotation, skew):
+    upright = printed_page().rotate(-skew, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
+    page = read(upright.rotate(rotation, expand=True))
+    assert (page.rotation, page.width, page.height) == (rotation, *upright.size)
+    assert page.skew == pytest.approx(skew, abs=0.3)
+    assert errors(page) <= 1
+    ink = np.asarray(upright) < 100
+    for x0, y0, x1, y1 in (region.box for region in page.regions if region.kind == "word"):
+        ink[y0 - 2 : y1 + 2, x0 - 2 : x1 + 2] = False
+    assert ink.sum() < 50
+
+
+def test_words_belong_to_lines(read):
+    page = read(printed_page())
+    lines, words = ([region for region in page.regions if region.kind == kind] for kind in ("line", "word"))
+    assert [word.order for word in words] == list(range(len(words)))
+    assert [line.text for line in lines] == page.text.splitlines()
+    assert all(line.text == " ".join(word.text for word in words if word.parent == line.id) for line in lines)
+
+
+def test_turning_can_be_switched_off(read):
+    assert read(printed_page().rotate(180), rotate=False).rotation == 0
+
+
+@pytest.mark.parametrize("text", [PROSE.upper(), "1906 8008 6119 0690 " * 10, "ZXQ WVK JQZX " * 12])
+def test_an_upright_page_without_ascenders_stays(text):
+    assert orientation.estimate(np.asarray(printed_page(text, width=36))).rotation == 0
+
+
+def test_chinese_is_turned_and_has_no_spaces(read):
+    image = printed_page(CHINESE, font=ImageFont.truetype("NotoSerifCJK-Regular.ttc", 40, 2), width=20)
+    page = read(image.rotate(180), lang="chi_sim")
+    assert page.rotation == 180
+    assert Levenshtein.distance(page.text.replace("\n", ""), CHINESE) <= 6
+
+
+def test_dust_is_blank_and_one_word_is_not(read):
+    dusty = Image.new("L", (1200, 1600), 240)
+    dusty.paste(60, (300, 400, 303, 403))
+    assert read(dusty).status == "blank"
+    assert read(printed_page("Appendix", (1200, 1600))).text == "Appendix"
+
+
+def test_a_scroll_longer_than_tesseract_allows(read):
+    scroll = Image.new("L", (34_000, 200), 255)
+    scroll.paste(printed_page("Lower weir ledger", (500, 200)), (33_000, 0))
+    page = read(scroll)
+    assert page.text == "Lower weir ledger"
+    assert page.regions[0].box[0] == pytest.approx(33_070, abs=6)
+
+
+def test_a_born_digital_page_uses_its_own_text(read):
+    page = read(pdf("BT /F 1 Tf 20 100 Td (Il1 O0 too small for OCR) Tj ET"))
+    assert (page.text, page.confidence, page.details) == ("Il1 O0 too small for OCR", 1, {"text": "pdf"})
+
+
+@pytest.mark.parametrize("stamp", ["3 Tr BT /F 9 Tf 20 9 Td (wrong) Tj ET", "BT /F 9 Tf 20 9 Td (BATES 0001) Tj ET"])
+def test_a_scan_is_read_whatever_text_lies_on_it(read, stamp):
+    page = read(scanned_pdf(printed_page(), stamp))
+    assert page.text.startswith("The mill stands")
+    assert "wrong" not in page.text
+
+
+def test_a_clipping_on_a_born_digital_page_is_read_too(read):
+    content = "BT /F 12 Tf 20 380 Td (Exhibit A) Tj ET 240 0 0 101 20 200 cm /I Do"
+    assert errors(read(pdf(content, (300, 400), image=picture(printed_page()))), f"Exhibit A {PROSE}") <= 1
+
+
+def test_the_program_reads_as_the_library_does(monkeypatch):
+    line = np.asarray(printed_page("Lower weir ledger", (500, 160)))
+    expected = tesseract.read([line])
+    monkeypatch.setattr(tesseract, "_engine", tesseract._Program)
+    assert tesseract.read([line]) == expected
+    assert [word.text for word in expected[0][0]] == ["Lower", "weir", "ledger"]
+
+
+def test_what_is_missing_is_named_before_any_page(tmp_path, monkeypatch):
+    with pytest.raises(SetupError, match="install the package tesseract-ocr-aze-cyrl"):
+        inkmill.read(tmp_path, "print", lang="eng+aze_cyrl")
+    monkeypatch.setenv("PATH", "")
+    tesseract._installation.cache_clear()
+    with pytest.raises(SetupError, match=r"install the package tesseract-ocr\."):
+        inkmill.read(tmp_path, "print")
+
+
+def test_reading_a_folder(tmp_path):
+    for name, pages in (("10.pdf", 1), ("2.dat", 11)):
+        (tmp_path / name).write_bytes(pdf("BT /F 9 Tf 9 9 Td (Weir) Tj ET", pages=pages))
+    for name in ("3.jpg", "._2.jpg", "notes.txt"):
+        (tmp_path / name).touch()
+    assert [(page.document, page.number, page.text or page.error) for page in inkmill.read(tmp_path, "print")] == [
+        *(("2.dat", number, "Weir") for number in range(1, 12)),
+        ("3.jpg", 1, "The file is empty."),
+        ("10.pdf", 1, "Weir"),
+    ]
+    with pytest.raises(UsageError, match="no file or folder"):
+        inkmill.read(tmp_path / "absent", "print")
