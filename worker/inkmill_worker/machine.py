@@ -1,7 +1,12 @@
 """What this machine or container lets us use."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from inkmill_worker.store import disk_faults
 
 _CGROUP = Path("/sys/fs/cgroup")
 _WORKER_BYTES = 700 * 2**20
@@ -28,6 +33,14 @@ def default_workers(cgroup: Path = _CGROUP) -> int:
         limits.append(quota[0] // quota[1])
     limits += [limit // _WORKER_BYTES for limit in _numbers(cgroup, "memory.max", "memory/memory.limit_in_bytes")]
     return max(1, min(limits))
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with disk_faults("the temporary folder"):
+        folder = tempfile.TemporaryDirectory(prefix="inkmill-", ignore_cleanup_errors=True)
+    with folder as path:
+        yield Path(path)
 
 
 def _numbers(cgroup: Path, *names: str) -> list[int]:

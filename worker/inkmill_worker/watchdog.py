@@ -25,7 +25,7 @@ def watched(folder: Path, seconds: float) -> Iterator[None]:
         yield
     finally:
         _watch = None
-        file.unlink(missing_ok=True)
+        forget(folder, os.getpid())
 
 
 @contextmanager
@@ -43,6 +43,10 @@ def overdue(folder: Path, pid: int) -> bool:
         return (folder / str(pid)).stat().st_mtime < time.time()
     except FileNotFoundError:
         return False
+
+
+def forget(folder: Path, pid: int) -> None:
+    (folder / str(pid)).unlink(missing_ok=True)
 
 
 def _extend(extra: float) -> None:

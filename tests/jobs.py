@@ -1,0 +1,68 @@
+"""Finished jobs made from ready pages, for testing what reads results."""
+
+import json
+from collections import Counter
+from itertools import groupby
+from pathlib import Path
+from types import SimpleNamespace
+
+from inkmill.pipeline import load_pipeline
+from inkmill_worker import publishing, stages, tables
+from inkmill_worker.job import Identity, Job, Part, Plan, Span, plan_key
+from inkmill_worker.progress import Counts, Progress, shard_mark
+from inkmill_worker.reading import Leaf
+from inkmill_worker.sharding import PART_PAGES
+from inkmill_worker.sources import Entry
+from inkmill_worker.sources.places import file_at
+from inkmill_worker.store import open_store
+
+_SHARD_PAGES = 64
+
+
+def job_of(dest, pages, pipeline="books", sources=None, options=None):
+    """Store `pages`, in which a document's pages follow each other, as the job in `dest`.
+
+    A page's scan is the page of its number in the file `sources / page.document`.
+    """
+    store, options, folder = open_store(dest), options or {}, str(sources or Path("/scans"))
+    old = Job.find(store)
+    number = old.plan.number + 1 if old else 1
+    identity = Identity(pipeline, options, {}, "file")
+    job = Job(store, Plan(number, f"{number}-made", identity, options, {}, [folder], "made", [], 0, "2027-01-01"))
+    judge = load_pipeline(pipeline, **options) if pipeline == "signatures" else SimpleNamespace(judges_documents=False)
+    for index, part in enumerate(_parts(pages)):
+        _write_shards(job, index, part, folder)
+    store.write(plan_key(number), job.plan.encode())
+    for index in range(len(job.plan.parts)):
+        publishing.publish(job, index, judge)
+    publishing.finish(Progress(job))
+    return dest
+
+
+def _parts(pages):
+    part = []
+    for _, document in groupby(pages, lambda page: page.document):
+        if len(part) >= PART_PAGES:
+            yield part
+            part = []
+        part += document
+    yield part
+
+
+def _write_shards(job, part, pages, folder):
+    lengths = Counter(page.document for page in pages)
+    shards = [pages[start : start + _SHARD_PAGES] for start in range(0, len(pages), _SHARD_PAGES)]
+    for index, shard in enumerate(shards):
+        rows = stages.stored_rows(job, [Leaf(page, _origin(page, lengths[page.document], folder)) for page in shard])
+        job.store.write(job.rows_key(part, index), tables.encode_rows(rows))
+        job.store.write(shard_mark(job, part, index, Counts.of(len(shard), [page.status for page in shard])), b"")
+    manifest = "".join(json.dumps([Span("", "", None, 1, len(shard), 0)]) + "\n" for shard in shards)
+    job.store.write(job.manifest_key(part), manifest.encode())
+    job.plan.parts.append(Part(f"part-{part:05d}-{job.plan.number}", len(pages), len(shards)))
+
+
+def _origin(page, length, folder):
+    entry = Entry(page.document, f"{folder}/{page.document}")
+    if Path(entry.address).is_file() or entry.address.startswith("s3://"):
+        entry = file_at(entry.address, page.document) or entry
+    return tables.Origin(entry.address, page.number, length, json.dumps(entry))

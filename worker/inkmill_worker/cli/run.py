@@ -1,0 +1,154 @@
+"""inkmill run"""
+
+import json
+import os
+import signal
+import sys
+import time
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from inkmill.errors import UsageError
+from inkmill_worker.cli import display
+from inkmill_worker.cli.options import BROKER, CLUSTER, Device, DeviceOption, Json, MetricsHost, MetricsPort
+from inkmill_worker.machine import default_workers
+
+if TYPE_CHECKING:
+    from inkmill_worker.job import Request
+
+_INTERRUPTED = 130
+
+
+class GroupBy(StrEnum):
+    file = "file"
+    folder = "folder"
+
+
+def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
+
+
+_PIPELINE, _JOB = "For the pipeline", "For the job"
+
+
+def command(
+    pipeline: Annotated[str, typer.Argument(help="books, signatures, forms or print.", show_default=False)],
+    sources: Annotated[list[str], typer.Argument(help="Files, folders or s3:// addresses.", show_default=False)],
+    out: Annotated[str, typer.Option(metavar="DEST", help="A folder or s3:// address for the results.")],
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes of one core each. Default: all cores.")] = None,
+    device: DeviceOption = Device.auto,
+    models: Annotated[str | None, typer.Option(metavar="DIR", help="Weights that override the bundled ones.")] = None,
+    crops: Annotated[bool, _option(_PIPELINE, "Each image is one character, field or word.", "--crops")] = False,
+    lang: Annotated[str | None, _option(_PIPELINE, "Tesseract's languages, such as eng+kor.")] = None,
+    fields: Annotated[str | None, _option(_PIPELINE, "signatures: a template's places.", metavar="FILE")] = None,
+    accept: Annotated[str | None, _option(_PIPELINE, "signatures: the kinds of mark that count.")] = None,
+    optional: Annotated[str | None, _option(_PIPELINE, "signatures: the places that may stay empty.")] = None,
+    forms: Annotated[str | None, _option(_PIPELINE, "forms: the enrolled forms.", metavar="DIR")] = None,
+    no_rotate: Annotated[bool, _option(_PIPELINE, "Never turn a page.", "--no-rotate")] = False,
+    option: Annotated[list[str] | None, _option(_PIPELINE, "Any other option.", metavar="KEY=VALUE")] = None,
+    group_by: Annotated[GroupBy, _option(_JOB, "folder: a folder of page images is one document.")] = GroupBy.file,
+    retry_failed: Annotated[bool, _option(_JOB, "Read the failed pages again.", "--retry-failed")] = False,
+    replace: Annotated[bool, _option(_JOB, "Give up another job's results in DEST.", "--replace")] = False,
+    dry_run: Annotated[bool, _option(_JOB, "Sample the input and forecast the job.", "--dry-run")] = False,
+    deadline: Annotated[float, _option(_JOB, "For --dry-run: the hours at hand.", min=0.001, metavar="HOURS")] = 8,
+    detach: Annotated[bool, _option(_JOB, "Plan the job, then run it in the background.", "--detach")] = False,
+    shard_pages: Annotated[int | None, _option(_JOB, "Pages in a unit of work. Default: up to 64.", min=1)] = None,
+    page_timeout: Annotated[float, _option(_JOB, "Seconds until a page counts as hung.", min=0.1)] = 120,
+    patience: Annotated[float, _option(_JOB, "Seconds without progress until the run gives up.", min=1)] = 1800,
+    as_json: Json = False,
+    broker: Annotated[str | None, BROKER] = None,
+    window: Annotated[int | None, _option(CLUSTER, "Shards in the broker. Default: 8 + 4 a worker.", min=1)] = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = "127.0.0.1",
+) -> None:
+    """Read scans into Parquet tables. Run it again to resume, or to take in new and changed files."""
+    from inkmill_worker.job import Request
+
+    if (window or metrics_port) and not broker:
+        raise UsageError("--window and --metrics-port need --broker.")
+    named = {"crops": crops, "lang": lang, "fields": fields, "accept": accept, "optional": optional, "forms": forms}
+    options = {name: value for name, value in named.items() if value not in (None, False)}
+    options |= ({"rotate": False} if no_rotate else {}) | dict(map(_key_and_value, option or ()))
+    request = Request(
+        *(pipeline, sources, out, options, models, group_by.value, retry_failed, replace, device.value),
+        *(workers or default_workers(), shard_pages, page_timeout, patience),
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if dry_run:
+            _forecast(request, deadline, as_json)
+        elif detach:
+            _detach(request, broker)
+        else:
+            _run(request, broker, window, (metrics_host, metrics_port) if metrics_port else None, as_json)
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Run the same command again to go on.", err=True)
+        raise typer.Exit(_INTERRUPTED) from None
+
+
+def _run(
+    request: "Request", broker: str | None, window: int | None, serve_at: tuple[str, int] | None, as_json: bool
+) -> None:
+    began = time.monotonic()
+    with display.watching() as watch:
+        if broker:
+            from inkmill_worker.cluster import run_on_cluster
+
+            status = run_on_cluster(request, broker, window, serve_at, watch)
+        else:
+            from inkmill_worker.local import run_local
+
+            status = run_local(request, watch)
+    summary = [display.tally(status), f"Results in {request.dest}, after {time.monotonic() - began:,.1f} s."]
+    typer.echo(
+        json.dumps(status.as_json()) if as_json else "\n".join([*summary, *display.advice(status, request.dest)])
+    )
+    raise typer.Exit(display.exit_status(status))
+
+
+def _forecast(request: "Request", deadline: float, as_json: bool) -> None:
+    from dataclasses import asdict
+
+    from inkmill_worker.forecast import forecast
+
+    found = forecast(request, deadline)
+    typer.echo(json.dumps(asdict(found)) if as_json else "\n".join(display.forecast_lines(found)))
+
+
+def _detach(request: "Request", broker: str | None) -> None:
+    """Planning happens here, so that a mistake is reported at once. The background run then resumes the job."""
+    import shlex
+    import subprocess
+    import tempfile
+
+    from inkmill_worker.driver import planned
+    from inkmill_worker.progress import leave_note
+
+    workers = request.workers
+    if broker:
+        from inkmill_worker.cluster import ASSUMED_WORKERS, reachable
+
+        reachable(broker)
+        workers = ASSUMED_WORKERS
+    with planned(request, workers) as drive:
+        leave_note(drive.job, status := drive.progress.status("running"))
+    arguments = [argument for argument in sys.argv[1:] if argument not in ("--detach", "--retry-failed")]
+    log, path = tempfile.mkstemp(".log", "inkmill-")
+    command = [sys.executable, "-m", "inkmill_worker", *arguments]
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+    os.close(log)
+    typer.echo(f"Reading {display.counted(status.pending, 'page')} as process {child.pid}, which logs to {path}.")
+    typer.echo(f"To follow it: inkmill status {shlex.quote(request.dest)} --watch")
+
+
+def _key_and_value(option: str) -> tuple[str, Any]:
+    """The value is JSON if it reads as JSON, and text otherwise."""
+    key, separator, text = option.partition("=")
+    if not separator:
+        raise UsageError(f"--option takes KEY=VALUE, not {option!r}.")
+    try:
+        return key.replace("-", "_"), json.loads(text)
+    except ValueError:
+        return key.replace("-", "_"), text

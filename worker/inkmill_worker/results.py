@@ -1,0 +1,200 @@
+"""Reads a job's results back as pages, also while it is unfinished."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from inkmill.arrays import Array
+from inkmill.errors import InkmillError, PageError, UsageError
+from inkmill.page import Page
+from inkmill.pipeline import Pipeline
+from inkmill_worker import tables
+from inkmill_worker.carrying import unpacked_pipeline
+from inkmill_worker.inventory import entry_of
+from inkmill_worker.job import Job, table_key
+from inkmill_worker.pieces import PartPiece, Piece, TableFile, pieces_of
+from inkmill_worker.progress import Progress, Status, read_status
+from inkmill_worker.publishing import Summary, unfinished_documents
+from inkmill_worker.sources import Entry, Opener, Skipped
+from inkmill_worker.sources.places import file_at
+from inkmill_worker.tables import Document
+
+if TYPE_CHECKING:
+    from inkmill.decode import Scan
+
+__all__ = ["Document", "Results"]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _following(
+    method: Callable[Concatenate[Results, P], Iterator[T]],
+) -> Callable[Concatenate[Results, P], Iterator[T]]:
+    """A running job moves rows from shards into the tables. Start again if that happens before the first one."""
+
+    @wraps(method)
+    def follow(results: Results, /, *arguments: P.args, **options: P.kwargs) -> Iterator[T]:
+        started = False
+        for _ in range(2):
+            try:
+                for value in method(results, *arguments, **options):
+                    started = True
+                    yield value
+                return
+            except FileNotFoundError as error:
+                missing = error.filename or error
+                results.refresh()
+                if started:
+                    break
+        raise InkmillError(f"{missing} is gone. If the job is running, try again; otherwise run it again.")
+
+    return follow
+
+
+class Results:
+    """The job in DEST as it stood when this was made or last refreshed."""
+
+    def __init__(self, dest: str | Path) -> None:
+        self._load(Job.open(str(dest)))
+
+    def refresh(self) -> None:
+        self._load(Job.open(self.store.address))
+
+    def _load(self, job: Job) -> None:
+        self.job, self.store = job, job.store
+        self.pipeline: str = job.plan.identity.pipeline
+        self.options: dict[str, Any] = job.plan.options
+        self._progress = Progress(job)
+        self._index = _Index(pieces_of(self._progress))
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever the rows do."""
+        return hashlib.sha256(f"{self.job.plan.id} {self._progress.counts()}".encode()).hexdigest()[:16]
+
+    def status(self) -> Status:
+        """As it is now."""
+        return read_status(Job.open(self.store.address))
+
+    def load_pipeline(self) -> Pipeline:
+        """With the job's options, and the files and models that it carries."""
+        return unpacked_pipeline(self.job, Path(self._scratch.name), "cpu")
+
+    @_following
+    def documents(self) -> Iterator[Document]:
+        """Those whose pages are all finished, in job order."""
+        for part, planned in enumerate(self.job.plan.parts):
+            if part in self._progress.parts:
+                yield from tables.documents_of(TableFile(self.store, table_key("documents", planned.name)).read())
+            elif pieces := pieces_of(self._progress, part):
+                summary = Summary(self.load_pipeline(), self.store, unfinished_documents(self._progress, part))
+                yield from summary.documents(rows for piece in pieces for rows in piece.rows(0, piece.length))
+
+    @_following
+    def pages(self, document: str | None = None, regions: bool = True) -> Iterator[Page]:
+        """In job order and bounded memory. An unknown document has none."""
+        for piece, start, stop in self._index.runs(document):
+            for rows in piece.rows(start, stop, regions):
+                yield from tables.pages_of(rows, self.store.read)
+
+    def page(self, document: str, number: int, regions: bool = True) -> Page:
+        return next(tables.pages_of(next(self._row(document, number, regions)), self.store.read))
+
+    @_following
+    def table(
+        self, name: Literal["pages", "regions"], columns: Sequence[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """A table's rows in job order, without making Python objects of them."""
+        for piece in self._index.pieces:
+            if isinstance(piece, PartPiece):
+                groups = TableFile(self.store, table_key(name, piece.name)).groups(columns)
+            else:
+                groups = piece.rows(0, piece.length, regions=name == "regions")
+                groups = map(tables.regions_of, groups) if name == "regions" else groups
+            for group in groups:
+                yield from (group.select(columns) if columns else group).to_batches()
+
+    def source(self, document: str, number: int) -> tuple[Entry, int]:
+        """The file that a page came from, and the page's number in it."""
+        row = next(self._row(document, number, regions=False))
+        return entry_of(row["source_entry"][0].as_py()), row["source_page"][0].as_py()
+
+    @contextmanager
+    def scan(self, document: str, number: int) -> Iterator[Scan]:
+        """Raises `PageError` if the file is gone, or is no longer the one that was read."""
+        entry, page = self.source(document, number)
+        now = file_at(entry.address, entry.document)
+        # Copying a collection back changes its times, so only another size is taken as proof.
+        if now and now.size and not entry.member and entry.size not in (0, now.size):
+            raise PageError("The file has changed since it was read. Run the job again.")
+        with Opener() as opener:
+            yield opener.open(entry).scan(page)
+
+    def evidence(self, document: str, number: int, name: str) -> bytes:
+        evidence = self.page(document, number, regions=False).evidence
+        if name not in evidence:
+            raise UsageError(f"Page {number} of {document} has no evidence {name!r}.")
+        return evidence[name]
+
+    def skipped(self) -> Iterator[Skipped]:
+        lines = self.store.read(self.job.skipped_key).splitlines() if self.job.plan.skipped else []
+        return (Skipped(**json.loads(line)) for line in lines)
+
+    @_following
+    def _row(self, document: str, number: int, regions: bool) -> Iterator[pa.Table]:
+        for piece, start, stop in self._index.runs(document):
+            numbers = self._index.places(piece)["page"].slice(start, stop - start).to_pylist()
+            if number in numbers:
+                row = start + numbers.index(number)
+                yield from piece.rows(row, row + 1, regions)
+                return
+        raise UsageError(f"The results have no page {number} of {document}.")
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="inkmill-")
+
+
+class _Index:
+    """Finds a document's rows. It is built at the first look-up, and takes about 70 bytes a page."""
+
+    def __init__(self, pieces: list[Piece]) -> None:
+        self.pieces = pieces
+        self._places: dict[Piece, pa.Table] = {}
+
+    def places(self, piece: Piece) -> pa.Table:
+        if piece not in self._places:
+            self._places[piece] = piece.columns(["document", "page"])
+        return self._places[piece]
+
+    def runs(self, document: str | None) -> Iterator[tuple[Piece, int, int]]:
+        if document is None:
+            yield from ((piece, 0, piece.length) for piece in self.pieces)
+            return
+        hashes, runs = self._runs
+        first, end = hashes.searchsorted(hash(document)), hashes.searchsorted(hash(document), "right")
+        for piece, start, stop in runs[first:end].tolist():
+            yield self.pieces[piece], start, stop
+
+    @cached_property
+    def _runs(self) -> tuple[Array, Array]:
+        """The sorted hashes of the documents' names, and the piece, first row and end of each."""
+        found = [np.empty((0, 4), np.int64)]
+        for number, piece in enumerate(self.pieces):
+            hashes = np.array(list(map(hash, self.places(piece)["document"].to_pylist())), np.int64)
+            starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
+            stops = np.append(starts[1:], len(hashes))
+            found.append(np.column_stack([hashes[starts], np.full(len(starts), number), starts, stops]))
+        runs = np.concatenate(found)
+        runs = runs[np.argsort(runs[:, 0], kind="stable")]
+        return runs[:, 0].copy(), runs[:, 1:].astype(np.int32)
