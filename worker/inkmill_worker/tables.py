@@ -16,11 +16,17 @@ import pyarrow as pa
 from inkmill.page import Page, Region
 from inkmill_worker.job import FORMAT
 
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 # Where pandas is installed, Arrow imports it to inspect the first list that it converts: 0.3 s and 40 MB a process.
-if "pandas" not in sys.modules:
-    sys.modules["pandas"] = None  # type: ignore[assignment]
-    pa.array([])
-    del sys.modules["pandas"]
+sys.meta_path.insert(0, _refusal := _NoPandas())
+pa.array([])
+sys.meta_path.remove(_refusal)
 
 _VERSION = {"inkmill.format": str(FORMAT)}
 _PLACE = [pa.field("document", pa.string(), nullable=False), pa.field("page", pa.int32(), nullable=False)]
