@@ -28,6 +28,10 @@ class Model(NamedTuple):
 MODELS = {
     "characters": Model("books.characters:CharacterRecipe", 30, "Finds the characters on a page of a book."),
     "glyphs": Model("books.glyphs:GlyphRecipe", 90, "Reads one Chinese character."),
+    "signature-marks": Model("signatures.recipes:MarkRecipe", 20, "Finds signatures and seals on a page."),
+    "signature-crops": Model("signatures.recipes:SignedRecipe", 15, "Tells whether a crop holds a signature."),
+    "form-logos": Model("forms.logos:LogoRecipe", 6, "Finds the logo of any issuer on a page."),
+    "form-matcher": Model("forms.matcher:MatcherRecipe", 4, "Tells whether two pictures show one logo or heading."),
 }
 
 

@@ -28,12 +28,12 @@ class Annotated:
     classes: Array
     ignored: Boxes = field(default_factory=lambda: np.zeros((0, 4)))
 
-    def window(self, centre: Array, shape: tuple[int, int], scale: Array, degrees: float = 0) -> Self:
-        """A view of `shape` about `centre`, scaled in x and y and turned. Every box stays, also outside the view."""
+    def window(self, centre: Array, shape: tuple[int, int], scale: Array, degrees: float = 0, slant: float = 0) -> Self:
+        """A view of `shape` about `centre`, scaled in x and y, turned and sheared. Boxes outside the view stay."""
         image, shrink = self.image, 1
         while scale.max() * shrink < 0.6:
             image, shrink = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), shrink * 2
-        linear = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] * scale
+        linear = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] @ np.array([[1, 0], [slant, 1]]) * scale
         shift = np.array(shape[::-1]) / 2 - linear @ centre
         transform = np.column_stack([linear * shrink, shift + (linear * shrink).sum(1) / 2 - 0.5])
         view = cv2.warpAffine(image, transform, shape[::-1], borderMode=cv2.BORDER_REPLICATE)

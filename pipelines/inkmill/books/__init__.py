@@ -1,0 +1,1 @@
+"""Ancient Chinese books, set in columns."""

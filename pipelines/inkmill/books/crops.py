@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from inkmill.arrays import Array, Boxes, Pixels
-from inkmill.boxes import around, centres, sizes
+from inkmill.boxes import centres, sizes
 
 CROP_SIZE = 40
 _MARGIN = 1.12
@@ -12,24 +12,23 @@ _MARGIN = 1.12
 _LEAST_ASPECT = 0.75
 
 
-def cut_glyphs(image: Pixels, boxes: Boxes, size: int = CROP_SIZE) -> Pixels:
-    """One square crop for each box of a grey page."""
+def cut_glyphs(image: Pixels, boxes: Boxes, skew: float = 0) -> Pixels:
+    """One square, upright crop for each box of a grey page whose text leans clockwise by `skew` degrees."""
     extents = np.maximum(sizes(boxes), 2)
     windows = _MARGIN * np.maximum(extents, _LEAST_ASPECT * extents.max(1, keepdims=True))
     # Interpolation alone would skip thin strokes of a large character, so those come from a halved page.
-    halvings = np.log2(np.maximum(windows.max(1) / (0.9 * size), 1)).astype(int)
+    halvings = np.log2(np.maximum(windows.max(1) / (0.9 * CROP_SIZE), 1)).astype(int)
     levels = [image]
     for _ in range(halvings.max(initial=0)):
         levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
     shrink = 2.0 ** halvings[:, None]
-    steps = windows / size / shrink
-    transforms = np.zeros((len(boxes), 2, 3))
-    transforms[:, 0, 0], transforms[:, 1, 1] = steps.T
-    transforms[:, :, 2] = around(centres(boxes), windows)[:, :2] / shrink + steps / 2 - 0.5
-    crops = np.empty((len(boxes), size, size), np.uint8)
+    linear = cv2.getRotationMatrix2D((0, 0), -skew, 1)[:, :2] * (windows / CROP_SIZE / shrink)[:, None]
+    origins = centres(boxes) / shrink - 0.5 - linear.sum(2) * (CROP_SIZE - 1) / 2
+    transforms = np.dstack([linear, origins])
+    crops = np.empty((len(boxes), CROP_SIZE, CROP_SIZE), np.uint8)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for crop, level, transform in zip(crops, halvings, transforms, strict=True):
-        cv2.warpAffine(levels[level], transform, (size, size), crop, flags, cv2.BORDER_REPLICATE)
+        cv2.warpAffine(levels[level], transform, (CROP_SIZE, CROP_SIZE), crop, flags, cv2.BORDER_REPLICATE)
     return crops
 
 
@@ -39,3 +38,13 @@ def standardise(crops: Pixels) -> Array:
     flat -= flat.mean(1, keepdims=True)
     flat /= np.sqrt(np.einsum("ij,ij->i", flat, flat) / flat.shape[1])[:, None] + 4
     return flat.reshape(len(crops), 1, *crops.shape[1:])
+
+
+def cut_single(image: Pixels) -> Pixels:
+    """The crop for an image that is one character, with whatever paper is around it."""
+    level, ink = cv2.threshold(image, 0, 255, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
+    x, y, width, height = cv2.boundingRect(ink)
+    border = max(image.shape)
+    paper = float(np.median(image[image > level])) if (image > level).any() else 255.0
+    padded = cv2.copyMakeBorder(image, border, border, border, border, cv2.BORDER_CONSTANT, value=(paper,))
+    return cut_glyphs(padded, np.array([[x, y, x + width, y + height]], float) + border)

@@ -3,8 +3,10 @@
 import lzma
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
+
+import opencc
 
 HAN = re.compile("[\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]")
 
@@ -23,3 +25,24 @@ def character_counts(works: list[str]) -> dict[str, int]:
         for character, count in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
         if HAN.match(character) and unicodedata.is_normalized("NFC", character)
     }
+
+
+def variant_groups(books: Path, counts: dict[str, int]) -> list[str]:
+    """The forms of each character, commonest first. Simplification would join different words, and is not used."""
+    rows = (books / "variants.tsv").read_text(encoding="utf-8").splitlines()
+    links = [(form, row[0]) for row in rows if row[0] != "#" for form in row.split("\t")]
+    for regional in map(opencc.OpenCC, ("hk2t", "tw2t", "jp2t")):
+        converted = ((form, regional.convert(form)) for form in counts)
+        links += [(form, usual) for form, usual in converted if counts[form] < counts.get(usual, 0)]
+    leader = {character: character for character in counts}
+
+    def root(character: str) -> str:
+        return character if leader[character] == character else root(leader[character])
+
+    for form, usual in links:
+        if form in leader and usual in leader:
+            leader[root(form)] = root(usual)
+    groups: dict[str, str] = defaultdict(str)
+    for character in counts:
+        groups[root(character)] += character
+    return ["", *groups.values()]

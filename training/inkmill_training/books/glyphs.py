@@ -15,6 +15,7 @@ from inkmill.boxes import areas, around, centres, intersections, overlaps, sizes
 from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill_training.books.material import BookPage, Material, Press, Shelf
 from inkmill_training.books.typesetting import NOT_A_CHARACTER
+from inkmill_training.damage import wobble
 from inkmill_training.loop import Recipe, infer
 
 FLATNESS = 0.45
@@ -75,6 +76,10 @@ class GlyphRecipe(Recipe):
                 page = shelf.view(_SHAPE, rng.uniform(30, 44), roam=0)
             else:
                 page = press.page(_SHAPE, rng.uniform(32, 48), edges=0.05, sparse=0.03, clutter=0.1)
+            if rng.random() < 0.5:
+                # Hands differ in how far level strokes rise, and in the proportions of a character's parts.
+                page = page.window(np.array(_SHAPE[::-1]) / 2, _SHAPE, np.ones(2), slant=rng.normal(-0.03, 0.07))
+                page.image[:] = wobble(page.image, rng, rng.uniform(22, 40), rng.uniform(0.5, 1.8))
             yield labelled_crops(page, self.classes, rng)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:

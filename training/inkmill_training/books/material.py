@@ -18,7 +18,7 @@ from inkmill.arrays import Array, Pixels
 from inkmill.books.roles import BODY
 from inkmill.boxes import hull, sizes
 from inkmill.errors import SetupError
-from inkmill_training.books.corpus import character_counts, read_works
+from inkmill_training.books.corpus import character_counts, read_works, variant_groups
 from inkmill_training.books.printing import print_leaf
 from inkmill_training.books.typefaces import FONTS, Typeface, font_typeface, real_typeface
 from inkmill_training.books.typesetting import NOT_A_CHARACTER, Typesetter
@@ -101,6 +101,19 @@ class Material:
         return character_counts(self.works)
 
     @cached_property
+    def variants(self) -> list[str]:
+        return variant_groups(self.books, self.counts)
+
+    @cached_property
+    def _with_variants(self) -> set[str]:
+        return {character for group in self.variants if len(group) > 1 for character in group}
+
+    def _as_printed(self, character: str | None, source: str) -> str:
+        """The canon's transcribers wrote the modern form for a variant, and the classifier must not learn to."""
+        modernised = source == "yongle" and character in self._with_variants
+        return character if character and not modernised else UNLABELLED
+
+    @cached_property
     def fonts(self) -> list[Typeface]:
         return [font_typeface(name, "".join(self.counts), self.work / "fonts") for name in FONTS]
 
@@ -118,7 +131,7 @@ class Material:
     def real_faces(self) -> list[Typeface]:
         by_source = defaultdict(list)
         for row in self.crops:
-            if row["book"] not in _VALIDATION_BOOKS and row["char"] in self.counts:
+            if row["book"] not in _VALIDATION_BOOKS and self._as_printed(row["char"], row["source"]) in self.counts:
                 by_source[row["source"]].append((row["char"], row["crop"]))
         return [real_typeface(crops, len(crops) ** 0.5) for crops in by_source.values()]
 
@@ -143,7 +156,7 @@ class Material:
             ignored += [[0, 0, x0 - 8, image.shape[0]], [x1 + 8, 0, image.shape[1], image.shape[0]]]
         usual_role = BODY if row["source"] == "yongle" else UNKNOWN_CLASS
         roles = np.array([glyph.get("role", usual_role) for glyph in row["chars"]])
-        characters = [glyph["char"] or UNLABELLED for glyph in row["chars"]]
+        characters = [self._as_printed(glyph["char"], row["source"]) for glyph in row["chars"]]
         return BookPage(image, boxes, roles, np.array(ignored, float).reshape(-1, 4), characters, edition_of(row))
 
 

@@ -1,0 +1,88 @@
+"""The books pipeline: find the characters, put them in reading order, read them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from inkmill.books.blocks import estimate_skew
+from inkmill.books.context import Context
+from inkmill.books.crops import cut_glyphs, cut_single
+from inkmill.books.layout import lay_out
+from inkmill.books.locating import Locator
+from inkmill.books.marks import other_marks
+from inkmill.books.reading import GlyphReader
+from inkmill.books.roles import BODY
+from inkmill.books.transcript import transcribe
+from inkmill.nets.detection import Detections
+from inkmill.nets.models import Models
+from inkmill.page import Page
+from inkmill.pipeline import Pipeline
+
+
+class Books(Pipeline):
+    weights = ("characters", "glyphs", "context")
+
+    def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:
+        super().__init__(models)
+        self.crops, self.rotate = crops, rotate
+
+    @cached_property
+    def reader(self) -> GlyphReader:
+        return GlyphReader(self.models.network("glyphs"))
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.models.network("characters"), self.reader, self.rotate)
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(self.models.path("context"), self.reader.alphabet)
+
+    def detect(self, pages: Sequence[Page]) -> list[Page]:
+        return [self._take_whole(page) if self.crops else self._find_characters(page) for page in pages]
+
+    def classify(self, pages: Sequence[Page]) -> list[Page]:
+        return [self._order(page) for page in pages]
+
+    def recognize(self, pages: Sequence[Page]) -> list[Page]:
+        readings = self.reader.read_carefully(np.concatenate([page.attachments["crops"] for page in pages]))
+        starts = np.cumsum([0, *(len(page.attachments["crops"]) for page in pages)])
+        return [
+            transcribe(page, readings.take(start + page.attachments["order"]), self.reader.alphabet, self.context)
+            for page, start in zip(pages, starts, strict=False)
+        ]
+
+    def _find_characters(self, page: Page) -> Page:
+        assert page.scan
+        view = self.locator.locate(page.scan)
+        width, height = page.scan.size[:: -1 if view.rotation % 180 else 1]
+        found, skew = view.found, estimate_skew(view.sure.boxes)
+        marks = other_marks(view.overview, found.boxes * (len(view.overview) / len(view.image)))
+        attachments = {
+            "boxes": found.moved(np.divide((width, height), view.image.shape[::-1])).boxes,
+            "scores": found.scores,
+            "role_shares": found.class_shares,
+            "crops": cut_glyphs(view.image, found.boxes, skew),
+            **{kind: boxes * (height / len(view.overview)) for kind, boxes in marks.items()},
+        }
+        return replace(page, width=width, height=height, rotation=view.rotation, skew=skew, attachments=attachments)
+
+    def _take_whole(self, page: Page) -> Page:
+        assert page.scan
+        width, height = page.scan.size
+        attachments = {
+            "boxes": np.array([[0.0, 0, width, height]]),
+            "scores": np.ones(1),
+            "role_shares": np.eye(3)[[BODY]],
+            "crops": cut_single(page.scan.pixels(longest_side=128)),
+            **dict.fromkeys(("rules", "patches", "fishtails"), np.zeros((0, 4))),
+        }
+        return replace(page, width=width, height=height, attachments=attachments)
+
+    def _order(self, page: Page) -> Page:
+        held = page.attachments
+        found = Detections(held["boxes"], held["scores"], held["role_shares"])
+        layout = lay_out(found, held["rules"], held["fishtails"], page.skew)
+        return replace(page, attachments={**held, **dict(zip(("order", "lines", "roles", "sides"), layout.T, strict=True))})
