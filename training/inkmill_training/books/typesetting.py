@@ -79,9 +79,9 @@ class Typesetter:
                     end = rng.uniform(top - 0.2 * (bottom - top), bottom)
                 self.set_column(x, start, end)
         if framed:
-            self._frame(left, top, right, bottom)
+            self.draw_frame(left, top, right, bottom)
         if fold >= 0:
-            self._fold(right - (fold + 0.5) * self.pitch, top, bottom, 1 if fold == 0 else -int(fold == count - 1))
+            self.set_fold(right - (fold + 0.5) * self.pitch, top, bottom, 1 if fold == 0 else -int(fold == count - 1))
         if framed and rng.random() < 0.2:
             self._outside(left, top, right, bottom)
         return self.leaf
@@ -93,13 +93,13 @@ class Typesetter:
             if rng.random() < self.note_share:
                 offset = max(self.note_width * 0.5, self.pitch * rng.uniform(0.21, 0.25))
                 shorter = self.note_height * (rng.random() < 0.5)
-                left_end = self._run(x - offset, y, end - shorter, self.note_width, self.note_height, NOTE)
-                y = max(left_end, self._run(x + offset, y, end, self.note_width, self.note_height, NOTE))
+                left_end = self.set_run(x - offset, y, end - shorter, self.note_width, self.note_height, NOTE)
+                y = max(left_end, self.set_run(x + offset, y, end, self.note_width, self.note_height, NOTE))
                 end = min(bottom, y + self.height * rng.uniform(1.1, 4))
-            y = self._run(x, y, end, self.size, self.height, BODY)
+            y = self.set_run(x, y, end, self.size, self.height, BODY)
             y += self.height * rng.uniform(0.5, 2) * (rng.random() < 0.08)
 
-    def _run(
+    def set_run(
         self, x: float, y: float, bottom: float, width: float, height: float, role: int, text: str | None = None
     ) -> float:
         """Set characters downwards while they fit, and return where the next would start."""
@@ -133,20 +133,20 @@ class Typesetter:
         else:
             cv2.circle(self.leaf.ink, (round(x), round(y)), radius, 255, max(1, round(width / 28)), cv2.LINE_AA)
 
-    def _frame(self, left: float, top: float, right: float, bottom: float) -> None:
+    def draw_frame(self, left: float, top: float, right: float, bottom: float) -> None:
         thickness = max(1, round(self.size * self.rng.uniform(0.04, 0.3)))
         for outset, line in ((0, 1), (thickness, thickness)) if self.rng.random() < 0.5 else ((thickness / 2, thickness),):
             corners = (round(left - outset), round(top - outset)), (round(right + outset), round(bottom + outset))
             cv2.rectangle(self.leaf.ink, *corners, 255, line)
 
-    def _fold(self, x: float, top: float, bottom: float, cut_side: int) -> None:
+    def set_fold(self, x: float, top: float, bottom: float, cut_side: int) -> None:
         """The centre strip: fishtails, a title and a leaf number. A bound leaf shows only half of it."""
         rng, ink, half, first = self.rng, self.leaf.ink, self.pitch / 2, len(self.leaf.boxes)
         width = self.size * rng.uniform(0.55, 1)
         height = width * rng.uniform(0.55, 1)
         tail = top + (bottom - top) * rng.uniform(0.1, 0.4)
         if rng.random() < 0.55:
-            self._run(x, top + 0.2 * height, tail, self.size, self.height * rng.uniform(0.6, 1), MARGIN)
+            self.set_run(x, top + 0.2 * height, tail, self.size, self.height * rng.uniform(0.6, 1), MARGIN)
         elif rng.random() < 0.5:
             bar = half * rng.uniform(0.1, 0.8)
             cv2.rectangle(ink, (round(x - bar), round(top)), (round(x + bar), round(tail)), 255, -1)
@@ -159,9 +159,9 @@ class Typesetter:
                 polygon = [np.array(points).round().astype(np.int32)]
                 cv2.fillPoly(ink, polygon, 255) if rng.random() < 0.85 else cv2.polylines(ink, polygon, True, 255)
         start, beside = tail + 2 * half, rng.choice([0, 0, -1, 1]) * max(0, half - width / 2)
-        self._run(x + beside, start, min(number - 2 * half, start + height * rng.uniform(1, 7)), width, height, MARGIN)
+        self.set_run(x + beside, start, min(number - 2 * half, start + height * rng.uniform(1, 7)), width, height, MARGIN)
         numerals = "".join(rng.choice(list(_NUMERALS), rng.integers(1, 4)))
-        self._run(x + beside, number + 2 * half * rng.random(), bottom, width, 0.8 * height, MARGIN, numerals)
+        self.set_run(x + beside, number + 2 * half * rng.random(), bottom, width, 0.8 * height, MARGIN, numerals)
         if cut_side and rng.random() < 0.85:
             self._cut(round(x + half * rng.uniform(-0.25, 0.6) * cut_side), cut_side, first)
 
@@ -184,8 +184,8 @@ class Typesetter:
         if rng.random() < 0.6:
             x = rng.choice([left - self.size * rng.uniform(0.8, 1.5), right + self.size * rng.uniform(0.8, 1.5)])
             y = rng.uniform(top, bottom)
-            self._run(x, y, min(bottom, y + small * rng.uniform(2, 9)), small, small, MARGIN)
+            self.set_run(x, y, min(bottom, y + small * rng.uniform(2, 9)), small, small, MARGIN)
         elif top > 2 * self.size:
             x, y = rng.uniform(left, right), max(2.0, top - small * rng.uniform(3, 6))
             for line in range(rng.integers(1, 5)):
-                self._run(x - 1.15 * small * line, y, top - 0.5 * self.size, small, small, MARGIN)
+                self.set_run(x - 1.15 * small * line, y, top - 0.5 * self.size, small, small, MARGIN)
