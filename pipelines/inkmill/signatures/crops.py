@@ -9,6 +9,7 @@ from inkmill.arrays import Array, Pixels
 
 DETECTOR_SIDE = 704
 """The longer side of a page as the detector sees it."""
+DETECTOR_AREA = DETECTOR_SIDE**2 * 8.5 / 11
 MARK_CLASSES = ("signature", "seal")
 CROP_SIDE = 128
 # Fainter ink than this is not stretched to black, or paper grain and show-through would become strokes.

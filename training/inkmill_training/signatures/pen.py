@@ -121,7 +121,7 @@ def stray_stroke(rng: Generator) -> Pixels:
 def smudge(rng: Generator) -> Pixels:
     shape = (int(rng.integers(20, 80)), int(rng.integers(30, 200)))
     body = np.outer(np.hanning(shape[0]), np.hanning(shape[1])) * (1.2 + 0.5 * noise(rng, shape, 14)).clip(0)
-    grain = noise(rng, shape, (rng.uniform(1, 4), rng.uniform(1, 12))) * rng.uniform(0, 0.3)
+    grain = noise(rng, shape, (rng.uniform(1, 4), log_uniform(rng, 1, 12))) * log_uniform(rng, 0.05, 1.5)
     return ((body + grain * body**0.3 - 0.35) * log_uniform(rng, 150, 1500)).clip(0, 255).astype(np.uint8)
 
 

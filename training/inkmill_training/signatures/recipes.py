@@ -109,8 +109,8 @@ class SignedRecipe(_SignatureRecipe):
             forms.extend(FormPrinter(self.material, rng).form() for _ in range(2))
             crops: list[tuple[Pixels, bool]] = []
             while len(crops) < _CROPS_A_BATCH:
-                signed = len(crops) % 5 < 2
-                form = pick(rng, forms if rng.random() < (0.6 if signed else 0.45) else pages)
+                signed = len(crops) % 2 == 0
+                form = pick(rng, forms if rng.random() < (0.55 if signed else 0.4) else pages)
                 if crop := _crop(form, signed, rng, varied=True):
                     crops.append(crop)
             squares, labels = zip(*crops, strict=True)
@@ -167,12 +167,12 @@ def _crop(form: Form, signed: bool, rng: Generator, varied: bool = False) -> tup
         return None
     if signed:
         aim = pick(rng, signatures)
-        slack = pick(rng, ((0.25, 0.4), (0.25, 0.4), (0.8, 0.7))) if varied else (0.25, 0.4)
+        slack = pick(rng, ((0.25, 0.4),) * 3 + ((0.6, 0.8), (1.3, 0.4))) if varied else (0.25, 0.4)
         box = aim + rng.uniform(-0.04, np.tile(slack, 2)) * np.tile(sizes(aim), 2) * [-1, -1, 1, 1]
     else:
         extent = np.array([log_uniform(rng, 130, 520), log_uniform(rng, 50, 190)])
         middle = rng.uniform(extent / 2, page.image.shape[::-1] - extent / 2)
-        if len(form.decoys) and rng.random() < 0.7:
+        if len(form.decoys) and rng.random() < 0.78:
             aim = pick(rng, form.decoys)
             if rng.random() < 0.6:
                 extent = np.maximum(sizes(aim) * rng.uniform(1.05, 1.7, 2), (90, 40))
@@ -190,7 +190,7 @@ def _crop(form: Form, signed: bool, rng: Generator, varied: bool = False) -> tup
         crop = cv2.resize(crop, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     square = squared(crop)
     if varied:
-        lean = np.eye(2) + rng.normal(0, [[0, 0.06], [0.06, 0]])
+        lean = np.eye(2) + rng.normal(0, [[0, 0.1], [0.09, 0]])
         transform = np.column_stack([lean, (np.eye(2) - lean).sum(1) * len(square) / 2])
         square = _rescanned(cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE), rng)
     return square, signed

@@ -30,8 +30,8 @@ class Sheet:
         mask = np.full((thickness, max(1, round(x1 - x0))), 255, np.uint8)
         self.press(mask * (np.arange(mask.shape[1]) // dash % 2 == 0) if dash else mask, x0, y)
 
-    def frame(self, x0: float, y0: float, x1: float, y1: float) -> None:
-        cv2.rectangle(self.image, (round(x0), round(y0)), (round(x1), round(y1)), 0)
+    def frame(self, x0: float, y0: float, x1: float, y1: float, thickness: int = 1) -> None:
+        cv2.rectangle(self.image, (round(x0), round(y0)), (round(x1), round(y1)), 0, thickness)
 
 
 def shaded(image: Pixels, rng: Generator) -> Pixels:

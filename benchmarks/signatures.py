@@ -1,0 +1,126 @@
+"""Figures for the signatures pipeline.
+
+    python benchmarks/signatures.py contracts [--count 330]   verdicts on synthesised contracts
+    python benchmarks/signatures.py speed SCAN...             CPU time a page, beside whole-page Tesseract
+    python benchmarks/signatures.py attention [--steps 600]   the classifier with and without attention
+
+Real signatures and crops come from --data, a folder laid out as docs/training.md describes.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections import Counter
+from itertools import cycle
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pyarrow.parquet as pq
+
+from inkmill import tesseract
+from inkmill.decode import open_document
+from inkmill.page import Page
+from inkmill.pipeline import STAGES, load_pipeline, run_stage
+
+
+def read_page(pipeline, document, number=1):
+    pages = [Page("contract", number, scan=document.scan(number))]
+    for stage in STAGES:
+        pages = run_stage(pipeline, stage, pages)
+    return pages[0]
+
+
+def read_image(pipeline, data):
+    with open_document(data) as document:
+        return read_page(pipeline, document)
+
+
+def contracts(args):
+    from inkmill_training.signatures.contracts import CONDITIONS, STYLES, Drafter
+    from inkmill_training.signatures.material import load_material
+
+    signatures = load_material(args.data, validation=True).signatures
+    pipelines = {language: load_pipeline("signatures", args.models, lang=language) for language, *_ in STYLES.values()}
+    tallies = {name: Counter() for name in ("all", *CONDITIONS, *STYLES)}
+    for number, style, condition in zip(range(args.count), cycle(STYLES), cycle(CONDITIONS)):
+        contract = Drafter(np.random.default_rng([args.seed, number]), signatures).contract(style, condition)
+        pipeline, suffix = pipelines[contract.language], ".png" if condition == "fax" else ".jpg"
+        pages = [read_image(pipeline, cv2.imencode(suffix, page)[1].tobytes()) for page in contract.pages]
+        said = pipeline.judge(pages).verdict
+        outcomes = {"needs_review": "needs_review", "signed": "wrongly_signed", contract.verdict: "right"}
+        for name in ("all", condition, style):
+            tallies[name][outcomes.get(said, "otherwise_wrong")] += 1
+    for name, tally in tallies.items():
+        print(f"{name:18}", json.dumps(tally, sort_keys=True))
+
+
+def speed(args):
+    """Both start from the file, and neither's start-up is counted."""
+    pipeline, seconds, pages = load_pipeline("signatures", args.models), Counter(), Counter()
+    readers = {
+        "inkmill": (1, lambda document, number: read_page(pipeline, document, number)),
+        "tesseract": (
+            args.every,
+            lambda document, number: tesseract.read([document.scan(number).pixels()], layout="page"),
+        ),
+    }
+    for name, (every, read) in readers.items():
+        with open_document(args.scans[0]) as document:
+            read(document, len(document))
+        seen = 0
+        for path in args.scans:
+            with open_document(path) as document:
+                for number in range(1, len(document) + 1):
+                    seen += 1
+                    if seen % every == 0:
+                        started = time.process_time()
+                        read(document, number)
+                        seconds[name] += time.process_time() - started
+                        pages[name] += 1
+    each = {name: round(seconds[name] / pages[name], 4) for name in readers}
+    print(json.dumps({"pages": pages, "seconds_a_page": each, "ratio": round(each["tesseract"] / each["inkmill"], 1)}))
+
+
+def attention(args):
+    import torch
+
+    from inkmill_training.loop import Budget, export, train
+    from inkmill_training.signatures.recipes import SignedRecipe
+
+    for attends in (True, False):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            torch.manual_seed(args.seed)
+            recipe = SignedRecipe(args.data, folder, False, attention=attends)
+            validation = train(recipe, Budget(0, args.steps), folder / "checkpoint.pt", args.seed)
+            export(recipe, folder / "signature-crops.safetensors", "comparison", {})
+            print(json.dumps({"attention": attends, "validation": validation, "test": patches(args.data, folder)}))
+
+
+def patches(data, models):
+    pipeline = load_pipeline("signatures", models, crops=True)
+    rows = pq.read_table(data / "signatures/patches-test.parquet").to_pylist()
+    said = Counter((row["signed"], read_image(pipeline, row["image"]).label == "signed") for row in rows)
+    return {
+        "found": said[True, True],
+        "missed": said[True, False],
+        "false": said[False, True],
+        "rejected": said[False, False],
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("figure", choices=["contracts", "speed", "attention"])
+    parser.add_argument("scans", nargs="*", type=Path)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--models", type=Path)
+    parser.add_argument("--count", type=int, default=330)
+    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--every", type=int, default=1, help="time Tesseract on every Nth page only")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    {"contracts": contracts, "speed": speed, "attention": attention}[arguments.figure](arguments)

@@ -1,0 +1,209 @@
+"""What each place of a page holds, as regions with their evidence."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inkmill.arrays import Array
+from inkmill.boxes import areas, around, centres, hull, intersections, sizes
+from inkmill.forms.imaging import grown, moved_points
+from inkmill.page import Box, Region
+from inkmill.signatures.blocks import DOUBTFUL, LIKELY, SURE, Candidate, Mark, find_places
+from inkmill.signatures.captions import Captions
+from inkmill.signatures.crops import cut
+from inkmill.signatures.evidence import evidence_picture
+from inkmill.signatures.layout import INK_LEVEL
+from inkmill.signatures.places import EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
+from inkmill.signatures.reading import Reader
+from inkmill.signatures.slots import Shape, misfit, printed
+from inkmill.signatures.survey import Survey
+from inkmill.signatures.vocabulary import is_exhibit
+
+_SOURCES = {
+    Shape.TEMPLATE: "template",
+    Shape.PDF_FIELD: "pdf_field",
+    Shape.LABEL: "caption",
+    Shape.MARK: "mark",
+    Shape.GAP: "caption",
+}
+_CLASSIFIER_DOUBTS, _CLASSIFIER_AGREES = 0.4, 0.85
+_LEAST_INK = 0.2
+"""In square ems: about two letters."""
+
+
+class Finding(NamedTuple):
+    state: str
+    confidence: float
+    kind: str | None = None
+    note: str | None = None
+
+
+def mark_strengths(detector_scores: Array, classifier_scores: Array) -> Array:
+    """Both networks must believe in a signature."""
+    return np.sqrt(detector_scores * classifier_scores)
+
+
+class Findings:
+    """`scores` and `attention` are the classifier's, for each of the survey's zones."""
+
+    def __init__(
+        self, survey: Survey, scores: Array, attention: Array, language: str, policy: Policy, size: tuple[int, int]
+    ) -> None:
+        self.survey, self.policy, self.size, self.em = survey, policy, size, survey.layout.em
+        found = survey.marks
+        self.scores, self.attention, self.zones = (each[len(found) :] for each in (scores, attention, survey.zones()))
+        is_seal = found.class_shares[:, 1] > 0.5
+        strengths = np.where(is_seal, found.scores, mark_strengths(found.scores, scores[: len(found)]))
+        self.marks = [
+            Mark(found.boxes[index], "seal" if is_seal[index] else "handwriting", float(strengths[index]), index)
+            for index in np.argsort(-strengths).tolist()
+            if strengths[index] >= (LIKELY if is_seal[index] else DOUBTFUL)
+        ]
+        pen = np.array([mark.box for mark in self.marks if mark.kind != "seal" and mark.strength >= LIKELY]).reshape(
+            -1, 4
+        )
+        reader = Reader(survey.image, survey.layout, language, survey.own_text)
+        self.captions = Captions(reader, printed(survey.layout, pen))
+        self.places = find_places(survey.slots, self.marks, self.captions)
+
+    def exhibit(self) -> str | None:
+        """The page's heading, if it opens an exhibit."""
+        heading = self.captions.read[self.survey.heading()].text
+        return heading if is_exhibit(heading) else None
+
+    def regions(self) -> tuple[list[Region], dict[str, bytes]]:
+        regions, evidence, owners = [], {}, {}
+        for number, place in enumerate(self.places):
+            finding, name = self._finding(place), f"place-{number}.jpg"
+            party, role = self.captions.signer(place.printed_as or place.slot, place.caption.phrase)
+            given = self._given(place)
+            details = {
+                "party": given.get("party") or party or given.get("name") or None,
+                "role": role,
+                "mark": finding.kind,
+                "score": round(float(self.scores[place.index]), 3),
+                "note": finding.note,
+                "source": _SOURCES.get(Shape(place.slot.shape), "rule"),
+                "evidence": name,
+            } | {key: given[key] for key in ("field", "last_page") if key in given}
+            caption = self.captions.read[place.caption.phrase].text or None
+            box = self._on_page(self.zones[place.index])
+            regions.append(
+                Region(number, PLACE, box, finding.confidence, None, number, finding.state, caption, details=details)
+            )
+            evidence[name] = self._picture(place)
+            owners |= dict.fromkeys(place.marks, (number, finding))
+        for box, kind, strength, parent in self._reported_marks(owners, regions):
+            regions.append(Region(len(regions), MARK, box, round(strength, 3), parent, label=kind))
+        return regions, evidence
+
+    def _reported_marks(
+        self, owners: dict[Mark, tuple[int, Finding]], places: list[Region]
+    ) -> list[tuple[Box, str, float, int | None]]:
+        """Every likely signature; a seal or small print only where it is all that a place holds."""
+        reported, shown = [], set()
+        for mark in self.marks:
+            parent, finding = owners.get(mark, (None, None))
+            if mark.kind == "handwriting" and (
+                mark.strength >= LIKELY or (finding and finding.state == SIGNED and parent not in shown)
+            ):
+                kind = finding.kind if finding and finding.kind not in (None, "seal") else mark.kind
+                reported.append((self._on_page(mark.box), kind or mark.kind, mark.strength, parent))
+                shown.add(parent)
+        for place, region in zip(self.places, places, strict=True):
+            if (kind := (region.details or {})["mark"]) and region.id not in shown:
+                boxes = [mark.box for mark in place.marks if mark.kind == kind]
+                reported.append(
+                    (self._on_page(hull(np.array(boxes))) if boxes else region.box, kind, region.confidence, region.id)
+                )
+        return reported
+
+    def _given(self, place: Candidate) -> dict[str, Any]:
+        return self.survey.fields[place.slot.source] if place.slot.shape <= Shape.PDF_FIELD else {}
+
+    def _finding(self, place: Candidate) -> Finding:
+        found = list(self._marks_held(place))
+        for finding in found:
+            if finding.kind in self.policy.accepted:
+                return finding
+        doubt = self._doubt(place)
+        if doubt and not (found and found[0].kind != "seal"):
+            return Finding(UNCERTAIN, 0.5, None, doubt)
+        if found:
+            return found[0]._replace(state=NOT_ACCEPTED, note="this kind of mark is not accepted")
+        score = float(self.scores[place.index]) * self._has_own_ink(place)
+        return Finding(EMPTY, round(1 - score, 3))
+
+    def _marks_held(self, place: Candidate) -> Iterator[Finding]:
+        """What is surely there."""
+        given, score = self._given(place), float(self.scores[place.index])
+        if given.get("signed"):
+            yield Finding(SIGNED, 1.0, "digital_signature")
+            return
+        kinds = {mark.kind for mark in place.marks}
+        # What an empty field shows is a placeholder, whatever it says.
+        worded = [
+            kind
+            for kind in ("typed", "digital_signature", "e_signature")
+            if kind in kinds and not ("signed" in given and kind != "typed")
+        ]
+        pen = max(
+            (mark for mark in place.marks if mark.kind == "handwriting"), key=lambda mark: mark.strength, default=None
+        )
+        written = pen and (pen.strength >= SURE or (pen.strength >= LIKELY and score >= _CLASSIFIER_AGREES))
+        if worded:
+            yield Finding(SIGNED, 0.9, worded[0])
+        elif pen and written:
+            yield Finding(SIGNED, round(pen.strength, 3), "e_signature" if self._is_typeset(pen) else "handwriting")
+        if "seal" in kinds:
+            yield Finding(SIGNED, round(max(mark.strength for mark in place.marks if mark.kind == "seal"), 3), "seal")
+
+    def _doubt(self, place: Candidate) -> str | None:
+        if any(mark.kind != "seal" for mark in place.marks):
+            return "a mark that may not be a signature"
+        if self._has_own_ink(place) and self.scores[place.index] >= _CLASSIFIER_DOUBTS:
+            return "ink that may be a signature"
+        placed = {mark for other in self.places for mark in other.marks}
+        strays = [mark for mark in self.marks if mark not in placed and mark.kind != "seal" and mark.strength >= SURE]
+        if any(misfit(place.slot, mark.box, self.em) < 0.8 for mark in strays):
+            return "a signature lies near it"
+        return "it may not be a place to sign" if place.guessed else None
+
+    def _has_own_ink(self, place: Candidate) -> bool:
+        """Whether there is ink beside the rules and the marks of other places."""
+        slot = place.slot
+        top = (
+            slot.top
+            if slot.shape in (Shape.TEMPLATE, Shape.PDF_FIELD, Shape.CELL)
+            else max(slot.top, slot.base - 1.7 * self.em)
+        )
+        box = np.array([slot.x0, top, slot.x1, slot.base]).clip(0)
+        ink = cut(self.survey.image, box) < INK_LEVEL + 20
+        others = [grown(mark.box, 5, 5) for mark in self.marks if mark not in place.marks and mark.kind != "seal"]
+        for other in np.vstack([grown(self.survey.layout.rules, 2, 2), *others]) - np.tile(box[:2], 2):
+            x0, y0, x1, y1 = other.clip(0).astype(int)
+            ink[y0:y1, x0:x1] = False
+        return bool(ink.sum() > _LEAST_INK * self.em**2)
+
+    def _is_typeset(self, mark: Mark) -> bool:
+        """A name in a script face is text to the PDF."""
+        own = self.survey.own_text
+        if not (own and own.born_digital):
+            return False
+        tall = own.boxes[sizes(own.boxes)[:, 1] > 0.5 * sizes(mark.box)[1]]
+        return bool(intersections(tall, mark.box[None]).sum() > 0.55 * areas(mark.box))
+
+    def _picture(self, place: Candidate) -> bytes:
+        zone, phrase = self.zones[place.index], place.caption.phrase
+        shown = [grown(zone, 3 * self.em, 2.5 * self.em), *(mark.box for mark in place.marks)]
+        shown += [] if phrase is None else [grown(self.captions.phrases[phrase], 6, 6)]
+        return evidence_picture(self.survey.image, hull(np.array(shown)), zone, self.attention[place.index])
+
+    def _on_page(self, box: Array) -> Box:
+        """The box keeps its size on a leaning page, where the hull of its corners would swell."""
+        reach = np.diag(sizes(box) / 2)
+        points = moved_points(centres(box) + np.vstack([reach, -reach]), self.survey.to_page)
+        moved = around(points.mean(0), np.linalg.norm(points[:2] - points[2:], axis=1))
+        x0, y0, x1, y1 = moved.round().clip(0, self.size * 2).astype(int).tolist()
+        return x0, y0, x1, y1

@@ -1,0 +1,150 @@
+"""The signatures pipeline: find marks and spaces, ask whether each is signed, then read whose it is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from inkmill import tesseract
+from inkmill.arrays import Array, Pixels
+from inkmill.decode import Scan
+from inkmill.errors import UsageError
+from inkmill.forms.imaging import resized, scale_to_area
+from inkmill.nets.detection import Detections, suppress
+from inkmill.nets.models import Models
+from inkmill.page import Page, Verdict
+from inkmill.pipeline import Pipeline
+from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, squared
+from inkmill.signatures.findings import Findings
+from inkmill.signatures.flattening import flatten
+from inkmill.signatures.given import given_places
+from inkmill.signatures.layout import find_layout
+from inkmill.signatures.places import DEFAULT_ACCEPTED, UNCERTAIN, Policy
+from inkmill.signatures.reading import own_text_of
+from inkmill.signatures.slots import find_slots
+from inkmill.signatures.survey import Survey
+from inkmill.signatures.template import read_template
+from inkmill.signatures.verdict import judge_contract
+
+_FAINTEST_MARK, _PLAIN_MARK = 0.2, 0.38
+_CROP_THRESHOLD = 0.5
+_ATTENTION_SIDE = CROP_SIDE // 16
+
+
+class Signatures(Pipeline):
+    weights = ("signature-marks", "signature-crops")
+    file_options = ("fields",)
+    judges_documents = True
+
+    def __init__(
+        self,
+        models: Models,
+        lang: str = "eng",
+        fields: str | Path | None = None,
+        accept: str = DEFAULT_ACCEPTED,
+        optional: str = "",
+        rotate: bool = True,
+        crops: bool = False,
+    ) -> None:
+        super().__init__(models)
+        if crops and fields:
+            raise UsageError("--fields gives places on whole pages, so it does not go with --crops.")
+        self.language, self.rotate, self.crops = lang, rotate, crops
+        self.policy = Policy.parse(accept, optional)
+        self.template = read_template(Path(fields)) if fields else []
+        self.judges_documents = not crops  # type: ignore[misc]
+
+    def check(self) -> None:
+        super().check()
+        if not self.crops:
+            tesseract.require(self.language)
+
+    def detect(self, pages: Sequence[Page]) -> list[Page]:
+        return [(self._whole_crop if self.crops else self._survey)(page, page.scan) for page in pages if page.scan]
+
+    def classify(self, pages: Sequence[Page]) -> list[Page]:
+        return [
+            (self._classify_crop if self.crops else self._classify_zones)(page) if page.attachments else page
+            for page in pages
+        ]
+
+    def recognize(self, pages: Sequence[Page]) -> list[Page]:
+        return [self._read_places(page) if page.attachments and not self.crops else page for page in pages]
+
+    def judge(self, pages: Sequence[Page]) -> Verdict:
+        return judge_contract(pages, self.policy, len(self.template))
+
+    def _survey(self, page: Page, scan: Scan) -> Page:
+        flat = flatten(scan, self.language, self.rotate)
+        marks = self._find_marks(flat.image)
+        plain = marks.boxes[(marks.class_shares[:, 0] >= 0.5) & (marks.scores >= _PLAIN_MARK)]
+        layout, own_text = (
+            find_layout(flat.image, plain, any(name in self.language for name in ("chi", "jpn", "kor"))),
+            own_text_of(scan, flat.from_scan),
+        )
+        given, fields, invisible = given_places(self.template, page.number, scan, flat)
+        slots = (
+            given
+            if self.template
+            else given + find_slots(layout, plain, flat.image.shape, bool(own_text and own_text.born_digital))
+        )
+        survey = Survey(flat.image, flat.to_page, layout, marks, slots, own_text, fields)
+        has_work = bool(slots or len(marks)) or survey.heading() is not None
+        return replace(
+            page,
+            status="ok" if has_work or invisible or len(layout.phrases) else "blank",
+            width=flat.size[0],
+            height=flat.size[1],
+            rotation=flat.rotation,
+            skew=flat.skew,
+            details={"invisible_signatures": invisible} if invisible else None,
+            attachments=survey.packed() if has_work else {},
+        )
+
+    def _find_marks(self, image: Pixels) -> Detections:
+        scale = scale_to_area(image, DETECTOR_AREA)
+        found = self.models.network("signature-marks").detect(resized(image, scale), _FAINTEST_MARK).moved(1 / scale)
+        # A seal may lie over a signature, so each kind is thinned by itself. Signatures come first, best first.
+        is_seal = found.class_shares[:, 1] > 0.5
+        return Detections.joined([suppress(found.take(kind), 0.5) for kind in (~is_seal, is_seal)])
+
+    def _classify_zones(self, page: Page) -> Page:
+        survey = Survey.unpacked(page.attachments)
+        zones, inked = survey.zones(), survey.inked_zones()
+        scores, attention = np.zeros(len(zones)), np.zeros((len(zones), _ATTENTION_SIDE, _ATTENTION_SIDE))
+        if len(inked):
+            scores[inked], attention[inked] = self._signed(np.array([survey.square(zone) for zone in zones[inked]]))
+        return replace(page, attachments={**page.attachments, "scores": scores, "attention": attention})
+
+    def _signed(self, squares: Array) -> tuple[Array, Array]:
+        """For each square, the chance that it is signed, and the logits of the attention."""
+        logits, attention = self.models.network("signature-crops")(classifier_input(squares))
+        return 1 / (1 + np.exp(-logits[:, 0].clip(-30, 30))), attention[:, 0]
+
+    def _read_places(self, page: Page) -> Page:
+        arrays, size = page.attachments, (page.width or 0, page.height or 0)
+        findings = Findings(
+            Survey.unpacked(arrays), arrays["scores"], arrays["attention"], self.language, self.policy, size
+        )
+        regions, evidence = findings.regions()
+        exhibit = findings.exhibit()
+        return replace(
+            page,
+            regions=regions,
+            evidence=evidence,
+            flags=["uncertain_signature"] * any(region.label == UNCERTAIN for region in regions),
+            details={**(page.details or {}), "exhibit": exhibit} if exhibit else page.details,
+        )
+
+    @staticmethod
+    def _whole_crop(page: Page, scan: Scan) -> Page:
+        width, height = scan.size
+        square = squared(scan.pixels(CROP_SIDE * -(-max(width, height) // min(width, height))))
+        return replace(page, width=width, height=height, attachments={"square": square})
+
+    def _classify_crop(self, page: Page) -> Page:
+        score = float(self._signed(page.attachments["square"][None])[0][0])
+        signed = score >= _CROP_THRESHOLD
+        confidence = round(score if signed else 1 - score, 4)
+        return replace(page, label="signed" if signed else "unsigned", confidence=confidence, attachments={})

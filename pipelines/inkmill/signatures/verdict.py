@@ -1,0 +1,184 @@
+"""One verdict and its reason from the places on all the pages of a contract."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from rapidfuzz import fuzz
+
+from inkmill.page import Page, Region, Verdict
+from inkmill.signatures.places import DISMISSED, EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
+
+NOT_CHECKED = "Neither the cryptographic validity of a digital signature nor the signer's identity is checked."
+_MOST_NAMED = 6
+
+
+class Place(NamedTuple):
+    page: Page
+    region: Region
+    exhibit: str | None
+
+    @property
+    def facts(self) -> Any:
+        return self.region.details or {}
+
+    @property
+    def name(self) -> str:
+        party, role = self.facts.get("party"), self.facts.get("role", "party")
+        if role == "party" or (party and role in party.casefold()):
+            return party or "unnamed party"
+        return f"{role} {party}" if party else role
+
+    def described(self) -> str:
+        kind = (self.facts.get("mark") or "").replace("_", " ")
+        refused = f"{kind} mark not accepted" if self.region.label == NOT_ACCEPTED else None
+        doubt = self.facts.get("note") if self.region.label == UNCERTAIN else None
+        return f"{self.name} ({', '.join(filter(None, (f'page {self.page.number}', self.exhibit, refused, doubt)))})"
+
+
+def judge_contract(pages: Sequence[Page], policy: Policy, template_size: int = 0) -> Verdict:
+    """`template_size` is the number of places that `--fields` gave."""
+    found = list(_places(pages))
+    merged = _with_counterparts_merged(found)
+    places = [place for place in merged if place.region.label == SIGNED or not _is_optional(place, policy)]
+    signed = [place for place in places if place.region.label == SIGNED]
+    missing = [place for place in places if place.region.label in (EMPTY, NOT_ACCEPTED)]
+    doubtful = [place for place in places if place.region.label == UNCERTAIN]
+    unseen = Counter(kind for page in pages for kind in (page.details or {}).get("invisible_signatures", ()))
+    kinds = {place.facts.get("mark") for place in found} | ({"digital_signature"} if unseen else set())
+    details = {
+        "expected": len(places),
+        "signed": len(signed),
+        "missing": [place.name for place in missing],
+        "doubtful": [place.name for place in doubtful],
+        "marks": sorted(filter(None, kinds)),
+    }
+    failed = [page for page in pages if page.status == "failed"]
+    if len(failed) == len(pages):
+        return Verdict("unreadable", (failed and failed[0].error) or "There is no page.", details)
+
+    verdict, reason = (
+        _tally(signed, missing, doubtful) if places else _without_places(pages, unseen, policy, bool(found))
+    )
+    if hesitation := _hesitation(pages, found, verdict, unseen, template_size):
+        verdict, reason = "needs_review", f"{hesitation} {reason}"
+    remarks = [
+        "It is signed in counterparts." * (len(merged) < len(found)),
+        f"Optional places left empty: {len(merged) - len(places)}." * (len(places) < len(merged)),
+        NOT_CHECKED * ("digital_signature" in kinds),
+    ]
+    return Verdict(verdict, " ".join([reason, *filter(None, remarks)]), details)
+
+
+def _places(pages: Sequence[Page]) -> Iterator[Place]:
+    exhibit = None
+    for page in pages:
+        exhibit = (page.details or {}).get("exhibit", exhibit)
+        for region in page.regions:
+            misplaced = (region.details or {}).get("last_page") and page is not pages[-1]
+            if region.kind == PLACE and region.label != DISMISSED and not misplaced:
+                yield Place(page, region, exhibit)
+
+
+def _is_optional(place: Place, policy: Policy) -> bool:
+    return place.facts.get("role") in policy.optional or bool(place.exhibit and "exhibit" in policy.optional)
+
+
+def _tally(signed: list[Place], missing: list[Place], doubtful: list[Place]) -> tuple[str, str]:
+    total = len(signed) + len(missing) + len(doubtful)
+    reason = f"{len(signed)} of {total} {'place is' if total == 1 else 'places are'} signed."
+    for heading, places in (("Missing", missing), ("Uncertain", doubtful)):
+        if places:
+            more = f" and {len(places) - _MOST_NAMED} more" * (len(places) > _MOST_NAMED)
+            reason += f" {heading}: {'; '.join(place.described() for place in places[:_MOST_NAMED])}{more}."
+    # With one place signed and another empty, no doubt about a third changes the verdict.
+    if signed and missing:
+        return "partly_signed", reason
+    return "needs_review" if doubtful else "signed" if signed else "unsigned", reason
+
+
+def _without_places(pages: Sequence[Page], unseen: Counter[str], policy: Policy, any_optional: bool) -> tuple[str, str]:
+    if unseen["approval"]:
+        if "digital_signature" in policy.accepted and not any_optional:
+            return "signed", "It has no visible place to sign, and holds an invisible digital signature."
+        return "needs_review", "It holds only an invisible digital signature."
+    if unseen:
+        return "needs_review", "It has no visible place to sign, and holds only a certifying digital signature."
+    if marked := [page for page in pages if any(each.kind == MARK and each.parent is None for each in page.regions)]:
+        return "needs_review", f"Page {marked[0].number} bears a signature, but no place to sign was found."
+    return (
+        "no_signature_block",
+        "No required place to sign was found." if any_optional else "No place to sign was found.",
+    )
+
+
+def _hesitation(
+    pages: Sequence[Page], found: list[Place], verdict: str, unseen: Counter[str], template_size: int
+) -> str | None:
+    """A reason why the tally may not be the whole story."""
+    if failed := [page for page in pages if page.status == "failed"]:
+        others = f" and {len(failed) - 1} more" * (len(failed) > 1)
+        return f"Page {failed[0].number}{others} could not be read ({(failed[0].error or '').rstrip('.')})."
+    if (
+        len(
+            {
+                each.details["field"]
+                for page in pages
+                for each in page.regions
+                if each.details and "field" in each.details
+            }
+        )
+        < template_size
+    ):
+        return "It lacks a page that the template names."
+    if verdict == "unsigned" and unseen["approval"]:
+        return "It holds an invisible digital signature, which belongs to no place."
+    if verdict == "signed" and found and not template_size:
+        if all(place.facts.get("source") == "mark" for place in found) and len(pages) - pages.index(found[-1].page) > 2:
+            return "Only a letter at its front seems to be signed."
+        if all(place.facts.get("role", "party") != "party" for place in found):
+            return "No place for a party was found, only for witnesses and the like."
+    return None
+
+
+def _with_counterparts_merged(places: list[Place]) -> list[Place]:
+    """Copies of one signature page that follow each other, each signed by different parties, count as one."""
+    kept: list[list[Place]] = []
+    last_page = None
+    for number, group in groupby(places, key=lambda place: place.page.number):
+        sheet = list(group)
+        if kept and last_page == number - 1 and _are_counterparts(kept[-1], sheet):
+            kept[-1] = [
+                first if second.region.label == EMPTY or first.region.label == SIGNED else second
+                for first, second in zip(kept[-1], sheet, strict=True)
+            ]
+        else:
+            kept.append(sheet)
+        last_page = number
+    return [place for sheet in kept for place in sheet]
+
+
+def _are_counterparts(first: list[Place], second: list[Place]) -> bool:
+    if len(first) != len(second) or not all(
+        any(place.region.label == SIGNED for place in sheet) for sheet in (first, second)
+    ):
+        return False
+    pairs = list(zip(first, second, strict=True))
+    if any(one.region.label == other.region.label == SIGNED for one, other in pairs):
+        return False
+    return all(_is_same_party(one, other) and _lie_alike(one, other) for one, other in pairs)
+
+
+def _is_same_party(one: Place, other: Place) -> bool:
+    names = [(place.facts.get("party") or "").casefold() for place in (one, other)]
+    # `Party A` and `Party B` are close too, so only long names may differ by a misread letter.
+    return all(names) and one.exhibit == other.exhibit and fuzz.ratio(*names) >= 90
+
+
+def _lie_alike(one: Place, other: Place) -> bool:
+    corners = [
+        (place.region.box[2] / (place.page.width or 1), place.region.box[3] / (place.page.height or 1))
+        for place in (one, other)
+    ]
+    return all(abs(first - second) < 0.06 for first, second in zip(*corners, strict=True))

@@ -1,0 +1,339 @@
+"""Whole contracts with a known verdict, for measuring. No network is trained on their layouts or their type."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from inkmill.arrays import Pixels
+from inkmill_training.damage import noise
+from inkmill_training.signatures import lettering, pen
+from inkmill_training.signatures.lettering import drawn_from, invented_name, invented_word, lettered, pick
+from inkmill_training.signatures.sheet import Sheet, shaded
+
+DPI = 200
+_SHAPE = (2200, 1700)
+_MARGIN, _COLUMN = 190, 600
+_FACES = ("NimbusRoman-Regular", "NimbusSans-Regular", "URWBookman-Light", "C059-Roman", "DejaVuSans", "DejaVuSerif")
+_SIDES = (("Landlord", "Tenant"), ("Buyer", "Seller"), ("Client", "Consultant"), ("Lender", "Borrower"))
+_OFFICES = ("President", "City Manager", "Director", "Chief Executive Officer", "Treasurer", "Managing Partner")
+_PROSE = (
+    "the parties shall each keep all records of this agreement and any notice under it is signed by an officer within "
+    "thirty days of the date on which payment for services has been made or the term ends as the law provides"
+)
+CONDITIONS = ("clean", "scan", "fax", "photo")
+
+
+@dataclass(frozen=True)
+class Contract:
+    pages: list[Pixels]
+    signed: list[bool]
+    """For each place, whether it holds a mark that the default policy accepts."""
+    language: str
+    style: str
+
+    @property
+    def verdict(self) -> str:
+        return "signed" if all(self.signed) else "partly_signed" if any(self.signed) else "unsigned"
+
+
+@dataclass
+class Drafter:
+    """Draws one contract. `signatures` are ink masks; without any, scribbles are used."""
+
+    rng: Generator
+    signatures: Sequence[Pixels] = ()
+    filling: Callable[[], str] | None = None
+    """What goes in each next place. By default it is drawn by lot."""
+    signed: list[bool] = field(default_factory=list)
+
+    def contract(self, style: str, condition: str = "clean", body_pages: int = 1) -> Contract:
+        rng, (language, block, columns) = self.rng, STYLES[style]
+        self.language, self.em = language, rng.uniform(26, 33)
+        self.face = {"eng": pick(rng, _FACES), "rus": pick(rng, _FACES[4:])}.get(
+            language, pick(rng, lettering.CJK_PRINT)
+        )
+        self.thickness, self.dash = pick(rng, (1, 2, 2, 3)), pick(rng, (0, 0, 0, 0, 0, 3))
+        self.share_signed, self.electronic = pick(rng, (0, 0.6, 0.6, 1, 1)), rng.random() < 0.2 and language == "eng"
+        pages = [self._body_page(number + 1) for number in range(body_pages)]
+        self.sheet = Sheet(np.full(_SHAPE, 255, np.uint8))
+        y = self._paragraphs(230, rng.uniform(350, 800)) + 50
+        sides = pick(rng, _SIDES)
+        if columns == 2 and rng.random() < 0.7:
+            y = max(block(self, _MARGIN + 730 * side, y, side, sides[side]) for side in range(2))
+        else:
+            x = _MARGIN + pick(rng, (0, 0, 700)) * (columns > 0)
+            for side in range(2):
+                y = block(self, x, y, side, sides[side]) + 70 * (columns > 0)
+        if language == "eng" and y < 1650 and rng.random() < 0.3:
+            self.text(pick(rng, ("ATTEST:", "WITNESS:", "APPROVED AS TO FORM:")), _MARGIN, y + 90)
+            self.place(_MARGIN, _MARGIN + 520, y + 210)
+            self.text(pick(rng, ("City Clerk", "Secretary", f"{invented_name(rng)}, Attorney")), _MARGIN, y + 245)
+        self.text(f"- {body_pages + 1} -", 820, 2090)
+        return Contract(
+            [worn(page, condition, rng) for page in [*pages, self.sheet.image]], self.signed, language, style
+        )
+
+    def text(self, words: str, x: float, y: float, scale: float = 1) -> float:
+        return self.sheet.print(words, x, y, self.face, self.em * scale)
+
+    def heading(self, side: str, x: float, y: float) -> float:
+        company = f"{invented_word(self.rng)} {pick(self.rng, ('Holdings LLC', 'Systems, Inc.', 'Ltd'))}".upper()
+        lines = pick(
+            self.rng,
+            ([company], [f"{side.upper()}:"], [f"{side.upper()}:", company], [company, "a Delaware corporation"]),
+        )
+        for row, line in enumerate(lines):
+            self.text(line, x, y + 1.3 * self.em * row)
+        return y + 1.3 * self.em * len(lines) + self.rng.uniform(50, 85)
+
+    def line(self, x0: float, x1: float, y: float, asks: str) -> None:
+        """A rule for a name, a title or a date, filled in by hand, typed or left blank."""
+        rng = self.rng
+        self.sheet.rule(x0, x1, y + 4, self.thickness, self.dash)
+        value = {"name": invented_name(rng), "title": pick(rng, _OFFICES), "date": "May 4, 2021"}[asks]
+        if rng.random() < 0.4 * self.share_signed + 0.15:
+            hand = (
+                pen.written_date(rng)
+                if asks == "date"
+                else pen.trimmed(lettered(value, pick(rng, lettering.BLOCK_LETTERS), 56))
+            )
+            self._write(hand, x0, x1, y, rng.uniform(30, 48), sunk=0.05)
+        elif rng.random() < 0.4 and self.language == "eng" and len(value) * 0.6 * self.em < x1 - x0:
+            self.text(value, x0 + 12, y - 3)
+
+    def place(self, x0: float, x1: float, y: float, ruled: bool = True) -> None:
+        rng = self.rng
+        if ruled:
+            self.sheet.rule(x0, x1, y + 4, self.thickness, self.dash)
+        filling = self.filling() if self.filling else self._drawn_filling()
+        self.signed.append(filling in ("signature", "e_signature", "digital_signature"))
+        if filling == "signature":
+            han = self.language in ("chi_sim", "kor") and rng.random() < 0.6
+            mask = pen.cjk_name(rng) if han else pick(rng, self.signatures) if self.signatures else pen.scribble(rng)
+            self._write(mask, x0, x1, y, rng.uniform(60, 115), sunk=rng.uniform(0, 0.3))
+        elif filling == "e_signature":
+            self._write(pen.script_name(rng), x0 + 25, x0 + 330, y - 12, 44, sunk=0)
+            self.sheet.print("DocuSigned by:", x0 + 36, y - 62, _FACES[1], 16)
+            self.sheet.print(drawn_from(rng, "0123456789ABCDEF", 15) + "...", x0 + 36, y + 22, _FACES[1], 14)
+        elif filling == "digital_signature":
+            name = invented_name(rng).split()[0]
+            end = self.sheet.print(name, x0 + 8, y - 16, _FACES[1], 38)
+            for row, words in enumerate(("Digitally signed by", name, "Date: 2021.05.04")):
+                self.sheet.print(words, end + 14, y - 48 + 21 * row, _FACES[1], 18)
+        elif filling in ("typed", "name"):
+            self.text("/s/ " * (filling == "typed") + invented_name(rng), x0 + 14, y - 4)
+        elif filling == "seal":
+            self.sheet.press(pen.fitted(pen.seal(rng), 270, 270), x0 + 30, y - 150, 0.6)
+        elif filling != "nothing":
+            mask = {"date": pen.written_date, "smudge": pen.smudge, "stroke": pen.stray_stroke}[filling](rng)
+            self._write(mask, x0, x1, y, rng.uniform(30, 55), sunk=0.05)
+
+    def _drawn_filling(self) -> str:
+        if self.rng.random() < self.share_signed:
+            return (
+                pick(self.rng, ("e_signature", "e_signature", "digital_signature")) if self.electronic else "signature"
+            )
+        own = ("typed", "name") if self.language == "eng" else ("seal", "seal")
+        return pick(self.rng, ("nothing",) * 15 + ("date", "smudge", "stroke", *own))
+
+    def _write(self, mask: Pixels, x0: float, x1: float, y: float, height: float, sunk: float) -> None:
+        scale = min(height / len(mask), 0.95 * (x1 - x0) / mask.shape[1])
+        mask = pen.fitted(mask, mask.shape[1] * scale, len(mask) * scale)
+        left = x0 + self.rng.uniform(0, 0.6) * (x1 - x0 - mask.shape[1])
+        self.sheet.press(mask, left, y - len(mask) * (1 - sunk), self.rng.uniform(0.7, 1))
+
+    def _body_page(self, number: int) -> Pixels:
+        self.sheet = Sheet(np.full(_SHAPE, 255, np.uint8))
+        y = 230.0
+        if number == 1:
+            self.sheet.rule(640, self.text("SERVICES AGREEMENT", 640, y, 1.2), y + 6, 2)
+            self.line(x := self.text("This agreement is made on", _MARGIN, y := y + 100), x + 300, y, "date")
+            self.text("between the parties.", x + 312, y)
+        self._paragraphs(y + 70, 1950)
+        self.sheet.rule(_MARGIN, _SHAPE[1] - _MARGIN, 2045)
+        self.text(f"Page {number}", _MARGIN, 2090, 0.8)
+        if self.rng.random() < 0.2:
+            self.sheet.rule(x := self.text("Initials:", 1200, 2090, 0.8), x + 150, 2092)
+        return self.sheet.image
+
+    def _paragraphs(self, y: float, bottom: float) -> float:
+        rng = self.rng
+        alphabet = {"chi_sim": lettering.HAN, "kor": lettering.HANGUL, "rus": "аеоинтсрвлкмдп"}.get(self.language)
+        vocabulary = [drawn_from(rng, alphabet, rng.integers(2, 6)) for _ in range(30)] if alphabet else _PROSE.split()
+        while y < bottom:
+            if rng.random() < 0.4:
+                end = self.text(
+                    f"{rng.integers(1, 20)}. {pick(rng, ('Term', 'Notices', 'Signatures', 'Fees:'))}", _MARGIN, y
+                )
+                self.sheet.rule(_MARGIN, end, y + 5, 2)
+                y += 1.6 * self.em
+            for last in [False] * int(rng.integers(1, 6)) + [True]:
+                x, end = float(_MARGIN), rng.uniform(400, 1300) if last else 1390
+                while x < end and y < 2000:
+                    x = self.text(pick(rng, vocabulary), x, y)
+                y += 1.25 * self.em
+            y += self.em
+        return y
+
+
+def worn(page: Pixels, condition: str, rng: Generator) -> Pixels:
+    if condition == "clean":
+        return page
+    height, width = page.shape
+    if condition == "photo":
+        corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+        seen = (corners - corners.mean(0)) * rng.uniform(0.82, 1) + corners.mean(0) + rng.normal(0, 35, (4, 2))
+        transform = cv2.getPerspectiveTransform(corners, seen.astype(np.float32))
+        page = shaded(
+            cv2.warpPerspective(page, transform, (width, height), borderValue=int(rng.integers(40, 130))), rng
+        )
+    else:
+        turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 0.9), 1)
+        page = cv2.warpAffine(page, turn, (width, height), borderValue=255)
+    page = cv2.GaussianBlur(page, (3, 3), rng.uniform(0.5, 1))
+    page = cv2.add(page, noise(rng, page.shape, 2) * rng.uniform(2, 8), dtype=cv2.CV_8U)
+    if condition == "fax":
+        lines = cv2.resize(page, None, fx=1, fy=pick(rng, (0.5, 1)), interpolation=cv2.INTER_AREA)
+        page = cv2.resize(
+            cv2.compare(lines, rng.uniform(165, 200), cv2.CMP_GT), (width, height), interpolation=cv2.INTER_NEAREST
+        )
+        page[rng.integers(height, size=250), rng.integers(width, size=250)] = 0
+    return page
+
+
+def _labels_before(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    y = draft.heading(party, x, y)
+    draft.place(
+        draft.text(pick(draft.rng, ("By:", "By:", "BY:", "Signature:", "Signed:", "Per:")), x, y), x + _COLUMN, y
+    )
+    for label, asks in (
+        (pick(draft.rng, ("Name:", "Print Name:")), "name"),
+        (pick(draft.rng, ("Title:", "Its:")), "title"),
+        ("Date:", "date"),
+    ):
+        y += 2.1 * draft.em
+        draft.line(draft.text(label, x, y), x + _COLUMN, y, asks)
+    return y
+
+
+def _typed_beneath(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    y, labelled = draft.heading(party, x, y), draft.rng.random() < 0.5
+    start = draft.text("By:", x, y) if draft.rng.random() < 0.5 else x
+    draft.place(start, x + _COLUMN, y)
+    draft.text("Name: " * labelled + invented_name(draft.rng), start, y + 1.3 * draft.em)
+    draft.text("Title: " * labelled + pick(draft.rng, _OFFICES), start, y + 2.6 * draft.em)
+    return y + 2.6 * draft.em
+
+
+def _captions_beneath(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    y, indent = draft.heading(party, x, y), pick(draft.rng, (0, 120))
+    draft.place(x, x + _COLUMN, y)
+    draft.text(
+        pick(draft.rng, ("Signature", "(Signature)", "Authorized Signatory", f"{party}'s Signature")),
+        x + indent,
+        y + 1.15 * draft.em,
+        0.85,
+    )
+    for label, asks in (("Printed Name", "name"), ("Date", "date")):
+        y += 3.3 * draft.em
+        draft.line(x, x + _COLUMN, y, asks)
+        draft.text(label, x + indent, y + 1.15 * draft.em, 0.85)
+    return y + draft.em
+
+
+def _row_with_date(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    y += 130
+    draft.place(draft.text(pick(draft.rng, (f"{party}:", f"{party} signature:")), x, y), x + 850, y)
+    draft.line(draft.text("Date:", x + 900, y), x + 1300, y, "date")
+    return y
+
+
+def _shared_rule(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    y += 150
+    draft.place(x, x + 800, y)
+    draft.line(x + pick(draft.rng, (800, 890)), x + 1300, y, "date")
+    draft.text(f"Signature of {party}", x, y + 1.2 * draft.em)
+    draft.text("Date", x + 900, y + 1.2 * draft.em)
+    return y + draft.em
+
+
+def _grid(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    draft.text(f"For the {party}", x, y)
+    y += 20
+    for label, height in (("Signature", 110), ("Name", 58), ("Date", 58)):
+        draft.sheet.frame(x, y, x + 190, y + height, 2)
+        draft.sheet.frame(x + 190, y, x + _COLUMN + 40, y + height, 2)
+        draft.text(label, x + 12, y + 40, 0.9)
+        if label == "Signature":
+            draft.place(x + 200, x + _COLUMN + 30, y + height - 22, ruled=False)
+        elif label == "Name":
+            draft.text(invented_name(draft.rng), x + 205, y + 40, 0.9)
+        y += height
+    return y
+
+
+def _list_of_signers(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    edges = (x, x + 460, x + 1020, x + 1320)
+    rows = [(("Name", "Signature", "Date"), 56)] * (side == 0) + [((invented_name(draft.rng), "", ""), 120)]
+    for cells, height in rows:
+        for words, left, right in zip(cells, edges, edges[1:], strict=False):
+            draft.sheet.frame(left, y, right, y + height, 2)
+            draft.text(words, left + 14, y + 40)
+        y += height
+    draft.place(edges[1] + 10, edges[2] - 10, y - 26, ruled=False)
+    return y
+
+
+def _unruled(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    y = draft.heading(party, x, y)
+    draft.place(draft.text("Signature:", x, y) + 10, x + _COLUMN, y, ruled=False)
+    draft.text(f"Name: {invented_name(draft.rng)}", x, y + 2.4 * draft.em)
+    draft.text("Date:", x, y + 4.4 * draft.em)
+    return y + 4.4 * draft.em
+
+
+def _chinese(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    draft.text(
+        "甲乙"[side] + pick(draft.rng, ("方：", "方（盖章）：")) + drawn_from(draft.rng, lettering.HAN, 2) + "有限公司",
+        x,
+        y,
+    )
+    start = draft.text(pick(draft.rng, ("签字：", "法定代表人（签字）：", "授权代表签名：")), x, y + 140)
+    draft.place(start, x + _COLUMN + 40, y + 140, ruled=draft.thickness != 1)
+    draft.text("日期：    年    月    日", x, y + 250)
+    return y + 250
+
+
+def _korean(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    draft.text(("임대인", "임차인")[side], x, y)
+    draft.text("성명: " + drawn_from(draft.rng, lettering.HANGUL, 3), x, y + 60)
+    draft.place(draft.text("서명:", x, y + 180), x + _COLUMN, y + 180)
+    return y + 180
+
+
+def _russian(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
+    draft.text(("Заказчик:", "Исполнитель:")[side], x, y)
+    draft.place(x, x + 340, y + 150)
+    draft.text(f"/{pick(draft.rng, ('Орлов', 'Белова', 'Зимин'))} А.В./", x + 352, y + 150)
+    draft.text("(подпись)", x + 80, y + 182, 0.8)
+    return y + 190
+
+
+Block = Callable[[Drafter, float, float, int, str], float]
+STYLES: dict[str, tuple[str, Block, int]] = {
+    "labels_before": ("eng", _labels_before, 2),
+    "typed_beneath": ("eng", _typed_beneath, 2),
+    "captions_beneath": ("eng", _captions_beneath, 2),
+    "row_with_date": ("eng", _row_with_date, 0),
+    "shared_rule": ("eng", _shared_rule, 0),
+    "grid": ("eng", _grid, 2),
+    "list_of_signers": ("eng", _list_of_signers, 0),
+    "unruled": ("eng", _unruled, 2),
+    "chinese": ("chi_sim", _chinese, 2),
+    "korean": ("kor", _korean, 2),
+    "russian": ("rus", _russian, 2),
+}
+"""Language, how one party's block is drawn, and how many fit side by side (0 for a block as wide as the page)."""
