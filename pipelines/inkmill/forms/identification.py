@@ -1,0 +1,153 @@
+"""Which form a page is: its logo or heading says whose it is, and its layout must agree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from inkmill.arrays import Array, Boxes
+from inkmill.boxes import areas, around, centres, sizes
+from inkmill.forms.alignment import Alignment, Matches
+from inkmill.forms.library import Entry, Library
+from inkmill.forms.marks import Matcher, Sighting, logo_key, sight_heading, sight_logo
+from inkmill.forms.overview import PRINT_HEIGHT, Features, Overview
+from inkmill.imaging import grown, moved_box, onto
+
+_LOGO_CANDIDATES = 4
+_LAYOUT_CANDIDATES = 3
+_LEAST_LOGIT = 0.0
+_LEAST_CORRELATION = 0.4
+_LEAST_COVERAGE = 0.08
+_SURE_LOGIT, _SURE_CORRELATION, _SURE_COVERAGE = 3.0, 0.8, 0.3
+
+
+@dataclass(frozen=True)
+class Candidate:
+    entry: Entry
+    sighting: Sighting
+    coverage: float
+
+    @property
+    def same_mark(self) -> bool:
+        return _same_mark(self.sighting)
+
+    @property
+    def same_layout(self) -> bool:
+        """A form without fields, such as a letterhead, is its logo alone."""
+        return self.coverage >= _LEAST_COVERAGE or (not self.entry.form.fields and self.entry.sample.logo is not None)
+
+    @property
+    def accepted(self) -> bool:
+        return self.same_mark and self.same_layout
+
+    @property
+    def score(self) -> float:
+        """From 0 to 1, and above one half if accepted."""
+        evidence = [(self.sighting.logit - _LEAST_LOGIT), 20 * (self.sighting.correlation - _LEAST_CORRELATION)]
+        if self.entry.form.fields or not self.entry.sample.logo:
+            evidence.append(40 * (self.coverage - _LEAST_COVERAGE))
+        return float(1 / (1 + np.exp(-min(evidence))))
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        likeness = self.sighting.logit / 20 + self.sighting.correlation + self.coverage
+        return self.accepted, self.same_mark, likeness
+
+    @property
+    def reason(self) -> str | None:
+        if not self.same_mark:
+            return f"the {'logo' if self.entry.sample.logo else 'heading'} differs"
+        return None if self.same_layout else "the layout differs"
+
+
+class Comparison:
+    """One page against the library."""
+
+    def __init__(self, page: Overview, library: Library, matcher: Matcher) -> None:
+        self.page, self.library, self.matcher = page, library, matcher
+        self._matches: dict[Entry, Matches] = {}
+        self._alignments: dict[Entry, Alignment | None] = {}
+
+    def candidates(self, logos: Boxes) -> list[Candidate]:
+        """The samples that came closest, best first. `logos` are the detector's boxes in the page's frame."""
+        found = self._by_logo(logos)
+        if not any(map(_beyond_doubt, found)):
+            by_layout = self._by_layout()
+            found += by_layout
+            if not any(candidate.accepted for candidate in found):
+                # Forms that share a layout have their logos in one place, even if the detector saw none.
+                places = [
+                    moved_box(each.entry.study.mark, each.sighting.transform)
+                    for each in by_layout
+                    if each.entry.sample.logo and each.same_layout and each.coverage
+                ]
+                found += self._by_logo(np.reshape(places, (-1, 4)))
+        return sorted(found, key=lambda candidate: candidate.rank, reverse=True)
+
+    def aligned_samples(self, best: Entry) -> Iterator[tuple[Entry, Alignment]]:
+        """That sample and then others of its form, each aligned only when it is asked for."""
+        for entry in dict.fromkeys([best, *self.library.samples_of(best.form)]):
+            if alignment := self.alignment(entry):
+                yield entry, alignment
+
+    def alignment(self, entry: Entry) -> Alignment | None:
+        if entry not in self._alignments:
+            self._matches[entry] = Matches(entry.study.features, self._features)
+            self._alignments[entry] = self._matches[entry].align()
+        return self._alignments[entry]
+
+    @cached_property
+    def _features(self) -> Features:
+        return self.page.features()
+
+    @cached_property
+    def _votes(self) -> Array:
+        return self.library.votes(self._features)
+
+    def _by_logo(self, boxes: Boxes) -> list[Candidate]:
+        keys = np.array([logo_key(self.page.view, box) for box in boxes])
+        found = []
+        for entry, own, number in self.library.like_logos(keys, self._votes, _LOGO_CANDIDATES):
+            seen = boxes[number]
+            guess = onto(own, around(centres(seen), sizes(own) * np.sqrt(areas(seen) / areas(own))))
+            sighting = self._sight(entry, guess)
+            found.append(Candidate(entry, sighting, self._coverage(entry) if _same_mark(sighting) else 0.0))
+        return found
+
+    def _by_layout(self) -> list[Candidate]:
+        found = []
+        for number in np.argsort(-self._votes, kind="stable")[:_LAYOUT_CANDIDATES]:
+            entry = self.library.entries[number]
+            mark, whole = entry.study.mark, self.alignment(entry)
+            # A receipt's parts move against each other, so its heading is aligned by itself.
+            local = self._matches[entry].align(grown(mark, PRINT_HEIGHT, PRINT_HEIGHT))
+            guesses = [alignment.near(mark) for alignment in (local, whole) if alignment]
+            sighting = Sighting(-np.inf, 0.0, np.eye(3))
+            for guess in guesses:
+                if not _same_mark(sighting):
+                    sighting = max(sighting, self._sight(entry, guess), key=lambda each: each.logit)
+            found.append(Candidate(entry, sighting, self._coverage(entry)))
+            if _beyond_doubt(found[-1]):
+                break
+        return found
+
+    def _sight(self, entry: Entry, guess: Array) -> Sighting:
+        study = entry.study
+        if entry.sample.logo:
+            return sight_logo(study.mark_view, study.mark, self.page.view, guess, self.matcher)
+        return sight_heading(study.mark_view, study.heading_lines, self.page.view, guess, self.matcher)
+
+    def _coverage(self, entry: Entry) -> float:
+        alignment = self.alignment(entry)
+        logo = entry.study.mark if entry.sample.logo else None
+        return self._matches[entry].coverage(alignment, logo) if alignment else 0.0
+
+
+def _same_mark(sighting: Sighting) -> bool:
+    return sighting.logit > _LEAST_LOGIT and sighting.correlation > _LEAST_CORRELATION
+
+
+def _beyond_doubt(candidate: Candidate) -> bool:
+    sure = candidate.sighting.logit > _SURE_LOGIT and candidate.sighting.correlation > _SURE_CORRELATION
+    return sure and (candidate.coverage > _SURE_COVERAGE or not candidate.entry.form.fields)

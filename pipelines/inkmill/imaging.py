@@ -1,0 +1,116 @@
+"""Evening out the light, and cutting pieces from a page through a 3 x 3 transform."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from inkmill.arrays import Array, Pixels
+from inkmill.boxes import sizes
+from inkmill.page import Box
+
+_LIGHT_MAP_AREA = 20_000
+# A fifth of the page across: wider than a solid logo, which must not pass for a shadow.
+_LIGHT_KERNEL = np.ones((29, 29), np.uint8)
+
+
+def resized(image: Pixels, scale: float) -> Pixels:
+    size = np.maximum(np.round(np.multiply(image.shape[1::-1], scale)), 1).astype(int).tolist()
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        # Exact halving has a fast path in OpenCV.
+        even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
+        image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def scale_to_area(image: Pixels, area: float) -> float:
+    return float(np.sqrt(area / image.size))
+
+
+def even_light(image: Pixels) -> Pixels:
+    """The page with white paper everywhere, whatever shadows and tint it had."""
+    small = resized(image, scale_to_area(image, _LIGHT_MAP_AREA))
+    paper = cv2.morphologyEx(cv2.medianBlur(small, 3), cv2.MORPH_CLOSE, _LIGHT_KERNEL)
+    paper = cv2.resize(np.maximum(paper, 40), image.shape[1::-1])
+    return cv2.divide(image, paper, scale=255)
+
+
+def shifting(offset: ArrayLike) -> Array:
+    transform = np.eye(3)
+    transform[:2, 2] = offset
+    return transform
+
+
+def scaling(factor: ArrayLike) -> Array:
+    return np.diag([*np.broadcast_to(factor, 2), 1.0])
+
+
+def onto(source: Array, target: Array) -> Array:
+    """The transform that lays one box on another."""
+    return shifting(target[:2]) @ scaling(sizes(target) / sizes(source)) @ shifting(-source[:2])
+
+
+def moved_points(points: Array, transform: Array) -> Array:
+    moved = points @ transform[:, :2].T + transform[:, 2]
+    return moved[..., :2] / moved[..., 2:]
+
+
+def corners(box: Array) -> Array:
+    return np.asarray(box, float)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
+def moved_box(box: Array, transform: Array) -> Array:
+    points = moved_points(corners(box), transform)
+    return np.concatenate([points.min(0), points.max(0)])
+
+
+def whole(box: Array, size: tuple[int, int]) -> Box:
+    """The box in whole pixels of an image of that size."""
+    x0, y0, x1, y1 = np.round(box).clip(0, size * 2).astype(int).tolist()
+    return x0, y0, x1, y1
+
+
+def grown(box: ArrayLike, across: float, down: float) -> Array:
+    return np.add(box, [-across, -down, across, down])
+
+
+def cut(image: Pixels, transform: Array, box: Array, size: ArrayLike) -> Pixels:
+    """What lies under `box`, which `transform` takes to `image`, as a picture of `size` (width, height)."""
+    width, height = np.maximum(np.round(np.asarray(size)), 1).astype(int).tolist()
+    reach = sizes(moved_box(box, transform)) / (width, height)
+    # Warping has no area filter, so warp at a whole multiple of the size and average down.
+    wide, high = np.clip(np.ceil(reach - 0.3), 1, 8).astype(int) * (width, height)
+    centred = shifting(-0.5) @ transform @ onto(np.array([0.0, 0, wide, high]), box) @ shifting(0.5)
+    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if reach.max() < 0.8 else cv2.INTER_LINEAR)
+    piece = cv2.warpPerspective(image, centred, (wide, high), flags=flags, borderValue=255)
+    return cv2.resize(piece, (width, height), interpolation=cv2.INTER_AREA)
+
+
+@dataclass(frozen=True)
+class View:
+    """An image seen in another frame of coordinates. `transform` takes the frame to the image's pixels."""
+
+    image: Pixels
+    transform: Array
+
+    def through(self, transform: Array) -> "View":
+        """The same image in the frame that `transform` takes to this one."""
+        return View(self.image, self.transform @ transform)
+
+    def cut(self, box: Array, scale: ArrayLike) -> Pixels:
+        return cut(self.image, self.transform, box, sizes(box) * scale)
+
+
+def fine_detail(picture: Pixels, blur: float) -> Array:
+    """Strokes without the tone behind them, which differs from one copy to the next."""
+    tones = picture.astype(np.float32)
+    return cv2.GaussianBlur(tones, (0, 0), blur) - cv2.blur(tones, (9, 9))
+
+
+def correlations(area: Array, template: Array) -> Array:
+    """Normalised correlation at each shift, and about zero on bare paper, where the plain measure is noise."""
+    energy = float(np.square(template).sum())
+    rows, columns = np.subtract(area.shape, template.shape) + 1
+    local = cv2.sqrBoxFilter(area, cv2.CV_32F, template.shape[::-1], anchor=(0, 0), normalize=False)[:rows, :columns]
+    return cv2.matchTemplate(area, template, cv2.TM_CCORR) / np.sqrt(energy * (local + 0.002 * energy) + 1)
