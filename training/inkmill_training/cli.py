@@ -1,66 +1,29 @@
-"""The train, evaluate and models commands. Torch loads only when one of them runs."""
+"""The train, evaluate and models commands. Torch loads only when a network is trained."""
 
 import json
-from importlib import import_module
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 
+from inkmill.errors import UsageError
+from inkmill_training.recipes import MODELS, train_model
+
 train_app = typer.Typer(help="Train a model, or teach one your own collection.", no_args_is_help=True)
 
-Data = Annotated[Path, typer.Option(help="Folder of training material; see docs/training.md.")]
+_DATA_HELP = "Folder of training material; see docs/training.md."
+_TRUTH_HELP = "A reviewed job's DEST, or a folder of PAGE, ALTO or text files named like their images."
+_COLLECTION_MINUTES = 6
+Data = Annotated[Path, typer.Option(help=_DATA_HELP)]
 Out = Annotated[Path, typer.Option(help="Folder for the weight file, to pass to --models.")]
 Work = Annotated[Path, typer.Option(help="Folder for checkpoints and caches. A rerun resumes from it.")]
-Minutes = Annotated[float | None, typer.Option(min=0.01, help="Time budget. Default: that of the bundled model.")]
-Steps = Annotated[int | None, typer.Option(min=1, help="Stop after this many steps instead.")]
+Minutes = Annotated[float | None, typer.Option(min=0.01, help="Time budget.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Step budget. Default: that of the bundled model.")]
 Seed = Annotated[int, typer.Option(min=0)]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Licensed = Annotated[bool, typer.Option("--licensed-only", help="Use only the clearly licensed sources.")]
-
-
-class Model(NamedTuple):
-    recipe: str
-    minutes: float
-    purpose: str
-
-
-MODELS = {
-    "characters": Model("books.characters:CharacterRecipe", 30, "Finds the characters on a page of a book."),
-    "glyphs": Model("books.glyphs:GlyphRecipe", 90, "Reads one Chinese character."),
-    "signature-marks": Model("signatures.recipes:MarkRecipe", 20, "Finds signatures and seals on a page."),
-    "signature-crops": Model("signatures.recipes:SignedRecipe", 15, "Tells whether a crop holds a signature."),
-    "form-logos": Model("forms.logos:LogoRecipe", 6, "Finds the logo of any issuer on a page."),
-    "form-matcher": Model("forms.matcher:MatcherRecipe", 4, "Tells whether two pictures show one logo or heading."),
-}
-
-
-def train_model(
-    name: str,
-    data: Path,
-    out: Path,
-    work: Path,
-    minutes: float | None,
-    steps: int | None,
-    seed: int,
-    device: str,
-    licensed_only: bool,
-) -> None:
-    import torch
-
-    from inkmill.nets.models import SUFFIX
-    from inkmill.nets.runtime import choose_device
-    from inkmill_training.loop import Budget, export, train
-
-    model, device = MODELS[name], choose_device(device)
-    module, _, kind = model.recipe.partition(":")
-    torch.manual_seed(seed)
-    recipe = getattr(import_module(f"inkmill_training.{module}"), kind)(data, work, licensed_only)
-    loaders = 0 if device == "cpu" else torch.get_num_threads()
-    figures = train(recipe, Budget(minutes or model.minutes, steps), work / f"{name}.pt", seed, device, loaders)
-    command = f"inkmill train {name}" + " --licensed-only" * licensed_only
-    export(recipe, out / f"{name}{SUFFIX}", model.purpose, {"recipe": command, "seed": seed, "validation": figures})
-    print(json.dumps(figures))
+ModelFolder = Annotated[Path | None, typer.Option("--models", help="Weight files that override the bundled ones.")]
+Images = Annotated[Path | None, typer.Option(help="Folder of the images, if they are not beside the truth files.")]
 
 
 def _register(name: str) -> None:
@@ -75,16 +38,113 @@ def _register(name: str) -> None:
         device: Device = "auto",
         licensed_only: Licensed = False,
     ) -> None:
-        train_model(name, data, out, work, minutes, steps, seed, device, licensed_only)
+        typer.echo(json.dumps(train_model(name, data, out, work, minutes, steps, seed, device, licensed_only)))
 
 
 for _name in MODELS:
-    _register(_name)
+    if _name != "glyphs":
+        _register(_name)
 
 
-def evaluate() -> None:
-    raise NotImplementedError
+@train_app.command()
+def glyphs(
+    source: Annotated[str | None, typer.Option("--from", help=_TRUTH_HELP)] = None,
+    images: Images = None,
+    start: ModelFolder = None,
+    data: Annotated[Path | None, typer.Option(help=_DATA_HELP)] = None,
+    out: Out = Path("models"),
+    work: Work = Path("work"),
+    minutes: Minutes = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    licensed_only: Licensed = False,
+) -> None:
+    """Reads one Chinese character. --from teaches it your corrected pages; --data trains it from nothing."""
+    if data is not None and source is None:
+        typer.echo(json.dumps(train_model("glyphs", data, out, work, minutes, steps, seed, device, licensed_only)))
+        return
+    if source is None or data is not None:
+        raise UsageError("Give either --from, to learn a collection, or --data, to train from nothing.")
+    from inkmill_training.books.learning import learn_collection
+    from inkmill_training.loop import Budget
+    from inkmill_training.truth import load_truth
+
+    budget = Budget(minutes or _COLLECTION_MINUTES, steps)
+    lesson = learn_collection(load_truth(source, images), start, out, budget, seed, device)
+    before, after = lesson.before, lesson.after
+    typer.echo(f"Learned from {lesson.learned_pages} pages. New characters: {lesson.added or 'none'}.")
+    typer.echo(f"On {before.pages} pages held aside, of {before.characters} characters:")
+    typer.echo(f"  before: {before.errors} errors ({before.rate:.2%})\n  after:  {after.errors} errors ({after.rate:.2%})")
+    if after.errors > before.errors:
+        typer.echo("Warning: the model got worse. Keep the old one, and check the truth or correct more pages.", err=True)
+    else:
+        typer.echo(f"Use it with: inkmill run books SOURCE --out DEST --models {out}")
 
 
-def models() -> None:
-    raise NotImplementedError
+@train_app.command()
+def align(data: Data, work: Work = Path("work"), start: ModelFolder = None, licensed_only: Licensed = False) -> None:
+    """Labels the pool of real pages for the next training of characters and glyphs."""
+    from inkmill_training.books.aligning import align_pool
+    from inkmill_training.books.material import Material
+
+    typer.echo(json.dumps(align_pool(Material(data, work, licensed_only), start)))
+
+
+@train_app.command()
+def context(data: Data, out: Out = Path("models")) -> None:
+    """Weighs the readings of a doubtful character by its neighbours."""
+    from inkmill.nets.models import SUFFIX
+    from inkmill_training.books.language import write_context
+    from inkmill_training.books.material import Material
+
+    write_context(Material(data, out), out / f"context{SUFFIX}")
+
+
+def evaluate(
+    truth: Annotated[str, typer.Argument(help=_TRUTH_HELP)],
+    images: Images = None,
+    start: ModelFolder = None,
+    pipeline: Annotated[str, typer.Option(help="books or print.")] = "books",
+    lang: Annotated[str | None, typer.Option(help="Tesseract's language, for print.")] = None,
+    confusions: Annotated[int, typer.Option(min=0, help="How many of the commonest to list.")] = 20,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Measure the error rate and the commonest confusions against your own truth."""
+    from inkmill.pipeline import load_pipeline
+    from inkmill_training.evaluation import measure
+    from inkmill_training.truth import load_truth, proofread
+
+    reader = load_pipeline(pipeline, start, "auto", **({"lang": lang} if lang else {}))
+    errors = measure(reader, proofread(load_truth(truth, images)))
+    commonest = [{"true": true, "read": read, "count": n} for (true, read), n in errors.confusions.most_common(confusions)]
+    if as_json:
+        typer.echo(json.dumps(vars(errors) | {"cer": errors.rate, "confusions": commonest}, ensure_ascii=False))
+        return
+    typer.echo(f"{errors.pages} pages, {errors.characters} characters, {errors.errors} errors ({errors.rate:.2%}).")
+    typer.echo(f"With variant forms counted as equal: {errors.errors_with_variants_folded} errors.")
+    for row in commonest:
+        typer.echo(f"{row['count']:6}  {row['true'] or '(nothing)'} read as {row['read'] or '(nothing)'}")
+
+
+def models(
+    name: Annotated[str | None, typer.Argument(help="Show only this model.")] = None,
+    start: ModelFolder = None,
+    characters: Annotated[bool, typer.Option("--characters", help="Print the character set, commonest first.")] = False,
+) -> None:
+    """Show each model's card and character set."""
+    from inkmill.nets.models import Models
+    from inkmill.nets.weights import read_description
+
+    found = Models(start)
+    for each in [name] if name else found.names():
+        description = read_description(found.path(each))
+        alphabet = description.settings.get("alphabet", "")[1:]
+        if characters:
+            typer.echo(alphabet, nl=bool(alphabet))
+            continue
+        typer.echo(f"{each} ({found.path(each).stat().st_size / 1e6:.1f} MB, sha256 {found.digest(each)[:12]})")
+        facts = description.card | ({"characters": f"{len(alphabet):,} (--characters lists them)"} if alphabet else {})
+        for key, value in facts.items():
+            parts = [f"\n    {part}: {fact}" for part, fact in value.items()] if isinstance(value, dict) else [f" {value}"]
+            typer.echo(f"  {key}:{''.join(parts)}")

@@ -1,5 +1,6 @@
 """The one training loop: seeded, resumable, on a budget, on a CPU or a GPU."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -55,9 +56,9 @@ class Recipe(ABC):
 
 @dataclass(frozen=True)
 class Budget:
-    """Training ends after `minutes`, or after `steps` where given, which makes runs comparable."""
+    """Training ends after `minutes` or after `steps`, whichever comes first. Only steps make runs comparable."""
 
-    minutes: float
+    minutes: float = math.inf
     steps: int | None = None
 
     def spent(self, step: int, seconds: float) -> float:

@@ -1,0 +1,45 @@
+"""`inkmill train glyphs --from`: learn a collection, and check on pages held aside that it helped."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from inkmill.books.pipeline import Books
+from inkmill.nets.models import SUFFIX, Models
+from inkmill.nets.runtime import choose_device
+from inkmill_training.books.collection import CollectionRecipe, labelled_page, split_pages
+from inkmill_training.evaluation import Errors, measure
+from inkmill_training.loop import Budget, export, train
+from inkmill_training.truth import TruePage
+
+_STEPS_FOR_A_PAGE = 60
+_STEPS = (200, 3000)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    learned_pages: int
+    added: str
+    before: Errors
+    after: Errors
+
+
+def learn_collection(
+    truths: list[TruePage], start: Path | None, out: Path, budget: Budget, seed: int = 0, device: str = "cpu"
+) -> Lesson:
+    """Write a whole folder of models to `out`: those in `start`, with the classifier taught `truths`."""
+    split, books = split_pages(truths), Books(Models(start, device))
+    before = measure(books, split.held_aside)
+    torch.manual_seed(seed)
+    recipe = CollectionRecipe(books.models.path("glyphs"), [labelled_page(books, truth) for truth in split.learned])
+    steps = budget.steps or min(max(_STEPS_FOR_A_PAGE * len(recipe.pages), _STEPS[0]), _STEPS[1])
+    with tempfile.TemporaryDirectory() as work:
+        figures = train(recipe, Budget(budget.minutes, steps), Path(work, "glyphs.pt"), seed, choose_device(device))
+    if start is not None and start.resolve() != out.resolve():
+        shutil.copytree(start, out, dirs_exist_ok=True)
+    run = {"recipe": "inkmill train glyphs --from", "seed": seed, "validation": figures}
+    export(recipe, out / f"glyphs{SUFFIX}", "Reads one Chinese character, taught one collection.", run)
+    return Lesson(len(recipe.pages), recipe.added, before, measure(Books(Models(out, device)), split.held_aside))

@@ -1,0 +1,62 @@
+"""Error rates and confusions against a user's truth."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rapidfuzz.distance import Levenshtein
+
+from inkmill.errors import PageError
+from inkmill.page import UNREADABLE, Page
+from inkmill.pipeline import STAGES, Pipeline, Stage, run_stage
+from inkmill.variants import fold
+from inkmill_training.truth import TruePage
+
+
+@dataclass
+class Errors:
+    pages: int = 0
+    characters: int = 0
+    errors: int = 0
+    errors_with_variants_folded: int = 0
+    confusions: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """(true, read); an empty string stands for a character that was missed or added."""
+
+    @property
+    def rate(self) -> float:
+        return self.errors / max(self.characters, 1)
+
+    def add(self, true: str, read: str) -> None:
+        true, read = letters(true), letters(read)
+        steps = Levenshtein.editops(true, read)
+        self.pages, self.characters, self.errors = self.pages + 1, self.characters + len(true), self.errors + len(steps)
+        self.errors_with_variants_folded += Levenshtein.distance(fold(true), fold(read))
+        self.confusions.update(
+            ("" if step.tag == "insert" else true[step.src_pos], "" if step.tag == "delete" else read[step.dest_pos])
+            for step in steps
+        )
+
+
+def letters(text: str) -> str:
+    """Transcribers add spaces, punctuation and brackets that the page does not have."""
+    return "".join(character for character in text if character.isalnum() or character == UNREADABLE)
+
+
+def read_page(pipeline: Pipeline, truth: TruePage, stages: Iterable[Stage] = STAGES) -> Page:
+    try:
+        with truth.open_scan() as scan:
+            pages = [Page(truth.name, 1, scan=scan)]
+            for stage in stages:
+                pages = run_stage(pipeline, stage, pages)
+        if pages[0].error:
+            raise PageError(pages[0].error)
+    except PageError as error:
+        raise PageError(f"{truth.name}: {error}") from error
+    return pages[0]
+
+
+def measure(pipeline: Pipeline, truths: Iterable[TruePage]) -> Errors:
+    errors = Errors()
+    for truth in truths:
+        errors.add(truth.text, read_page(pipeline, truth).text or "")
+    return errors
