@@ -7,16 +7,18 @@ import numpy as np
 
 from inkmill.arrays import Array
 from inkmill.boxes import areas, around, centres, hull, intersections, sizes
-from inkmill.forms.imaging import grown, moved_points
+from inkmill.imaging import grown, moved_points
 from inkmill.page import Box, Region
-from inkmill.signatures.blocks import DOUBTFUL, LIKELY, SURE, Candidate, Mark, find_places
-from inkmill.signatures.captions import Captions
+from inkmill.signatures.blocks import DOUBTFUL, LIKELY, SURE, find_places, in_letterhead
+from inkmill.signatures.candidates import Candidate, Mark
 from inkmill.signatures.crops import cut
 from inkmill.signatures.evidence import evidence_picture
 from inkmill.signatures.layout import INK_LEVEL
+from inkmill.signatures.parties import signers_of
 from inkmill.signatures.places import EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
 from inkmill.signatures.reading import Reader
-from inkmill.signatures.slots import Shape, misfit, printed
+from inkmill.signatures.slots import Shape, misfit
+from inkmill.signatures.surroundings import Surroundings
 from inkmill.signatures.survey import Survey
 from inkmill.signatures.vocabulary import is_exhibit
 
@@ -41,7 +43,7 @@ class Finding(NamedTuple):
 
 def mark_strengths(detector_scores: Array, classifier_scores: Array) -> Array:
     """Both networks must believe in a signature."""
-    return np.sqrt(detector_scores * classifier_scores)
+    return detector_scores * classifier_scores**0.25
 
 
 class Findings:
@@ -64,19 +66,19 @@ class Findings:
             -1, 4
         )
         reader = Reader(survey.image, survey.layout, language, survey.own_text)
-        self.captions = Captions(reader, printed(survey.layout, pen))
-        self.places = find_places(survey.slots, self.marks, self.captions)
+        self.page = Surroundings(reader, pen)
+        self.places = find_places(survey.slots, self.marks, self.page)
 
     def exhibit(self) -> str | None:
         """The page's heading, if it opens an exhibit."""
-        heading = self.captions.read[self.survey.heading()].text
+        heading = self.page.read[self.survey.heading()].text
         return heading if is_exhibit(heading) else None
 
     def regions(self) -> tuple[list[Region], dict[str, bytes]]:
         regions, evidence, owners = [], {}, {}
-        for number, place in enumerate(self.places):
+        signers = signers_of(self.places, self.page)
+        for number, (place, (party, role)) in enumerate(zip(self.places, signers, strict=True)):
             finding, name = self._finding(place), f"place-{number}.jpg"
-            party, role = self.captions.signer(place.printed_as or place.slot, place.caption.phrase)
             given = self._given(place)
             details = {
                 "party": given.get("party") or party or given.get("name") or None,
@@ -87,7 +89,7 @@ class Findings:
                 "source": _SOURCES.get(Shape(place.slot.shape), "rule"),
                 "evidence": name,
             } | {key: given[key] for key in ("field", "last_page") if key in given}
-            caption = self.captions.read[place.caption.phrase].text or None
+            caption = self.page.read[place.caption.phrase].text or None
             box = self._on_page(self.zones[place.index])
             regions.append(
                 Region(number, PLACE, box, finding.confidence, None, number, finding.state, caption, details=details)
@@ -105,6 +107,8 @@ class Findings:
         reported, shown = [], set()
         for mark in self.marks:
             parent, finding = owners.get(mark, (None, None))
+            if parent is None and in_letterhead(mark, self.page):
+                continue
             if mark.kind == "handwriting" and (
                 mark.strength >= LIKELY or (finding and finding.state == SIGNED and parent not in shown)
             ):
@@ -197,7 +201,7 @@ class Findings:
     def _picture(self, place: Candidate) -> bytes:
         zone, phrase = self.zones[place.index], place.caption.phrase
         shown = [grown(zone, 3 * self.em, 2.5 * self.em), *(mark.box for mark in place.marks)]
-        shown += [] if phrase is None else [grown(self.captions.phrases[phrase], 6, 6)]
+        shown += [] if phrase is None else [grown(self.page.phrases[phrase], 6, 6)]
         return evidence_picture(self.survey.image, hull(np.array(shown)), zone, self.attention[place.index])
 
     def _on_page(self, box: Array) -> Box:

@@ -8,7 +8,7 @@ import numpy as np
 from inkmill import orientation
 from inkmill.arrays import Array, Pixels
 from inkmill.decode import Scan
-from inkmill.forms.imaging import even_light, resized, scale_to_area, scaling
+from inkmill.imaging import even_light, resized, scale_to_area, scaling
 
 FLAT_AREA = 1275 * 1650
 """A letter page at 150 dpi, where captions are still legible."""

@@ -7,7 +7,7 @@ import numpy as np
 from inkmill.arrays import Array
 from inkmill.boxes import centres
 from inkmill.decode import Scan
-from inkmill.forms.imaging import moved_box
+from inkmill.imaging import moved_box
 from inkmill.signatures.flattening import Flat
 from inkmill.signatures.pdf_fields import signature_fields
 from inkmill.signatures.slots import Shape, Slot

@@ -10,7 +10,7 @@ from inkmill import tesseract
 from inkmill.arrays import Array, Pixels
 from inkmill.decode import Scan
 from inkmill.errors import UsageError
-from inkmill.forms.imaging import resized, scale_to_area
+from inkmill.imaging import resized, scale_to_area
 from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.models import Models
 from inkmill.page import Page, Verdict

@@ -11,7 +11,7 @@ from inkmill import tesseract
 from inkmill.arrays import Array, Boxes, Pixels
 from inkmill.boxes import areas, intersections
 from inkmill.decode import Scan
-from inkmill.forms.imaging import moved_points
+from inkmill.imaging import moved_points
 from inkmill.signatures.crops import cut
 from inkmill.signatures.layout import Layout
 from inkmill.signatures.vocabulary import Meaning, mark_in, meaning_of

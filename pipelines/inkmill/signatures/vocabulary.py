@@ -28,98 +28,137 @@ class Meaning(Enum):
     UNKNOWN = auto()
 
 
-def _any(words: str, anywhere: str = "") -> str:
-    """A pattern for whole `words`, or for characters of an unspaced script `anywhere`. `_` stands for a space."""
-    whole = "|".join(words.split()).replace("_", " ")
-    return rf"(?:\b(?:{whole})\b" + "".join(f"|{each}" for each in anywhere.split()) + ")"
+FILLED_IN = (Meaning.NAME, Meaning.DATE, Meaning.OTHER)
+SIGNER = (Meaning.PARTY, Meaning.PERSON)
 
 
-_SIGNATURE = _any(
-    "signatures? signatory sign_here sign подпись подписи unterschrift firma assinatura handtekening podpis",
-    r"[签簽][字名章署] 署名 記名 서명 날인 [(\[]인[)\]] [(\[]印[)\]]",
-)
-_DATE = _any("dated? day_of дата datum fecha", "日期 時間 时间 年.*月 日付 날짜 일자 년.*월")
-_NAME = _any("names? print printed фио ф.и.о расшифровка фамилия nom nombre", "姓名 氏名 名[称稱] 성명 이름")
-_PARTIES = _any(
-    "tenant landlord lessor lessee buyer seller purchaser vendor supplier customer client contractor subcontractor "
-    "consultant employee employer owner borrower lender guarantor licensor licensee company applicant recipient "
-    "provider grantor grantee party agent заказчик исполнитель покупатель продавец поставщик подрядчик арендатор "
-    "арендодатель работник работодатель",
-    "[甲乙丙丁]方 [买卖買賣供需]方 [出承]租[人方] 임[대차]인 매[도수]인 근로자 사업주 ^.?[갑을]\\b",
-)
-_OFFICES = _any(
-    "president director mayor clerk secretary treasurer manager attorney counsel chair chairman chairperson officer "
-    "ceo cfo coo administrator superintendent sheriff chief partner trustee commissioner директор руководитель бухгалтер",
-)
-_WITNESS = _any(
-    "witness witnesses attest attested in_the_presence_of свидетель zeuge témoin testigo", "[见見][证證] 증인 입회인"
-)
-_NOTARY = _any("notary нотариус notar notaire notario", "公[证證] 공증")
-_APPROVAL = _any("approved_as_to legal_sufficiency reviewed согласовано")
+def _words(*lists: str) -> str:
+    """A pattern for any of these whole words. `_` stands for a space."""
+    return rf"\b{_parts(*lists)}\b"
 
-_CLOSING = _any("sincerely truly_yours yours_truly faithfully regards cordially respectfully")
-_SENTENCE = re.compile(r"\b(?:dear|shall|hereby|must|be|is|are|has|have|was|my hand)\b|无正文|無正文|生效")
 
-_RULES = [
-    (meaning, re.compile(pattern))
-    for meaning, pattern in (
-        (Meaning.PROSE, r"signatures? (?:pages?|follows?|blocks?|appear|on |to follow)|witness whereof|witnesseth|[签簽][字署][页頁]"),
-        (Meaning.PROSE, _SENTENCE),
-        (Meaning.DATE, r"^\W*(?:date (?:of )?sign|sign\w* date\W*$|дата подпис|signed (?:this|on)\b)|[签簽].(?:日|[时時])|서명일"),
-        (Meaning.NAME, r"name (?:and title )?of (?:\w+ ){0,2}sign|signator\w*(?:'s)? name|расшифровка"),
-        (Meaning.OTHER, r"(?:title|position|capacity) of|signator\w*(?:'s)? title|signed at\b|[签簽].地"),
-        (Meaning.SIGN, rf"{_SIGNATURE}|^\W*(?:by|[b8в][yvу]|signed)\W*(?::|$)|^\W*by\W+s\W|^signed by\W*$"),
-        (Meaning.SEAL, r"[盖蓋公印]章|^\W*м\W{0,2}п\W*$"),
-        (Meaning.NAME, _NAME),
-        (Meaning.DATE, _DATE),
-        (Meaning.OTHER, _any(
-            "title its position capacity designation address phone telephone tel fax e-?mail initials? city,?_state zip "
-            "amount total number no\\. id ein ssn expires commission county_of state_of occupation attn attention "
-            "должность адрес телефон инн",
-            "[职職][务務位] 地址 住所 [电電][话話] [传傳]真 [账帳][号號] [开開][户戶] 주소 전화 직위 연락처 번호",
-        )),
-        (Meaning.ATTEST, rf"{_WITNESS}|{_NOTARY}|{_APPROVAL}|{_CLOSING}|^\W*(?:x|per|seal|l\.s)\W*$|代表|代理人|대표|" + _any(
-            "approved accepted agreed acknowledged countersigned executed_by signed on_behalf_of authori[sz]ed утверждаю",
-        )),
-        (Meaning.PARTY, _PARTIES),
-        (Meaning.PERSON, _OFFICES),
-    )
-]  # fmt: skip
-_ROLES = {"witness": re.compile(_WITNESS), "notary": re.compile(_NOTARY), "approval": re.compile(_APPROVAL)}
-_KEYWORDS = (
-    "digitally",
-    "docusigned",
-    "signature",
-    "signatures",
-    "signatory",
-    "witness",
-    "witnesses",
-    "witnesseth",
-    "authorized",
-    "подпись",
+def _parts(*lists: str) -> str:
+    """A pattern for any of these anywhere, as scripts without spaces need."""
+    return f"(?:{'|'.join(' '.join(lists).split()).replace('_', ' ')})"
+
+
+def _either(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+_PARTIES = _either(
+    _words(
+        "tenant landlord lessor lessee buyer seller purchaser vendor supplier customer client contractor subcontractor",
+        "consultant employee employer owner borrower lender guarantor licensor licensee company applicant recipient",
+        "provider grantor grantee party(?:_[a-d12])? agent",
+        "заказчик исполнитель покупатель продавец поставщик подрядчик арендатор арендодатель работник работодатель",
+    ),
+    _parts(r"[甲乙丙丁买卖買賣供需]方 [出承]租[人方] 임[대차]인 매[도수]인 근로자 사업주 ^.?[갑을]\b"),
 )
-_LONGEST_CAPTION = 9
-_PERSON = re.compile(r"\W{0,2}(?:[^\W\d_][\w'’-]*\.?,? ?){2,6}\W{0,2}")
+_ROLES = {
+    "witness": _either(
+        _words("witness(?:es)? attest(?:ed)? presence_of свидетель zeuge témoin testigo"),
+        _parts("[见見][证證] 증인 입회인"),
+    ),
+    "notary": _either(_words("notary нотариус notar notaire notario"), _parts("公[证證] 공증")),
+    "approval": _either(_words("approved_as_to legal_sufficiency reviewed согласовано")),
+}
+_CLOSING = _either(_words("sincerely truly_yours yours_truly faithfully regards cordially respectfully"))
+_SENTENCE = _either(_words("dear shall hereby must be is are has have was my_hand"), _parts("[无無]正文 生效"))
+_BY = "(?:by|[b8в][yvу])"
+_SIGNATURE_ABROAD = "подпис[ьи] unterschrift firma assinatura handtekening podpis"
+
+# The first that matches decides, so exceptions stand before the words that they hold.
+_MEANINGS = [
+    (Meaning.PROSE, _SENTENCE),
+    (
+        Meaning.PROSE,
+        _either(
+            r"signatures? (?:page|follow|block|appear|on |to )", _parts("witness_whereof witnesseth [签簽].[页頁]")
+        ),
+    ),
+    (Meaning.DATE, _either(r"^\W*(?:date (?:of )?sign|sign\w* date\W*$|signed (?:this|on)\b)")),
+    (Meaning.DATE, _either(_parts("дата_подпис [签簽].[日时時] 서명일"))),
+    (Meaning.NAME, _either(r"name (?:and title )?of (?:\w+ ){0,2}sign", r"signator\w*(?:'s)? name", "расшифровка")),
+    (Meaning.OTHER, _either(_parts(r"(?:title|position|capacity)_of signator\S*_title signed_at\b [签簽].地"))),
+    (Meaning.SIGN, _either(_words("signatures? signatory sign", _SIGNATURE_ABROAD))),
+    (Meaning.SIGN, _either(_parts(r"[签簽][字名章署] 署名 記名 서명 날인 [(\[][인印][)\]]"))),
+    (Meaning.SIGN, _either(rf"^\W*(?:{_BY}|signed(?: by)?)\W*(?::|$)", r"^\W*by\W+s\W")),
+    (Meaning.SEAL, _either("[盖蓋公印]章", r"^\W*м\W{0,2}п\W*$")),
+    (Meaning.ATTEST, _either(r"^\W*notary public")),
+    (
+        Meaning.NAME,
+        _either(_words("names? print printed фио ф.и.о фамилия nom nombre"), _parts("姓名 氏名 名[称稱] 성명 이름")),
+    ),
+    (
+        Meaning.DATE,
+        _either(_words("dated? day_of дата datum fecha"), _parts("日[期付] [時时][間间] 年.*月 날짜 일자 년.*월")),
+    ),
+    (
+        Meaning.OTHER,
+        _either(_words("title its position capacity designation occupation initials? attn attention должность")),
+    ),
+    (Meaning.OTHER, _either(_words("address phone telephone tel fax e-?mail city,?_state zip адрес телефон инн"))),
+    (Meaning.OTHER, _either(_words("amount total number id ein ssn expires commission"), r"^(?:county|state) of\W*$")),
+    (
+        Meaning.OTHER,
+        _either(
+            _parts(
+                "[职職][务務位] 地址 住所 [电電][话話] [传傳]真 [账帳][号號] [开開][户戶] 주소 전화 직위 연락처 번호"
+            )
+        ),
+    ),
+    *((Meaning.ATTEST, pattern) for pattern in (*_ROLES.values(), _CLOSING)),
+    (
+        Meaning.ATTEST,
+        _either(_words("approved accepted agreed acknowledged (?:counter)?signed executed_by on_behalf_of")),
+    ),
+    (
+        Meaning.ATTEST,
+        _either(_words("authori[sz]ed утверждаю"), r"^\W*(?:x|per|seal|l\.s)\W*$", _parts("代表 代理人 대표")),
+    ),
+    (Meaning.PARTY, _PARTIES),
+    (
+        Meaning.PERSON,
+        _either(_words("president director secretary treasurer manager officer ceo cfo coo chief partner")),
+    ),
+    (Meaning.PERSON, _either(_words("mayor clerk attorney counsel chair(?:man|person)? administrator superintendent"))),
+    (Meaning.PERSON, _either(_words("sheriff trustee commissioner директор руководитель бухгалтер"))),
+]
+_OFTEN_MISREAD = ("signature", "signatures", "signatory", "witness", "witnesses", "witnesseth", "authorized", "подпись")
+_STAMP_WORDS = ("digitally", "docusigned")
+_MOST_WORDS, _MOST_WIDE_CHARACTERS = 9, 22
+_PERSON = re.compile(r"\W{0,2}[^\W\d_][\w'’-]*(?:[., ]{1,3}[^\W\d_][\w'’-]*){1,5}\W{0,3}")
 _INITIALS = re.compile(r"[А-ЯA-Z]\. ?[А-ЯA-Z]\.")
 
-# Tesseract often takes the strokes of /s/ for I, l or 1, but seldom both at once.
-_TYPED = re.compile(r"(?:^|[\s:])(?:/ ?[sS5] ?[/Il1if!|]|[Il1Jf|][sS]/|[sS]/|Isl|Isi)(?: |(?=[A-Z])|$)")
+# Tesseract often takes a stroke of /s/ for I, l or 1.
+_TYPED = re.compile(r"(?:^|[\s:])(?:/ ?[sS5] ?[/Il1if!|]|[Il1Jf|]?[sS]/|Is[li])(?: |(?=[A-Z])|$)")
 _MARK_WORDING = {
-    "digital_signature": re.compile(
-        r"digitally ?signed(?: ?by|$)|digital unterschrieben von|подписан\w* электронной|数字签名者"
+    "digital_signature": _either(
+        r"digitally ?signed(?: ?by|$)", "digital unterschrieben von", r"подписан\w* электронной", "数字签名者"
     ),
-    "e_signature": re.compile(
-        r"docusigned ?by|\b(?:electronically |e-?)signed by|^\W*[0-9a-f]{13,16}\.{2,3}$|\(\w{3} \d\d?,? 20\d\d,? \d\d?:\d\d"
+    "e_signature": _either(
+        r"docusigned ?by",
+        r"\b(?:electronically |e-?)signed by",
+        r"^\W*[0-9a-f]{13,16}\.{2,3}$",
+        r"\(\w{3} \d\d?,? 20\d\d,? \d\d?:\d\d",
     ),
 }
-# Headings and sentences speak of signatures too: `12. Signatures`, `Electronic signature.`, `Please sign below`.
-_BARE_CAPTION = re.compile(
-    r"\W{0,2}(?:by|[b8в][yvу]|signed(?: by)?|подпись|unterschrift|firma|assinatura|handtekening|podpis|м\W{0,2}п)\W*(?::.{0,40})?"
-    r"|(?!.*(?:electronic|digital|facsimile|counterpart|original))\W{0,2}(?:[^\W\d][\w']*\s){0,3}signat(?:ure|ory)(?: of [\w' ]{3,30})?"
-    r"(?:\s?:.{0,40}|\))?"
-    r"|(?![\d第一二三四五六七八九十]).{0,16}(?:[签簽][字名章]|[盖蓋公]章|署名|서명|날인|[(\[][인印](?=[)\]]))(?:.{0,5}[)\]])?\W{0,2}(?::.{0,30})?"
+# Headings and sentences speak of signatures too: `12. Signatures`, `Electronic signature`, `Please sign below`.
+_BARE_LABEL = _either(
+    rf"\W{{0,2}}(?:{_BY}|signed(?: by)?|{_parts(_SIGNATURE_ABROAD)}|м\W{{0,2}}п)\W*",
+    r"(?!.*(?:electronic|digital|facsimile|counterpart|original))"
+    r"\W{0,2}(?:[^\W\d][\w']* ){0,3}signat(?:ure|ory)(?: of [\w' ]{3,30})?[ )]?",
+    r"(?![\d第一二三四五六七八九十]).{0,16}(?:[签簽][字名章]|[盖蓋公]章|署名|서명|날인|\([인印](?=\)))(?:.{0,5}\))?\W{0,2}",
 )
-_EXHIBIT = re.compile(r"^\W*(?:exhibit|appendix|attachment|annex|schedule|приложение)\b|^附[件录錄]|^\W*별[지첨]")
+_EXHIBIT = _either(
+    r"^\W*" + _words("exhibit appendix attachment annex schedule приложение"), r"^\W*(?:附[件录錄]|별[지첨])"
+)
+
+
+def label_and_value(text: str) -> tuple[str, str]:
+    label, _, value = text.replace("：", ":").partition(":")
+    return label.strip(), value.strip()
 
 
 def _plain(text: str) -> str:
@@ -128,7 +167,7 @@ def _plain(text: str) -> str:
     text = re.sub(r"\s+(?=[\u3400-\ud7af)])|(?<=\()\s+", "", text)
 
     def repaired(word: re.Match[str]) -> str:
-        match = process.extractOne(word[0], _KEYWORDS, scorer=fuzz.ratio, score_cutoff=77)
+        match = process.extractOne(word[0], _OFTEN_MISREAD + _STAMP_WORDS, scorer=fuzz.ratio, score_cutoff=77)
         return match[0] if match and abs(len(match[0]) - len(word[0])) < 2 else word[0]
 
     return re.sub(r"\w{6,}", repaired, text)
@@ -137,12 +176,16 @@ def _plain(text: str) -> str:
 @lru_cache(4096)
 def meaning_of(text: str) -> Meaning:
     plain = _plain(text)
-    if text.strip() == "by" or len(plain.split()) > _LONGEST_CAPTION or len(re.findall(r"[\u3400-\ud7af]", plain)) > 22:
+    if (
+        text.strip() == "by"
+        or len(plain.split()) > _MOST_WORDS
+        or len(re.findall(r"[\u3400-\ud7af]", plain)) > _MOST_WIDE_CHARACTERS
+    ):
         return Meaning.PROSE
     # In `Name: Signe Date`, only the label counts.
-    label = plain.partition(":")[0]
-    for wording in (label + ":", plain) if ":" in plain and not _RULES[0][1].search(plain) else (plain,):
-        for meaning, pattern in _RULES:
+    label = label_and_value(plain)[0]
+    for wording in (label + ":", plain) if ":" in plain and not _SENTENCE.search(plain) else (plain,):
+        for meaning, pattern in _MEANINGS:
             if pattern.search(wording):
                 return meaning
     words = re.findall(r"[^\W\d_]+", text)
@@ -159,12 +202,12 @@ def is_bare_caption(text: str) -> bool:
     return (
         not is_heading
         and meaning_of(text) in (Meaning.SIGN, Meaning.SEAL)
-        and bool(_BARE_CAPTION.fullmatch(_plain(text)))
+        and bool(_BARE_LABEL.fullmatch(label_and_value(_plain(text))[0]))
     )
 
 
 def is_closing(text: str) -> bool:
-    return bool(re.search(_CLOSING, _plain(text)))
+    return bool(_CLOSING.search(_plain(text)))
 
 
 def role_of(*texts: str) -> str:
@@ -175,7 +218,7 @@ def role_of(*texts: str) -> str:
 
 def party_in(text: str) -> str | None:
     """`Tenant` from `Tenant's signature:`."""
-    found = re.search(_PARTIES, _plain(text))
+    found = _PARTIES.search(_plain(text))
     return found[0].strip(' "(').title() if found else None
 
 

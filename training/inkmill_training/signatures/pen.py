@@ -65,7 +65,7 @@ def scribble(rng: Generator) -> Pixels:
         if rng.random() < 0.4:
             small = np.vstack([small, small[-1] + [rng.uniform(25, 110), rng.uniform(-22, 8)]])
         strokes += [
-            part + [x, 0] for part in ([np.vstack([capital, small])] if rng.random() < 0.6 else [capital, small])
+            np.add(part, (x, 0)) for part in ([np.vstack([capital, small])] if rng.random() < 0.6 else [capital, small])
         ]
         x += small[-1, 0] + rng.uniform(-15, 25)
     if rng.random() < 0.35:

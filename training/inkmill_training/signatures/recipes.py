@@ -53,7 +53,7 @@ class MarkRecipe(_SignatureRecipe):
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         pages = [_halved(page) for page in self.material.pages]
-        odd_ink = [_odd_ink(page.image) / 2 for page in self.material.pages]
+        odd_ink = [_odd_ink(page) / 2 for page in self.material.pages]
         forms = deque((self._form(rng) for _ in range(10)), _FORMS_KEPT)
         while True:
             forms.append(self._form(rng))
@@ -97,13 +97,13 @@ class SignedRecipe(_SignatureRecipe):
         super().__init__(data, licensed_only)
         self.arguments, self.network = {"attention": attention}, AttentionResNet(attention=attention)
         rng = np.random.default_rng(0)
-        forms = [Form(page, _odd_ink(page.image)) for page in self.held_out]
+        forms = [Form(page, _odd_ink(page)) for page in self.held_out]
         self.crops = [
             crop for form in forms for signed in [True] * 4 + [False] * 9 if (crop := _crop(form, signed, rng))
         ]
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        pages = [Form(page, _odd_ink(page.image)) for page in self.material.pages]
+        pages = [Form(page, _odd_ink(page)) for page in self.material.pages]
         forms = deque((FormPrinter(self.material, rng).form() for _ in range(20)), _FORMS_KEPT)
         while True:
             forms.extend(FormPrinter(self.material, rng).form() for _ in range(2))
@@ -135,12 +135,15 @@ def _halved(page: Annotated) -> Annotated:
     return Annotated(image, page.boxes / 2, page.classes, page.ignored / 2)
 
 
-def _odd_ink(image: Pixels) -> Boxes:
+def _odd_ink(page: Annotated) -> Boxes:
     """Blots too large to be letters: logos, stamps, notes and dirt, which make the hard negatives of a real page."""
-    _, ink = cv2.threshold(image, 0, 1, cv2.THRESH_OTSU | cv2.THRESH_BINARY_INV)
+    _, ink = cv2.threshold(page.image, 0, 1, cv2.THRESH_OTSU | cv2.THRESH_BINARY_INV)
     stats = cv2.connectedComponentsWithStats(ink)[2][1:, :4].astype(float)
     odd = stats[(stats[:, 3] > 26) & (stats[:, 2] > 16) & (stats[:, 2:].max(1) < 400)]
-    return np.hstack([odd[:, :2], odd[:, :2] + odd[:, 2:]])
+    # The wider a blot, the more it is like a signature, and the more often it is listed.
+    odd = odd.repeat((odd[:, 2] // 25).clip(1, 8).astype(int), axis=0)
+    boxes = np.hstack([odd[:, :2], odd[:, :2] + odd[:, 2:]])
+    return boxes[~intersections(boxes, page.boxes[page.classes == 0]).any(1)]
 
 
 def _rescanned(image: Pixels, rng: Generator) -> Pixels:
