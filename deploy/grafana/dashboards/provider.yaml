@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: inkmill
+    type: file
+    options: {path: /etc/grafana/provisioning/dashboards}
