@@ -173,7 +173,7 @@ def _probe(grey: Pixels, line: Array, skew: float) -> Pixels:
     x, y, length, height = map(float, line)
     width, tall = round(min(length, _PROBE_LENGTH * height)), round(1.3 * height)
     matrix = cv2.getRotationMatrix2D((x, y), skew, 1)
-    matrix[:, 2] += width / 2 - x, tall / 2 - y
+    matrix[:, 2] += np.array([width / 2 - x, tall / 2 - y])
     strip = cv2.warpAffine(grey, matrix, (width, tall), borderMode=cv2.BORDER_REPLICATE)
     scale = _PROBE_HEIGHT / tall
     strip = cv2.resize(strip, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)

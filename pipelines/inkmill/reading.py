@@ -54,7 +54,7 @@ def _is_scan(found: Found) -> bool:
     from inkmill.decode.formats import HEAD, SUFFIXES, format_of
     from inkmill.folders import suffix_of
 
-    if found.error or suffix_of(found.name) in SUFFIXES or not os.access(found.path, os.R_OK):
+    if found.error or suffix_of(found.name) in (*SUFFIXES, ".zip") or not os.access(found.path, os.R_OK):
         return True
     with Path(found.path).open("rb") as file:
         return format_of(file.read(HEAD)) is not None

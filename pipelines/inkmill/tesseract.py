@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_char_p, c_int, c_void_p
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -173,7 +173,16 @@ def _library() -> ctypes.CDLL | None:
 def _lines(table: str) -> list[Line]:
     rows = (row.split("\t", 11) for row in table.split("\n"))
     words = (row for row in rows if row[0] == _WORD_LEVEL and row[11].strip())
-    return [[_word(row) for row in line] for _, line in groupby(words, key=lambda row: row[2:5])]
+    return [_untangled([_word(row) for row in line]) for _, line in groupby(words, key=lambda row: row[2:5])]
+
+
+def _untangled(line: Line) -> Line:
+    """Now and then Tesseract gives a word the box of its whole line. It ends where the next begins."""
+    for index, (word, following) in enumerate(pairwise(line)):
+        (x0, y0, x1, y1), (start, top, end, bottom) = word.box, following.box
+        if x0 < start and end <= x1 and y0 < (top + bottom) / 2 < y1:
+            line[index] = word._replace(box=(x0, y0, start, y1))
+    return line
 
 
 def _word(row: list[str]) -> Word:

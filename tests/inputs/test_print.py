@@ -124,3 +124,8 @@ def test_reading_a_folder(tmp_path):
     ]
     with pytest.raises(UsageError, match="no file or folder"):
         inkmill.read(tmp_path / "absent", "print")
+
+
+def test_a_word_does_not_keep_the_box_of_its_line():
+    table = "5\t1\t1\t1\t1\t1\t10\t5\t200\t20\t90\tfrom\n5\t1\t1\t1\t1\t2\t120\t5\t90\t20\t90\tJune\n"
+    assert [word.box for word in tesseract._lines(table)[0]] == [(10, 5, 120, 25), (120, 5, 210, 25)]

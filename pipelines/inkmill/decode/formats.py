@@ -53,6 +53,8 @@ def open_document(source: str | os.PathLike[str] | bytes | IO[bytes]) -> Documen
             file.raise_failure()
         if not head:
             raise PageError("The file is empty.")
+        if head.startswith(b"PK\3\4"):
+            raise PageError("The file is a ZIP archive. `inkmill run` opens one whose name ends in .zip.")
         if not (known := format_of(head)):
             names = ", ".join(known.name for known in _FORMATS)
             raise PageError(f"The file is damaged or not an image. The formats are {names}.")

@@ -23,7 +23,7 @@ class HeicScan(Scan):
         return Layout(self.document.images()[self._index].size, None)
 
     def _decode(self, reduction: float, colour: bool) -> Pixels:
-        return eight_bit(self.document.images()[self._index].to_pillow(), colour, int(reduction))
+        return eight_bit(self.document.images()[self._index].to_pillow(), colour)
 
 
 class HeicDocument(Document):

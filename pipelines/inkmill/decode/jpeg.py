@@ -32,7 +32,7 @@ def decode_jpeg(data: bytes, reduction: float, colour: bool) -> Pixels | None:
 class JpegScan(RasterScan):
     def jpeg(self) -> bytes | None:
         header = self.document.header
-        if header.mode == "CMYK" or header.size != self.size or self._orientation() != 1:
+        if header.mode == "CMYK" or header.size != self.size or self.orientation() != 1:
             return None
         with self.document.reading():
             return self.document.contents()

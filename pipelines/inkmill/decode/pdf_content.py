@@ -93,14 +93,14 @@ class Content:
 
 
 def survey(page: pdfium.PdfPage) -> Content:
-    drawn = sum(raw.FPDFAnnot_GetSubtype(annotation) not in _UNDRAWN for annotation in annotations(page))
+    drawn = sum(raw.FPDFAnnot_GetSubtype(annotation) not in _UNDRAWN for annotation in annotations_of(page))
     content = Content(page.get_bbox(), page.get_rotation(), page.get_size(), drawn)
     objects = (raw.FPDFPage_GetObject(page, index) for index in range(raw.FPDFPage_CountObjects(page)))
     _count(page, objects, pdfium.PdfMatrix(), content, 0)
     return content
 
 
-def annotations(page: pdfium.PdfPage) -> Iterator[Any]:
+def annotations_of(page: pdfium.PdfPage) -> Iterator[Any]:
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         if annotation := raw.FPDFPage_GetAnnot(page, index):
             yield annotation

@@ -12,13 +12,14 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from inkmill.decode.pdf_content import Placement, Rectangle, annotations
+from inkmill.decode.pdf_content import Placement, Rectangle, annotations_of
 from inkmill.page import Box
 from inkmill.words import Line, Word, box_of, is_unspaced
 
 _LINE_END_HYPHEN = "\x02"
 _TYPED_FIELDS = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 _MOST_UNMAPPED = 0.1
+_FEW_UNMAPPED = 10
 
 
 def text_lines(page: pdfium.PdfPage, placement: Placement) -> list[Line]:
@@ -30,15 +31,16 @@ def text_lines(page: pdfium.PdfPage, placement: Placement) -> list[Line]:
         line = []
         for text, first, last in spans:
             characters += len(text)
-            unmapped += len(text) if raw.FPDFText_HasUnicodeMapError(textpage, first) and _is_code(text) else 0
+            garbled = _is_code(text) and raw.FPDFText_HasUnicodeMapError(textpage, first)
+            unmapped += len(text) if garbled else 0
             box = placement.box(_hull(textpage, first, last))
             # Words outside the crop box collapse onto its edge.
             if box[0] < box[2] and box[1] < box[3]:
-                line.append(Word(text, box))
+                line.append(Word(text, box, 0.0 if garbled else 1.0))
         if line:
             lines.append(line)
     textpage.close()
-    if unmapped > _MOST_UNMAPPED * characters:
+    if unmapped > min(_FEW_UNMAPPED + _MOST_UNMAPPED * characters, characters / 2):
         return []
     lines = _columns_from_the_right(lines)
     boxes = list(map(box_of, lines))
@@ -113,7 +115,7 @@ def _hull(textpage: pdfium.PdfTextPage, first: int, last: int) -> Rectangle:
 
 def _typed_lines(page: pdfium.PdfPage, placement: Placement) -> Iterator[Line]:
     """A value has only its field's box, which its lines and words share out by length."""
-    for annotation in annotations(page):
+    for annotation in annotations_of(page):
         rows = [row for row in _typed_text(page, annotation).splitlines() if row.strip()]
         bounds = raw.FS_RECTF()
         if not rows or not raw.FPDFAnnot_GetRect(annotation, bounds):

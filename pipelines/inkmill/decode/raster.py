@@ -23,14 +23,14 @@ class RasterScan(Scan):
     def _layout(self) -> Layout:
         image = self.document.header
         size, dpi = image.size, image.info.get("dpi")
-        if self._orientation() >= 5:
+        if self.orientation() >= 5:
             size, dpi = size[::-1], dpi and dpi[::-1]
         return square_layout(size, dpi)
 
     def _decode(self, reduction: float, colour: bool) -> Pixels:
         return self._upright(decoded(self.document.image(), colour, reduction))
 
-    def _orientation(self) -> int:
+    def orientation(self) -> int:
         """The EXIF orientation. Asked for it directly, Pillow would decode a whole PNG to look at its end."""
         exif = Image.Exif()
         try:
@@ -40,8 +40,10 @@ class RasterScan(Scan):
             return 1
         return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
 
+    _orientation = orientation
+
     def _upright(self, pixels: Pixels) -> Pixels:
-        if (orientation := self._orientation()) == 1:
+        if (orientation := self.orientation()) == 1:
             return pixels
         import cv2
 
@@ -89,7 +91,8 @@ class GifDocument(RasterDocument):
 def decoded(image: Image.Image, colour: bool, reduction: float) -> Pixels:
     # Of 16-bit colour Pillow keeps the high byte, which is nearly black where the scanner used few of the bits.
     halved = image.mode == "RGB" and any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
-    pixels = eight_bit(image, colour, int(reduction))
+    # Any but a bilevel image is too costly to decode twice, should the caller then want it larger.
+    pixels = eight_bit(image, colour, int(reduction) if image.mode == "1" else 1)
     return to_full_range(pixels) if halved and np.max(pixels) < 128 else pixels
 
 

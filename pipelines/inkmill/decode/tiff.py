@@ -34,8 +34,12 @@ class TiffScan(Scan):
         super().__init__(document)
         self._frames = frames
 
+    def image(self) -> TiffImagePlugin.TiffImageFile:
+        """The page at full size, unloaded, and valid until another page is used."""
+        return self.document.frame(self._frames[0])
+
     def _layout(self) -> Layout:
-        image = self.document.frame(self._frames[0])
+        image = self.image()
         tags = image.tag_v2
         unit = _INCHES_A_UNIT.get(tags.get(Tag.ResolutionUnit, 2), 1.0)
         dpi = float(tags.get(Tag.XResolution, 0)) * unit, float(tags.get(Tag.YResolution, 0)) * unit

@@ -5,6 +5,8 @@ from PIL import Image
 
 from inkmill.arrays import Array, Pixels
 
+_BAND_PIXELS = 1 << 16
+
 
 def eight_bit(image: Image.Image, colour: bool, divisor: int = 1) -> Pixels:
     mode = "RGB" if colour else "L"
@@ -14,9 +16,7 @@ def eight_bit(image: Image.Image, colour: bool, divisor: int = 1) -> Pixels:
         image = image.convert("RGB") if colour else image.getchannel("L")
     elif image.has_transparency_data:
         image = _on_paper(image, mode)
-    image = image if image.mode == mode else image.convert(mode)
-    # Shrinking here costs less than copying the whole image out of Pillow.
-    return np.asarray(image.reduce(divisor) if divisor > 1 else image)
+    return _copied(image, mode, divisor)
 
 
 def to_full_range(samples: Array) -> Pixels:
@@ -44,3 +44,14 @@ def _is_white_ink(grey: Image.Image, alpha: Image.Image) -> bool:
     """Whether the picture is light strokes on a clear ground, which white paper would hide."""
     shown = np.asarray(grey)[np.asarray(alpha) > 127]
     return 0 < shown.size < grey.width * grey.height / 2 and bool((shown < 200).mean() < 0.001)
+
+
+def _copied(image: Image.Image, mode: str, divisor: int) -> Pixels:
+    """Converted and shrunk in bands that fit the cache. Done at once, each step would hold another whole page."""
+    width, height = (-(-side // divisor) for side in image.size)
+    pixels = np.empty((height, width, 3) if mode == "RGB" else (height, width), np.uint8)
+    rows = max(1, _BAND_PIXELS // (image.width * divisor))
+    for top in range(0, height, rows):
+        band = image.crop((0, top * divisor, image.width, min(image.height, (top + rows) * divisor)))
+        pixels[top : top + rows] = np.asarray(band.convert(mode).reduce(divisor))
+    return pixels

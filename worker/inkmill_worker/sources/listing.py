@@ -65,7 +65,8 @@ class _Lister:
             data = _contents(file)
         except PageError as error:
             raise UsageError(f"{file.address}: {error}") from error
-        wanted = (lists.listed(cell, file.address) for cell in lists.references(data, file.address))
+        # The same manifest twice running would pass for one with twice the canvases.
+        wanted = (lists.listed(cell, file.address) for cell, _ in groupby(lists.references(data, file.address)))
         for entry, found in _looked_up(
             wanted, lambda row: row if row.error else places.file_at(row.address, row.document)
         ):

@@ -36,7 +36,7 @@ def references(data: bytes, address: str) -> Iterator[str]:
     rows = read_rows(data, address, HEADINGS)
     sample = list(islice(rows, _SAMPLE_ROWS))
     header = sample[0] if sample and set(sample[0].cells) & set(HEADINGS) else None
-    if header and _holds_files(takewhile(lambda row: row.line <= header.line, read_rows(data, address)), exists):
+    if header and _holds_files(takewhile(lambda row: row.line <= sample[0].line, read_rows(data, address)), exists):
         # It is no header, only a row with a value such as "image".
         rows, header = read_rows(data, address), None
         sample = list(islice(rows, _SAMPLE_ROWS))

@@ -1,0 +1,27 @@
+"""CPU seconds and peak memory to put the files of one flat folder in order. The disk's own time is left out.
+
+python benchmarks/listing.py [FILES]
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from unittest.mock import patch
+
+from inkmill.folders import Found
+from inkmill_worker.sources import list_sources, places
+
+files = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+
+
+def scattered(root, _):
+    names = (f"leaf {index * 7919 % files}.jpg" for index in range(files))
+    return (Found(name, f"{root}/{name}", 400_000, time.time_ns()) for name in names)
+
+
+with tempfile.TemporaryDirectory() as folder, patch.object(places, "walk", scattered):
+    began = time.process_time()
+    listed = sum(1 for _ in list_sources([folder]))
+    seconds = time.process_time() - began
+print(f"{listed:,} files: {seconds:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")
