@@ -8,9 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
+from inkmill.export.layout import lines_of
 from inkmill.page import Page
+from inkmill.pipeline import pipeline_class
 
 
 class Evidence(NamedTuple):
@@ -40,3 +44,34 @@ class Findings(NamedTuple):
     options: Mapping[str, Any]
     models: str
     """Names the weights that were used."""
+
+
+def sheets_of(pipeline: str, findings: Findings) -> Iterable[Sheet]:
+    """The pipeline's own sheets, or else one of pages and one of lines."""
+    package = pipeline_class(pipeline).__module__.rpartition(".")[0]
+    if package and find_spec(f"{package}.sheets"):
+        own: Iterable[Sheet] = import_module(f"{package}.sheets").sheets(findings)
+        return own
+    return [
+        Sheet(
+            "pages", ("document", "page", "status", "error", "label", "confidence", "flags", "text"), _pages(findings)
+        ),
+        Sheet(
+            "lines",
+            ("document", "page", "line", "role", "x0", "y0", "x1", "y1", "confidence", "text"),
+            _lines(findings),
+        ),
+    ]
+
+
+def _pages(findings: Findings) -> Iterator[list[Cell]]:
+    for page in findings.pages():
+        confidence, flags = page.confidence and round(page.confidence, 4), "; ".join(page.flags)
+        yield [page.document, page.number, page.status, page.error, page.label, confidence, flags, page.text]
+
+
+def _lines(findings: Findings) -> Iterator[list[Cell]]:
+    for page in findings.pages():
+        for number, line in enumerate(lines_of(page), 1):
+            role = "margin" if line.margin else "body"
+            yield [page.document, page.number, number, role, *line.box, round(line.confidence, 4), line.text]

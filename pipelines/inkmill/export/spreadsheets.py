@@ -1,0 +1,131 @@
+"""Sheets as CSV and XLSX files that open in Excel as they are meant, with no text taken for a formula."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date
+from decimal import Decimal
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import IO, Any
+
+import xlsxwriter
+
+from inkmill.errors import InkmillError
+from inkmill.export.markup import legal
+from inkmill.export.sheets import Cell, Evidence, Sheet
+
+MOST_ROWS = 1_048_576
+MOST_COLUMNS = 16_384
+LONGEST_CELL = 32_767
+"""In UTF-16 units."""
+MOST_LINKS = 65_530
+_LONGEST_LINK = 2_079
+_MOST_DIGITS = 15
+_CUT = " [cut: too long for a cell]"
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
+_ROWS_MEASURED = 200
+_WIDEST_COLUMN = 60
+
+Linker = Callable[[Evidence], str | None]
+"""Gives the path of an evidence file from the spreadsheet's folder, or its address."""
+
+
+def within_limits(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+    """A sheet that is too long goes on in `NAME-2` and so on. Read each to its end before taking the next."""
+    for name, columns, rows in sheets:
+        if len(columns) > MOST_COLUMNS:
+            raise InkmillError(f"The sheet {name} has {len(columns):,} columns, and Excel takes {MOST_COLUMNS:,}.")
+        remaining = iter(rows)
+        yield Sheet(name, columns, islice(remaining, MOST_ROWS - 1))
+        for number, first in zip(count(2), remaining):
+            yield Sheet(f"{name}-{number}", columns, chain([first], islice(remaining, MOST_ROWS - 2)))
+
+
+def write_csv(sheet: Sheet, file: IO[bytes], link: Linker) -> None:
+    """Without the byte-order mark, Excel would take the file for the local code page."""
+    text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+    rows = chain([sheet.columns], sheet.rows)
+    csv.writer(text).writerows([_csv_value(cell, link) for cell in row] for row in rows)
+    text.detach()
+
+
+def write_xlsx(sheets: Iterable[Sheet], file: IO[bytes], link: Linker, scratch: Path) -> None:
+    book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True})
+    for sheet in sheets:
+        _Worksheet(book, sheet.name, link).fill(sheet)
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+
+
+class _Worksheet:
+    def __init__(self, book: Any, name: str, link: Linker) -> None:
+        self._sheet, self._link, self._links = book.add_worksheet(name), link, 0
+        self._bold = book.add_format({"bold": True})
+        self._date = book.add_format({"num_format": "yyyy-mm-dd"})
+        self._amount = book.add_format({"num_format": "#,##0.00##"})
+
+    def fill(self, sheet: Sheet) -> None:
+        rows = iter(sheet.rows)
+        first = list(islice(rows, _ROWS_MEASURED))
+        for column, heading in enumerate(sheet.columns):
+            cells = [heading, *(row[column] for row in first if not isinstance(row[column], Evidence))]
+            self._sheet.set_column(column, column, min(_WIDEST_COLUMN, max(len(str(cell)) for cell in cells) + 5))
+            self._write_text(0, column, heading, self._bold)
+        number = 0
+        for number, row in enumerate(chain(first, rows), 1):
+            for column, cell in enumerate(row):
+                self._write(number, column, cell)
+        self._sheet.freeze_panes(1, 0)
+        self._sheet.autofilter(0, 0, number, len(sheet.columns) - 1)
+
+    def _write(self, row: int, column: int, cell: Cell) -> None:
+        if cell is None or cell == "":
+            return
+        if isinstance(cell, int | float) and math.isfinite(cell) and abs(cell) < 10**_MOST_DIGITS:
+            self._sheet.write_number(row, column, cell)
+        elif isinstance(cell, Decimal) and cell.is_finite() and len(cell.as_tuple().digits) <= _MOST_DIGITS:
+            self._sheet.write_number(row, column, float(cell), None if cell == int(cell) else self._amount)
+        elif isinstance(cell, date) and cell.year > 1900:
+            self._sheet.write_datetime(row, column, cell, self._date)
+        elif isinstance(cell, Evidence):
+            self._write_link(row, column, self._link(cell))
+        else:
+            self._write_text(row, column, str(cell))
+
+    def _write_link(self, row: int, column: int, target: str | None) -> None:
+        if not target:
+            return
+        if self._links < MOST_LINKS and "://" not in target and "#" not in target and len(target) < _LONGEST_LINK / 3:
+            self._links += 1
+            self._sheet.write_url(row, column, f"external:{legal(target)}", string=legal(target))
+        else:
+            self._write_text(row, column, target)
+
+    def _write_text(self, row: int, column: int, text: str, *style: Any) -> None:
+        text = _fitted(text)
+        if text.startswith("<r>"):
+            # XlsxWriter would pass such a string on as markup.
+            self._sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], *style)
+        else:
+            self._sheet.write_string(row, column, text, *style)
+
+
+def _csv_value(cell: Cell, link: Linker) -> Cell:
+    cell = link(cell) if isinstance(cell, Evidence) else cell
+    if isinstance(cell, str):
+        return _fitted("'" + cell if _FORMULA.match(cell) else cell)
+    return f"{cell:f}" if isinstance(cell, Decimal) else cell
+
+
+def _fitted(text: str) -> str:
+    text = legal(text)
+    if 2 * len(text) > LONGEST_CELL and len(units := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
+        return units[: 2 * (LONGEST_CELL - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+    return text
