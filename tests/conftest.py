@@ -59,15 +59,21 @@ def trivial(monkeypatch):
 
 
 @pytest.fixture
-def spawn(tmp_path_factory):
-    """Starts `inkmill ARGUMENTS` and ends it after the test. Its output is in the file `process.log`."""
+def spawn(launch):
+    """Launches `inkmill ARGUMENTS`."""
+    return lambda *arguments, **environment: launch([*servers.INKMILL, *arguments], **environment)
+
+
+@pytest.fixture
+def launch(tmp_path_factory):
+    """Starts a command and ends it after the test. Its output is in the file `process.log`."""
     started = []
 
-    def start(*arguments, **environment):
+    def start(command, **environment):
         folder = tmp_path_factory.mktemp("process")
         with (folder / "log").open("wb") as log:
             process = subprocess.Popen(
-                [*servers.INKMILL, *map(str, arguments)],
+                list(map(str, command)),
                 env=os.environ | {"TMPDIR": str(folder)} | environment,
                 stdout=log,
                 stderr=log,

@@ -21,7 +21,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=120):
     """The first true value of `condition()`. The limit is there only to end a test that is stuck."""
     deadline = time.monotonic() + seconds
     while True:

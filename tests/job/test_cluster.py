@@ -3,10 +3,17 @@
 import json
 import os
 import signal
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
+import kombu
 import pytest
 
 from inkmill.nets.models import BUNDLED
+from inkmill_worker.job import Request
+from inkmill_worker.keeper import StallGuard
+from inkmill_worker.local import run_local
 from inkmill_worker.queues import unacked_key
 from inkmill_worker.reading import KILLER
 from inkmill_worker.results import Results
@@ -18,9 +25,10 @@ from tests.servers import fetch, free_port, wait_for
 
 @pytest.fixture
 def worker(spawn, redis_url):
-    return lambda *arguments, **environment: spawn(
-        "worker", "--broker", redis_url, *arguments, INKMILL_LEASE="3", **environment
-    )
+    def start(*arguments, **environment):
+        return spawn("worker", "--broker", redis_url, *arguments, **{"INKMILL_LEASE": "3"} | environment)
+
+    return start
 
 
 @pytest.fixture
@@ -166,15 +174,50 @@ def test_a_wrong_broker_password_is_named_but_not_shown(scans, dest, spawn, redi
         assert "wrong-secret" not in process.log.read_text()
 
 
-def test_a_worker_whose_acknowledgement_fails_starts_afresh(scans, dest, worker, driver, journal, redis_server):
+def test_a_worker_that_breaks_down_starts_afresh(scans, dest, worker, driver, journal, redis_server):
     journal.set("hold-detect")
-    stalling = worker()
+    breaking = worker()
     job = driver(put(scans, ordinary(1)), dest, *journal.arguments)
     wait_for(journal.taken)
-    client = redis_server.client()
-    client.execute_command("ACL", "SETUSER", "default", "-hdel")
+    redis_server.client().execute_command("ACL", "SETUSER", "default", "-hdel")
     journal.unset("hold-detect")
-    said(stalling, "has stalled")
-    client.execute_command("ACL", "SETUSER", "default", "+hdel")
+    said(breaking, "Unrecoverable error")
+    redis_server.client().execute_command("ACL", "SETUSER", "default", "+hdel")
     assert ended(job) == 0
-    assert stalling.poll() is None
+    assert breaking.poll() is None
+
+
+def test_the_guard_notices_a_slot_lost_to_a_failed_acknowledgement(redis_server, monkeypatch):
+    signals = []
+    monkeypatch.setattr(StallGuard, "stalled", False)
+    monkeypatch.setattr("inkmill_worker.keeper.signal.raise_signal", signals.append)
+    with kombu.Connection(redis_server.url) as connection:
+        queue = connection.SimpleQueue("detect")
+        queue.consumer.qos(prefetch_count=1)
+        consumer = SimpleNamespace(task_consumer=queue.consumer)
+        guard = StallGuard(consumer)
+        tick = partial(guard.tick, consumer)
+        for _ in range(5):
+            tick()
+        assert not signals
+
+        queue.put("shard")
+        message = queue.get(timeout=60)
+        redis_server.kill()
+        with pytest.raises(connection.connection_errors):
+            message.ack()
+        redis_server.start()
+        for _ in range(5):
+            tick()
+    assert signals == [signal.SIGTERM]
+    assert StallGuard.stalled
+
+
+def test_books_read_alike_on_both_runners(s3, worker, driver, tmp_path):
+    leaves = {path.name: path.read_bytes() for path in (Path(__file__).parents[2] / "examples/book").glob("*.jpg")}
+    worker()
+    job = driver(put(f"{s3}/scans", leaves), f"{s3}/out", pipeline="books")
+    run_local(Request("books", [put(tmp_path / "scans", leaves)], str(tmp_path / "out")))
+    assert ended(job) == 0
+    assert all(column(tmp_path / "out", "text"))
+    assert rows(f"{s3}/out") == rows(tmp_path / "out")

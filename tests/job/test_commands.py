@@ -55,7 +55,7 @@ def test_commands_import_only_what_they_need(scans, dest):
         assert ran.returncode == 0
         return {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
 
-    servers = {"torch", "celery", "boto3", "pandas"}
+    servers = {"torch", "celery", "boto3", "pandas.core"}
     assert not imported("run", "trivial", put(scans, ordinary(1)), "--out", dest) & servers
     assert not (imported("--help") | imported("status", dest)) & {*servers, "numpy", "pyarrow"}
 

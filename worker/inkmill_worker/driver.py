@@ -19,6 +19,7 @@ from inkmill_worker.machine import scratch_folder
 from inkmill_worker.planning import plan_job
 from inkmill_worker.pool import Pool
 from inkmill_worker.progress import NOTE_SECONDS, Progress, Status, leave_note
+from inkmill_worker.store import StoreError
 
 _RATE_SECONDS = 120
 _CHECK_SECONDS = 1
@@ -73,7 +74,7 @@ class Drive:
                 status = self._until_done(runner, watch or (lambda *_: None))
             finally:
                 runner.stop()
-        except Obsolete:
+        except (Obsolete, StoreError):
             raise
         except (KeyboardInterrupt, InkmillError) as error:
             self._show_what_there_is(str(error) or None)

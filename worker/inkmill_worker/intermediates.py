@@ -10,7 +10,8 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from typing import IO, Any, Literal
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
 
@@ -18,13 +19,13 @@ from inkmill.arrays import Array
 from inkmill.page import Page, Region
 from inkmill.pipeline import Stage
 from inkmill_worker.job import Obsolete
-from inkmill_worker.reading import Leaf, encoded_or_failed
+from inkmill_worker.reading import BATCH, Leaf, encoded_or_failed
 from inkmill_worker.store import Store, disk_faults
 from inkmill_worker.tables import Origin, to_json
 
-Kind = Literal["attachments", "evidence"]
-_KINDS: tuple[Kind, ...] = ("attachments", "evidence")
-_PLAIN = [field.name for field in fields(Page) if field.name not in (*_KINDS, "scan", "regions")]
+Place = tuple[str, int, int, str | None, tuple[int, ...]]
+"""The stage whose file holds a value, its first and last byte there, and for an array its type and shape."""
+_PLAIN = [field.name for field in fields(Page) if field.name not in ("attachments", "evidence", "scan", "regions")]
 _LENGTH = 8
 _IN_MEMORY = 96 << 20
 _READ_AHEAD = 16 << 20
@@ -37,12 +38,13 @@ class Intermediates:
     def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder = store, folder
         self._fetched: dict[str, tuple[int, bytes]] = {}
+        self._loaded: dict[tuple[str, int], list[_Stored]] = {}
+        """What the pages of the batch in hand came with."""
 
     def save(self, stage: Stage, batches: Iterable[list[Leaf]]) -> None:
         with disk_faults(tempfile.gettempdir()), tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
-            records = [
-                encoded_or_failed(leaf, lambda leaf: _record(leaf, stage, file)) for batch in batches for leaf in batch
-            ]
+            record = partial(self._record, stage=stage, file=file)
+            records = [encoded_or_failed(leaf, record) for batch in batches for leaf in batch]
             length = file.write(f"[{','.join(records)}]".encode(errors="replace"))
             file.write(length.to_bytes(_LENGTH))
             self._store.create(f"{self._folder}/{stage}", file)
@@ -51,13 +53,16 @@ class Intermediates:
         length = int.from_bytes(self.read(stage, max(0, size - _TAIL), size, ahead=0)[-_LENGTH:])
         records = json.loads(bytes(self.read(stage, size - _LENGTH - length, size - _LENGTH, ahead=0)))
         for plain, origin, regions, *places in records:
-            stored = {kind: _Stored(self, at) for kind, at in zip(_KINDS, places, strict=True)}
-            found = [Region(id_, kind, tuple(box), *rest) for id_, kind, box, *rest in regions]
-            yield Leaf(Page(**plain, regions=found, **stored), Origin(*origin))  # type: ignore[arg-type]
+            attachments, evidence = stored = [_Stored(self, at) for at in places]
+            self._loaded = dict(list(self._loaded.items())[1 - BATCH :]) | {
+                (plain["document"], plain["number"]): stored
+            }
+            found = [Region(number, kind, tuple(box), *rest) for number, kind, box, *rest in regions]
+            yield Leaf(Page(**plain, regions=found, attachments=attachments, evidence=evidence), Origin(*origin))
 
     def read(self, stage: str, start: int, stop: int, ahead: int = _READ_AHEAD) -> memoryview:
         first, data = self._fetched.get(stage, (0, b""))
-        if start < first or stop > first + len(data):
+        if start < stop and (start < first or stop > first + len(data)):
             try:
                 first, data = start, self._store.read(f"{self._folder}/{stage}", start, max(stop, start + ahead))
             except FileNotFoundError as error:
@@ -65,44 +70,51 @@ class Intermediates:
             self._fetched[stage] = first, data
         return memoryview(data)[start - first : stop - first]
 
+    def _record(self, leaf: Leaf, stage: Stage, file: IO[bytes]) -> str:
+        page, places = leaf.page, []
+        loaded = self._loaded.get((page.document, page.number), [_Stored(self, {})] * 2)
+        for values, before in zip((page.attachments, page.evidence), loaded, strict=True):
+            places.append({name: before.place_of(values, name) or _write(values[name], stage, file) for name in values})
+        return to_json([{name: getattr(page, name) for name in _PLAIN}, leaf.origin, page.regions, *places])
+
 
 class _Stored(Mapping[str, Any]):
     """Attachments or evidence, fetched when a stage asks for one."""
 
-    def __init__(self, intermediates: Intermediates, places: dict[str, list[Any]]) -> None:
-        self._intermediates, self.places = intermediates, places
-        self.fetched: dict[str, Any] = {}
+    def __init__(self, intermediates: Intermediates, places: dict[str, Place]) -> None:
+        self._intermediates, self._places = intermediates, places
+        self._given: dict[str, tuple[Any, memoryview]] = {}
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.fetched:
-            stage, start, stop, dtype, shape = self.places[name]
+        if name not in self._given:
+            stage, start, stop, dtype, shape = self._places[name]
             data = self._intermediates.read(stage, start, stop)
-            self.fetched[name] = np.frombuffer(data, dtype).reshape(shape).copy() if dtype else bytes(data)
-        return self.fetched[name]
+            self._given[name] = np.frombuffer(data, dtype).reshape(shape).copy() if dtype else bytes(data), data
+        return self._given[name][0]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.places
+        return name in self._places
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.places)
+        return iter(self._places)
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self._places)
+
+    def place_of(self, values: Mapping[str, Any], name: str) -> Place | None:
+        """Where a stage's result lies already, if it is the value that the stage was given, unchanged."""
+        if name not in self._given:
+            return self._places[name] if values is self else None
+        value, original = self._given[name]
+        unchanged = values[name] is value and (isinstance(value, bytes) or value.tobytes() == original.tobytes())
+        return self._places[name] if unchanged else None
 
 
-def _record(leaf: Leaf, stage: Stage, file: IO[bytes]) -> str:
-    page = leaf.page
-    places = [{name: _place(getattr(page, kind), name, stage, file) for name in getattr(page, kind)} for kind in _KINDS]
-    return to_json([{name: getattr(page, name) for name in _PLAIN}, leaf.origin, page.regions, *places])
-
-
-def _place(values: Mapping[str, Array | bytes], name: str, stage: Stage, file: IO[bytes]) -> list[Any]:
-    if isinstance(values, _Stored) and name not in values.fetched:
-        return values.places[name]
-    value, start = values[name], file.tell()
+def _write(value: Array | bytes, stage: Stage, file: IO[bytes]) -> Place:
+    start = file.tell()
     if isinstance(value, bytes):
         file.write(value)
-        return [stage, start, file.tell(), None, None]
+        return stage, start, file.tell(), None, ()
     array = np.asarray(value)
     file.write(array.ravel().view(np.uint8).data)
-    return [stage, start, file.tell(), array.dtype.str, array.shape]
+    return stage, start, file.tell(), array.dtype.str, array.shape

@@ -134,7 +134,7 @@ class Job:
     @classmethod
     def open(cls, dest: str) -> Job:
         if (job := cls.find(open_store(dest))) is None:
-            raise SetupError(f"{dest} holds no inkmill job.")
+            raise SetupError(f"{dest} holds no inkmill job, or one whose files are still being listed.")
         return job
 
     def is_current(self) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from celery import bootsteps
+from celery.apps import worker as celery_worker
 from celery.worker import state
 
 from inkmill.pipeline import Stage
@@ -39,6 +40,7 @@ class StallGuard(bootsteps.StartStopStep):
     last_tick = time.monotonic()
     stalled = False
     _timer: Any = None
+    _blocked = 0
 
     @classmethod
     def healthy(cls) -> bool:
@@ -47,20 +49,20 @@ class StallGuard(bootsteps.StartStopStep):
 
     def start(self, consumer: Any) -> None:
         self._blocked = 0
-        self._timer = consumer.timer.call_repeatedly(_TICK_SECONDS, self._tick, (consumer,))
+        self._timer = consumer.timer.call_repeatedly(_TICK_SECONDS, self.tick, (consumer,))
 
     def stop(self, consumer: Any) -> None:
         if self._timer:
             self._timer.cancel()
 
-    def _tick(self, consumer: Any) -> None:
+    def tick(self, consumer: Any) -> None:
         StallGuard.last_tick = time.monotonic()
         blocked = not state.reserved_requests and not consumer.task_consumer.channel.qos.can_consume()
         self._blocked = self._blocked + 1 if blocked else 0
         if self._blocked == _TICKS_TO_STALL:
             log.error("The worker has stalled after a failed acknowledgement.")
             StallGuard.stalled = True
-            os.kill(os.getpid(), signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)
 
 
 def work(
@@ -73,8 +75,10 @@ def work(
         broker.require(0)
     if serve_at:
         metrics.serve(metrics.worker_registry(), *serve_at, StallGuard.healthy)
-    os.environ.update({SCRATCH: str(scratch), DEVICE: device, "C_FORCE_ROOT": "1"})
+    os.environ.update({SCRATCH: str(scratch), DEVICE: device})
     connect(url, stages)
+    # Celery would print its notices of shutdown as plain text among the JSON.
+    celery_worker.safe_say = lambda notice, *_: log.info("%s", notice)
     app.steps["consumer"].add(StallGuard)
     threading.Thread(target=_keep, args=(broker, name, stages, processes, scratch), daemon=True).start()
     worker = app.Worker(

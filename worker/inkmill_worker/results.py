@@ -75,7 +75,8 @@ class Results:
         self.pipeline: str = job.plan.identity.pipeline
         self.options: dict[str, Any] = job.plan.options
         self._progress = Progress(job)
-        self._index = _Index(pieces_of(self._progress))
+        self.pieces = pieces_of(self._progress)
+        self._index = _Index(self.pieces)
 
     @property
     def revision(self) -> str:
@@ -115,7 +116,7 @@ class Results:
         self, name: Literal["pages", "regions"], columns: Sequence[str] | None = None
     ) -> Iterator[pa.RecordBatch]:
         """A table's rows in job order, without making Python objects of them."""
-        for piece in self._index.pieces:
+        for piece in self.pieces:
             if isinstance(piece, PartPiece):
                 groups = TableFile(self.store, table_key(name, piece.name)).groups(columns)
             else:

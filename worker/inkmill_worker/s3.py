@@ -27,7 +27,7 @@ from inkmill.errors import PageError
 from inkmill_worker import watchdog
 from inkmill_worker.store import S3, Store, Stored, StoreError, checked, disk_faults
 
-OUTAGE_SECONDS = 300
+OUTAGE_SECONDS = 900
 FIRST_CONTACT_SECONDS = 15
 """A server that has never answered is more likely a wrong address than an outage."""
 _REQUEST_SECONDS = 30
@@ -178,6 +178,9 @@ class S3Store(Store):
 
 class _RangedFile(io.RawIOBase):
     """Small reads are served from cached blocks, and a large one is a single request."""
+
+    remote = True
+    """Tells a decoder that reading all over the file is costly."""
 
     def __init__(self, store: Store, key: str, size: int) -> None:
         self._size, self._position = size, 0

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from inkmill.errors import SetupError
 from inkmill.pipeline import STAGES, Stage
 from inkmill_worker import tables
 from inkmill_worker.carrying import working_pipeline
@@ -68,7 +69,9 @@ def run_stages(
         return Outcome(_mark(job, shard, rows if won else None), won, deaths)
     except FileNotFoundError as error:
         _require_open(job, shard)
-        raise Obsolete(f"{error} is gone.") from error
+        if store.stat(rows_key):
+            raise Obsolete("Another worker has finished the shard.") from error
+        raise SetupError(f"{error.filename or error} is missing.") from error
 
 
 def evidence_path(leaf: Leaf, name: str) -> str:

@@ -124,7 +124,7 @@ class LocalStore(Store):
 
     def list(self, prefix: str = "") -> Iterator[Stored]:
         with disk_faults(self.root):
-            for folder, _, names in os.walk(self._path(prefix)):
+            for folder, _, names in os.walk(self._path(prefix), onerror=_unless_missing):
                 inside = Path(folder).relative_to(self.root)
                 yield from filter(None, (self.stat((inside / name).as_posix()) for name in names))
 
@@ -197,6 +197,12 @@ class LocalStore(Store):
                 yield draft
             finally:
                 draft.unlink(missing_ok=True)
+
+
+def _unless_missing(error: OSError) -> None:
+    """A folder that cannot be read must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def _sync(path: Path) -> None:

@@ -23,18 +23,22 @@ BLANK, RAISES, CRASHES, HANGS, EXHAUSTS, BREAKS_GPU, FLAKY, UNFIT, BREAKS_GPU_ON
 class Trivial(Pipeline):
     file_options = ("words",)
 
-    def __init__(self, models, words=None, journal=None, judged=False, evidence=False, weights=(), seconds=0):
+    def __init__(
+        self, models, words=None, journal=None, judged=False, evidence=False, weights=(), seconds=0, decode=False
+    ):
         # A worker of another release.
         other = os.environ.get("TRIVIAL_BUNDLED")
         super().__init__(Models(other) if other and models.path(weights[0]).parent == BUNDLED else models)
         self.word = Path(words).read_text() if words else "page"
-        self.journal = journal and Path(journal)
+        self.journal, self.decode = journal and Path(journal), decode
         self.judges_documents, self.evidence, self.weights, self.seconds = judged, evidence, weights, seconds
 
     def detect(self, pages):
         found = []
         for page in self._taken("detect", pages):
             width, height = page.scan.size
+            if self.decode:
+                page.scan.pixels(longest_side=64)
             if width == CRASHES:
                 os.kill(os.getpid(), signal.SIGKILL)
             status = "blank" if width == BLANK else "ok"

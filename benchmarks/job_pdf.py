@@ -1,0 +1,50 @@
+"""How much of one large PDF in S3 the shards of a job fetch between them.
+
+python -m benchmarks.job_pdf [PAGES]
+"""
+
+import io
+import sys
+from unittest.mock import patch
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.job_cluster import cluster
+from inkmill.pipeline import STAGES
+from inkmill_worker.driver import planned
+from inkmill_worker.job import Request
+from inkmill_worker.reading import Bench
+from inkmill_worker.s3 import S3Store
+from inkmill_worker.stages import run_stages
+from inkmill_worker.strikes import LocalStrikes
+from tests.job.support import put
+from tests.servers import PLUGIN
+
+sys.path.append(str(PLUGIN))
+pages = int(sys.argv[1]) if sys.argv[1:] else 3000
+leaf = Image.fromarray(np.random.default_rng(0).integers(0, 256, (560, 400), np.uint8))
+leaf.save(book := io.BytesIO(), "PDF", save_all=True, append_images=[leaf] * (pages - 1))
+fetched, read = [], S3Store.read
+
+
+def counted_read(store, key, *extent):
+    data = read(store, key, *extent)
+    if key.endswith(".pdf"):
+        fetched[-1].append(len(data))
+    return data
+
+
+with cluster() as machines:
+    source = put(machines.s3.new_bucket(), {"book.pdf": book.getvalue()})
+    request = Request("trivial", [source], str(machines.folder / "out"), {"decode": True})
+    with planned(request, workers=2) as drive, patch.object(S3Store, "read", counted_read):
+        bench = Bench(drive.scratch, "cpu", 120, LocalStrikes(drive.scratch))
+        for shard in drive.missing():
+            fetched.append([])
+            assert run_stages(drive.job, shard, STAGES, bench).counts.ok == shard.pages
+
+size = len(book.getvalue())
+print(f"{pages:,} pages, {size >> 20} MB, {len(fetched)} shards.")
+print(f"All shards fetched {sum(map(sum, fetched)) / size:.2f} times the file, in {sum(map(len, fetched)):,} requests.")
+print(f"The hungriest fetched {max(map(sum, fetched)) / size:.1%} of it.")
