@@ -14,6 +14,7 @@ from inkmill.decode import SUFFIXES
 from inkmill.folders import suffix_of
 from inkmill_worker.exporting.formats import Format
 from inkmill_worker.inventory import entry_of
+from inkmill_worker.job import Plan
 from inkmill_worker.pieces import Piece
 from inkmill_worker.sources import Entry
 from inkmill_worker.sources.entries import contained
@@ -51,8 +52,8 @@ class _Wish(NamedTuple):
 
 
 class Catalogue:
-    def __init__(self, database: sqlite3.Connection, pieces: Sequence[Piece], format: Format, pipeline: str) -> None:
-        self._database, self._format, self._pipeline = database, format, pipeline
+    def __init__(self, database: sqlite3.Connection, pieces: Sequence[Piece], format: Format, plan: Plan) -> None:
+        self._database, self._format, self._plan = database, format, plan
         self.inputs: set[str] = set()
         """The addresses of the scans that end as the exported files do."""
         database.executescript(
@@ -99,14 +100,18 @@ class Catalogue:
         self._database.executemany("INSERT OR IGNORE INTO taken VALUES (?)", folders)
 
     def _volume(self, document: str, entry: Entry, pages: int | None) -> _Wish:
+        is_folder = not entry.member or "/" in entry.member
         if document != entry.document:
-            return _Wish(f"document {document}", document, literal=True)
+            return _Wish(f"document {document}", document, literal=is_folder)
         # Libraries keep books as a PDF a leaf, but anywhere else a PDF of one page is a whole document.
-        whole = SUFFIXES.get(suffix_of(document)) in ("PDF", "DjVu") and (not pages or self._pipeline != "books")
-        if whole or entry.manifest or (pages or 1) > 1:
+        whole = SUFFIXES.get(suffix_of(document)) in ("PDF", "DjVu") and (
+            not pages or self._plan.identity.pipeline != "books"
+        )
+        alone = self._plan.sources == [entry.address] and not entry.member
+        if whole or alone or entry.manifest or (pages or 1) > 1:
             return _Wish(f"document {document}", document)
         folder = posixpath.dirname(document) or posixpath.basename(name_of(entry.folder))
-        return _Wish(f"folder {entry.folder}", folder, literal=not (entry.member and "/" not in entry.member))
+        return _Wish(f"folder {entry.folder}", folder, literal=is_folder)
 
     def _spelt(self, wish: _Wish) -> tuple[str, str, str, str, str]:
         long, suffix = contained(wish.name), "" if wish.numbered else self._format.suffix

@@ -67,7 +67,7 @@ def export(
         order = Order(results.store.address, store.address, format, shrink, results.revision, scratch)
         try:
             with closing(sqlite3.connect("")) as database, Pool(workers or default_workers(), scratch) as pool:
-                catalogue = Catalogue(database, pieces_of(Progress(results.job)), format, results.pipeline)
+                catalogue = Catalogue(database, pieces_of(Progress(results.job)), format, results.job.plan)
                 _refuse_harm(results, store, catalogue.names(), catalogue.inputs)
                 _Dispatcher(order, pool, outcome, advance).run(catalogue.slots())
         except sqlite3.OperationalError as error:

@@ -10,18 +10,18 @@ from functools import cached_property
 from typing import Any
 
 import pypdf
-from pypdf.generic import ArrayObject, DictionaryObject, IndirectObject, StreamObject
+from pypdf.generic import IndirectObject, NameObject, NullObject, StreamObject
 
 from inkmill.decode.pdf import PdfDocument
-from inkmill.decode.pdf_content import Content, survey
+from inkmill.decode.pdf_content import Content, Rectangle, survey
 from inkmill.errors import SetupError
-from inkmill.export.pdf.objects import Object, Ref, deflated, numbers
+from inkmill.export.pdf.objects import Object, Ref, Syntax, deflated, numbers
 from inkmill.export.pdf.pictures import ORIENTATIONS, TURNS, Picture, then
 
 _LEADING_ELSEWHERE = ("/Length", "/Parent", "/P", "/StructParent", "/StructParents", "/PieceInfo", "/Metadata")
-_TEXT = re.compile(
-    rb"(?<![^\s\])>])BT(?![^\s/\[(<])(?:\((?:\\.|[^\\()]|\((?:\\.|[^\\()])*+\))*+\)|[^(])*?(?<![^\s\])>])ET\b", re.S
-)
+_DRAWN = re.compile(rb"(/[^\s/\[\]<>()%]*)\s+Do\b")
+_STRING = rb"\((?:\\.|[^\\()]|\((?:\\.|[^\\()])*+\))*+\)"
+_TEXT = re.compile(rb"(?<![^\s\])>])BT\b(?:" + _STRING + rb"|[^(])*?(?<![^\s\])>])ET\b", re.DOTALL)
 
 # It would report each oddity of a file that it reads well all the same.
 logging.getLogger("pypdf").setLevel(logging.ERROR)
@@ -33,10 +33,13 @@ class Originals:
     def __init__(self, document: PdfDocument, key: Hashable) -> None:
         self._document, self._key = document, key
         self._sent: set[Ref] = set()
+        self._reader: pypdf.PdfReader | None = None
 
     def start_anew(self) -> None:
         """What follows goes elsewhere, and needs its own copy of what pages share."""
         self._sent.clear()
+        if self._reader:
+            self._reader.resolved_objects.clear()
 
     def picture(self, ref: Ref, index: int) -> tuple[Picture | None, Content]:
         """None where a copy would not look the same, or would keep an earlier OCR. Such a page has to be drawn."""
@@ -48,13 +51,12 @@ class Originals:
         if content.annotations or (content.hidden_texts and content.shown_texts) or self._pages is None:
             return None
         try:
-            objects = list(self._copied(ref, self._pages[index], content))
+            copy = _Copy(self._key, self._sent, textless=bool(content.hidden_texts))
+            objects = list(copy.objects(ref, self._pages[index], content.bounds))
         except (SetupError, MemoryError):
             raise
         except Exception:
             return None
-        finally:
-            self._reader.resolved_objects.clear()
         self._sent.update(each.ref for each in objects)
         left, bottom, right, top = content.bounds
         width, height = right - left, top - bottom
@@ -73,40 +75,57 @@ class Originals:
             return None
         return pages if len(pages) == len(self._document) and not layered else None
 
-    def _copied(self, ref: Ref, page: Any, content: Content) -> Iterator[Object]:
-        waiting: list[tuple[Ref, IndirectObject]] = []
-        textless = bool(content.hidden_texts)
 
-        def syntax(value: Any) -> Iterator[str | Ref]:
-            if isinstance(value, IndirectObject):
-                waiting.append((Ref((self._key, value.idnum, textless)), value))
-                yield waiting[-1][0]
-            elif isinstance(value, DictionaryObject):
-                yield from ("<<", *entries(value), ">>")
-            elif isinstance(value, ArrayObject):
-                yield from ("[", *(piece for member in list.__iter__(value) for piece in syntax(member)), "]")
-            else:
-                (value if value is not None else pypdf.generic.NullObject()).write_to_stream(written := io.BytesIO())
-                yield f" {written.getvalue().decode('latin-1')} "
+class _Copy:
+    """One page as a form, with all that it refers to. With `textless`, its text is left out."""
 
-        def entries(value: Any, *unwanted: str) -> list[str | Ref]:
-            kept = (pair for pair in dict.items(value) if pair[0] not in (*_LEADING_ELSEWHERE, *unwanted))
-            return [piece for pair in kept for member in pair for piece in syntax(member)]
+    def __init__(self, key: Hashable, sent: set[Ref], textless: bool) -> None:
+        self._key, self._sent, self._textless = key, sent, textless
+        self._waiting: dict[Ref, IndirectObject] = {}
+        self._seen: set[Ref] = set()
 
-        shown = DictionaryObject({name: value for name, value in dict.items(page) if name in ("/Resources", "/Group")})
-        drawing = streams.get_data() if (streams := page.get_contents()) is not None else b""
-        form = [f"/Type/XObject/Subtype/Form/BBox[{numbers(content.bounds)}]", *entries(shown)]
-        yield deflated(ref, form, _TEXT.sub(b"", drawing) if textless else drawing, 1)
-        done: set[Ref] = set()
-        while waiting:
-            target, pointer = waiting.pop()
-            if target in done or target in self._sent:
-                continue
-            done.add(target)
-            value = pointer.get_object()
+    def objects(self, ref: Ref, page: Any, bounds: Rectangle) -> Iterator[Object]:
+        streams = page.get_contents()
+        group = self._syntax(page.raw_get("/Group")) if "/Group" in page else ["null"]
+        facts = [f"/Type/XObject/Subtype/Form/BBox[{numbers(bounds)}]/Group ", *group]
+        yield self._form(ref, facts, page, b"" if streams is None else streams.get_data())
+        while self._waiting:
+            ref, pointer = self._waiting.popitem()
+            value: Any = pointer.get_object()
             if not isinstance(value, StreamObject):
-                yield Object(target, list(syntax(value)))
-            elif textless and value.get("/Subtype") == "/Form":
-                yield deflated(target, entries(value, "/Filter", "/DecodeParms"), _TEXT.sub(b"", value.get_data()))
+                yield Object(ref, list(self._syntax(value)))
+                continue
+            # The reader would keep every image that it has seen.
+            pointer.pdf.resolved_objects.pop((pointer.generation, pointer.idnum), None)
+            if value.get("/Subtype") == "/Form":
+                facts = self._entries(value, "/Filter", "/DecodeParms", "/Resources")
+                yield self._form(ref, facts, value, value.get_data())
             else:
-                yield Object(target, entries(value), value._data)
+                yield Object(ref, self._entries(value), value._data)
+
+    def _form(self, ref: Ref, facts: Syntax, owner: Any, drawing: bytes) -> Object:
+        """Only the images that are drawn are taken: all the pages of a book may share one list of them."""
+        resources = owner["/Resources"]
+        names = {NameObject.read_from_stream(io.BytesIO(name + b" "), None) for name in set(_DRAWN.findall(drawing))}
+        drawn = {name: resources["/XObject"].raw_get(name) for name in sorted(names)}
+        used = ["/Resources<<", *self._entries(resources, "/XObject"), "/XObject", *self._syntax(drawn), ">>"]
+        return deflated(ref, [*facts, *used], _TEXT.sub(b"", drawing) if self._textless else drawing, 1)
+
+    def _entries(self, dictionary: dict[Any, Any], *unwanted: str) -> list[str | Ref]:
+        unwanted += _LEADING_ELSEWHERE if "/Subtype" in dictionary or isinstance(dictionary, StreamObject) else ()
+        pairs = (pair for pair in dict.items(dictionary) if pair[0] not in unwanted)
+        return [piece for pair in pairs for member in pair for piece in self._syntax(member)]
+
+    def _syntax(self, value: Any) -> Iterator[str | Ref]:
+        if isinstance(value, IndirectObject):
+            yield (ref := Ref((self._key, value.idnum, self._textless)))
+            if ref not in self._sent and ref not in self._seen:
+                self._seen.add(ref)
+                self._waiting[ref] = value
+        elif isinstance(value, dict):
+            yield from ("<<", *self._entries(value), ">>")
+        elif isinstance(value, list):
+            yield from ("[", *(piece for member in value for piece in self._syntax(member)), "]")
+        else:
+            (NullObject() if value is None else value).write_to_stream(written := io.BytesIO())
+            yield f" {written.getvalue().decode('latin-1')} "

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
-from PIL.ExifTags import Base as Tag
 
 from inkmill.arrays import Pixels
 from inkmill.decode import Scan
@@ -40,8 +39,6 @@ _PROFILE_SPACES = {b"GRAY": "L", b"RGB ": "RGB", b"CMYK": "CMYK"}
 _AMPLE_PIXELS = 4_000_000
 _QUALITY = 85
 _LONGEST_JPEG = 65_500
-_GROUP_4 = 4
-_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class Picture(NamedTuple):
@@ -58,7 +55,7 @@ def then(first: Matrix, second: Matrix) -> Matrix:
 
 def picture_of(ref: Ref, scan: Scan, shrink: bool) -> Picture:
     """With `shrink`, JPEG 2000 and PNG are not copied."""
-    copier = _COPIERS.get(scan.document.format) if not shrink or scan.document.format in ("JPEG", "TIFF") else None
+    copier = _COPIERS.get(scan.document.format) if not shrink or scan.document.format == "JPEG" else None
     with scan.document.reading():
         copied = copier and copier(ref, scan)
     return copied or Picture([_encoded(ref, scan)])
@@ -105,22 +102,8 @@ def _copy(ref: Ref, scan: RasterScan, coding: str, data: bytes, bits: int = 8) -
     return Picture([image, *profiles], ORIENTATIONS[scan._orientation()])
 
 
-def _fax(ref: Ref, scan: TiffScan) -> Picture | None:
-    image = scan.document.frame(scan._frames[0])
-    tags = image.tag_v2
-    starts, lengths = tags.get(Tag.StripOffsets, ()), tags.get(Tag.StripByteCounts, ())
-    plain = tags.get(Tag.Compression) == _GROUP_4 and tags.get(Tag.Orientation, 1) == 1 and image.mode == "1"
-    if not (plain and len(starts) == len(lengths) == 1):
-        return None
-    scan.document.file.seek(starts[0])
-    data = scan.document.file.read(lengths[0])
-    black = "true" if tags.get(Tag.PhotometricInterpretation) == 1 else "false"
-    coding = f"/Filter/CCITTFaxDecode/DecodeParms<</K -1/Columns {image.width}/Rows {image.height}/BlackIs1 {black}>>"
-    data = data.translate(_REVERSED_BITS) if tags.get(Tag.FillOrder) == 2 else data
-    return Picture([Object(ref, [*_image(image.size, ["/DeviceGray"], 1), coding], data)])
-
-
-_COPIERS: dict[str, Callable[..., Picture | None]] = {"JPEG": _jpeg, "JPEG 2000": _jpeg_2000, "PNG": _png, "TIFF": _fax}
+# Fax data is not copied: libtiff forgives faults in it at which PDF readers garble the rest of the page.
+_COPIERS: dict[str, Callable[..., Picture | None]] = {"JPEG": _jpeg, "JPEG 2000": _jpeg_2000, "PNG": _png}
 
 
 def _encoded(ref: Ref, scan: Scan) -> Object:
