@@ -83,7 +83,7 @@ class Transcript:
         how = review_of(unit.details) or "confirmed"
         if unit.text != edit.text:
             how = how if how in ("inserted", "drawn") else "corrected"
-            readings = [(unit.text or "", 0.0), *zip(unit.alternatives, unit.alternative_confidences, strict=False)]
+            readings = zip(unit.alternatives, unit.alternative_confidences, strict=False)
             others = {text: chance for text, chance in readings if text != edit.text}
             unit = unit._replace(
                 text=edit.text, alternatives=tuple(others), alternative_confidences=tuple(others.values())

@@ -1,0 +1,154 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from inkmill.errors import UsageError
+from inkmill_worker.review import contracts
+from inkmill_worker.review.characters import Characters
+from inkmill_worker.review.crops import Crops
+from inkmill_worker.review.guard import token_for
+from inkmill_worker.review.pictures import Pictures
+from inkmill_worker.review.server import make_app
+from tests.review.support import contract, correct, draw_scans, leaf, pages_in, units
+
+TOKEN = "a-token-for-tests"
+PAGE = {"document": "book/1.png", "page": 1}
+CHANGE = {**PAGE, "do": "set", "box": [510, 94, 560, 144], "was": "日", "text": "曰"}
+
+
+@pytest.fixture
+def index(indexed, tmp_path):
+    return indexed([page := leaf(["子日"])], sources=draw_scans(tmp_path / "scans", [page]))
+
+
+@pytest.fixture
+def client(index):
+    return make_app(index).test_client()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "site.example"},
+        {"Origin": "http://site.example"},
+        {"Origin": "http://localhost:9"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_other_sites_are_refused(client, dest, headers):
+    assert client.get("/scan", query_string=PAGE, headers=headers).status_code == 403
+    assert client.post("/api/changes", json={"changes": [CHANGE]}, headers=headers).status_code == 403
+    assert pages_in(dest)[0].text == "子日"
+
+
+def test_a_plain_form_cannot_post_and_no_site_can_embed(client):
+    assert client.post("/api/undo", data='{"number": 1}', content_type="text/plain").status_code == 415
+    headers = client.get("/scan", query_string=PAGE).headers
+    assert headers["Cross-Origin-Resource-Policy"] == "same-origin"
+    assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
+
+
+def test_any_address_but_loopback_gets_a_token():
+    assert [token_for(host, None) for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
+    assert all(len(token_for(host, "")) > 20 for host in ("0.0.0.0", "::", "", "reading-room.example"))
+    with pytest.raises(UsageError):
+        token_for("0.0.0.0", "1234")
+
+
+def test_the_token_opens_the_page_and_leaves_the_address(index):
+    client = make_app(index, TOKEN).test_client()
+    for path in ("/", "/?token=wrong", "/api/state", "/static/app.js", f"/api/state?token={TOKEN}"):
+        assert client.get(path).status_code == 401
+    assert client.get("/api/state", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
+    assert client.get(f"/?token={TOKEN}").location == "./"
+    assert client.get("/api/state").status_code == 200
+
+
+def test_no_name_leads_to_a_file_outside_the_job(client, tmp_path):
+    draw_scans(tmp_path, [leaf(["密"], "private.png")])
+    for name in ("../private.png", str(tmp_path / "private.png")):
+        assert client.get("/scan", query_string={"document": name}).status_code == 400
+        assert client.get("/evidence", query_string={**PAGE, "name": name}).status_code == 400
+    assert client.get("/static/../server.py").status_code == 404
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"text": ""},
+        {"text": "\x1d"},
+        {"text": "\ud800"},
+        {"text": "字" * 300},
+        {"text": 5},
+        {"box": [1, 2]},
+        {"page": 2**70},
+        {"document": "\ud800"},
+        {"do": "decide"},
+        {"do": "draw", "box": [0, 0, 9000, 9]},
+        {"colour": "red"},
+    ],
+)
+def test_a_bad_change_is_refused_whole(client, dest, mistake):
+    answer = client.post("/api/changes", json={"changes": [CHANGE, CHANGE | mistake]})
+    assert answer.status_code == 400 and answer.json["error"]
+    assert not (dest / "corrections").exists()
+
+
+def test_a_turned_page_is_shown_upright_and_a_lost_scan_is_explained(indexed, tmp_path):
+    page = leaf(["子"])
+    scans = draw_scans(tmp_path / "scans", [page])
+    upright = cv2.imread(str(scans / page.document), cv2.IMREAD_GRAYSCALE)
+    cv2.imwrite(str(scans / page.document), np.rot90(upright))
+    client = make_app(indexed([replace(page, rotation=90)], sources=scans)).test_client()
+    shown = cv2.imdecode(np.frombuffer(client.get("/scan", query_string=PAGE).data, np.uint8), cv2.IMREAD_GRAYSCALE)
+    assert cv2.absdiff(shown, upright).max() < 60
+    (scans / page.document).unlink()
+    lost = client.get("/scan", query_string=PAGE)
+    assert lost.status_code == 404 and lost.json["error"]
+    assert client.get("/api/page", query_string=PAGE).json["text"] == "子"
+
+
+def test_odd_crops_come_first_and_unread_ones_are_grouped(indexed, tmp_path):
+    filler = ["".join(map(chr, range(start, start + 14))) for start in range(0x5000, 0x5000 + 14 * 5, 14)]
+    true = leaf(["之之之乏之之之之", "鼒龘鼒龘鼒麤", *filler])
+    read = leaf(["之" * 8, "〓" * 6, *filler])
+    index = indexed([read], sources=draw_scans(tmp_path / "scans", [true]))
+    crops = Crops(index, Pictures(index))
+    volume = Characters(index, crops).volume("book/", 0)
+    crops.cut(volume.leaves[0])
+
+    def shown(text):
+        return ["".join(units(true)[cell[1]].text for cell in group["cells"]) for group in volume.crops(text)["groups"]]
+
+    assert shown("之") == ["乏" + "之" * 7]
+    assert shown("〓") == ["鼒鼒鼒", "龘龘", "麤"]
+
+
+def test_the_queue_has_the_riskiest_first(indexed):
+    pages = [
+        contract("sure", "signed", confidence=0.99),
+        contract("unsigned", "empty", confidence=0.8),
+        contract("shaky", "signed", confidence=0.8),
+        contract("open", "uncertain"),
+    ]
+    queue = contracts.queue(indexed(pages, "signatures"), "")["contracts"]
+    assert [entry["document"] for entry in queue] == ["open", "shaky", "unsigned", "sure"]
+
+
+def test_the_audit_counts_only_the_head_of_its_random_order(indexed):
+    index = indexed([contract(f"{at}.png", "signed") for at in range(8)] + [contract("no", "empty")], "signatures")
+    drawn = [entry["document"] for entry in contracts.audit(index)["contracts"]]
+    assert sorted(drawn) == [f"{at}.png" for at in range(8)] != drawn
+    for at, state in [(0, "signed"), (1, "empty"), (5, "signed")]:
+        correct(index, "Buyer", "decide", state, document=drawn[at])
+    audit = contracts.audit(index)
+    assert (audit["size"], audit["errors"], audit["bound"]) == (2, 1, pytest.approx(0.95**0.5))
+
+
+def test_error_bounds():
+    assert contracts.error_bound(0, 299) < 0.01 < contracts.error_bound(0, 298)
+    assert contracts.error_bound(2, 100) == pytest.approx(0.0616, abs=1e-4)

@@ -1,0 +1,1 @@
+"""The web page over a job's results."""

@@ -1,0 +1,129 @@
+"""Finding a phrase, and the boxes that it stands in."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from inkmill.errors import UsageError
+from inkmill.page import Box
+from inkmill.words import is_unspaced
+from inkmill_worker.search import phrases
+from inkmill_worker.search.index import TAIL, Index
+from inkmill_worker.search.records import unpacked
+
+LONGEST_QUERY = 1000
+_CONTEXT_CHARACTERS, _CONTEXT_WORDS = 14, 7
+
+
+class Span(NamedTuple):
+    """The part of a hit that lies on one page."""
+
+    document: str
+    page: int
+    units: list[int]
+    boxes: list[Box]
+
+
+class Hit(NamedTuple):
+    before: str
+    text: str
+    after: str
+    role: str
+    spans: list[Span]
+
+
+class _Token(NamedTuple):
+    page: sqlite3.Row
+    match: re.Match[str]
+
+
+class Query:
+    """Punctuation, case and line breaks never count. With `exact`, accents and the form of a character do."""
+
+    def __init__(self, text: str, exact: bool = False) -> None:
+        if len(text) > LONGEST_QUERY:
+            raise UsageError(f"A phrase to search for has {LONGEST_QUERY:,} characters at most.")
+        if not (written := phrases.query_tokens(text)):
+            raise UsageError("Search for at least one letter, digit or character.")
+        self.fold = phrases.as_written if exact else phrases.folded
+        self.tokens = list(map(self.fold, written))
+        self.is_prefix = text.rstrip().endswith("*")
+        self.characters = [token for token in written if exact and is_unspaced(token[0])]
+        """Those that must stand in the text just as they are."""
+        star = "*" * (self.is_prefix and len(written) <= TAIL)
+        self.condition = "phrases MATCH :match"
+        """SQL that holds for every page on which a hit begins, and for few others."""
+        self.values = {"match": f'"{" ".join(map(phrases.folded, written[:TAIL]))}"{star}', "first": written[0]}
+        if written[0] in self.characters:
+            self.condition += " AND instr((SELECT units FROM texts WHERE id = phrases.rowid), :first)"
+
+    def matches(self, tokens: list[str]) -> bool:
+        if self.is_prefix and len(tokens) == len(self.tokens):
+            return tokens[:-1] == self.tokens[:-1] and tokens[-1].startswith(self.tokens[-1])
+        return tokens == self.tokens
+
+
+def count_pages(index: Index, query: Query) -> int:
+    """Slightly too many: a page also counts if the phrase stands at the very top of the next."""
+    count: int = index.db.value(f"SELECT count(*) FROM phrases WHERE {query.condition}", query.values)
+    return count
+
+
+def search(index: Index, query: Query, after: int = -1) -> Iterator[tuple[int, list[Hit]]]:
+    """The id of each page past `after` on which hits begin, with those hits, in job order."""
+    candidates = f"SELECT rowid FROM phrases WHERE {query.condition} AND rowid > :after ORDER BY rowid"
+    for (page,) in index.db(candidates, {**query.values, "after": after}):
+        row = index.db("SELECT * FROM pages JOIN texts USING (id) WHERE id = ?", [page]).fetchone()
+        rows = [row, *index.following(page, row["volume"])]
+        if not all(any(character in each["units"] for each in rows) for character in query.characters):
+            continue
+        found: dict[tuple[int, ...], Hit] = {}
+        for stream in phrases.STREAMS:
+            for hit in _hits(index, query, rows[:1] if stream == "margin" else rows, stream):
+                found.setdefault(tuple(unit for span in hit.spans for unit in span.units), hit)
+        if found:
+            yield page, [found[units] for units in sorted(found)]
+
+
+def _hits(index: Index, query: Query, rows: Sequence[sqlite3.Row], stream: str) -> Iterator[Hit]:
+    """Those that begin on the first of the pages."""
+    length = len(query.tokens)
+    tokens = [_Token(rows[0], match) for match in phrases.located(stream, rows[0]["units"])]
+    own = len(tokens)
+    for row in rows[1:]:
+        if wanted := own + length + _CONTEXT_CHARACTERS - len(tokens):
+            tokens += [_Token(row, match) for match in islice(phrases.located(stream, row["units"]), wanted)]
+    keys = [query.fold(token.match[0]) for token in tokens]
+    for start in range(own):
+        if keys[start].startswith(query.tokens[0]) and query.matches(keys[start : start + length]):
+            yield _hit(index, tokens, start, start + length)
+
+
+def _hit(index: Index, tokens: list[_Token], start: int, stop: int) -> Hit:
+    reach = _CONTEXT_CHARACTERS if is_unspaced(tokens[start].match[0][0]) else _CONTEXT_WORDS
+    before = _text(tokens[max(start - reach, 0) : start + 1])
+    first, last, after = tokens[start].match[0], tokens[stop - 1].match[0], _text(tokens[stop - 1 : stop + reach])
+    spans = [_span(index, row, matches) for row, matches in _by_page(tokens[start:stop])]
+    role = phrases.ROLES[phrases.MARKS.findall(tokens[start].match.string)[spans[0].units[0]]]
+    before, after = before.removesuffix(phrases.readable(first)), after.removeprefix(phrases.readable(last))
+    return Hit(before, _text(tokens[start:stop]), after, role, spans)
+
+
+def _span(index: Index, row: sqlite3.Row, matches: list[re.Match[str]]) -> Span:
+    units = sorted({phrases.unit_at(match.string, at) for match in matches for at in (match.start(), match.end() - 1)})
+    boxes = unpacked(index.db.value("SELECT measures FROM measures WHERE id = ?", [row["id"]]))[units, :4]
+    return Span(row["document"], row["number"], units, list(map(tuple, boxes.tolist())))
+
+
+def _text(tokens: list[_Token]) -> str:
+    parts = (matches[0].string[matches[0].start() : matches[-1].end()] for _, matches in _by_page(tokens))
+    return phrases.readable(phrases.BODY.join(parts))
+
+
+def _by_page(tokens: list[_Token]) -> Iterator[tuple[sqlite3.Row, list[re.Match[str]]]]:
+    for row, group in groupby(tokens, lambda token: token.page):
+        yield row, [token.match for token in group]
