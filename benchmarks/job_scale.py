@@ -30,7 +30,7 @@ def measure(pages):
         make_scans(scans := machines.folder / "scans", pages)
         dest = machines.folder / "out"
         worker = machines.start("worker")
-        driver = machines.start("run", "trivial", scans, "--out", dest, "--shard-pages", 500)
+        driver = machines.start("run", "trivial", scans, "--out", dest)
         while is_running(driver):
             time.sleep(1)
         driven, worked = cost_of(driver), stopped(worker)

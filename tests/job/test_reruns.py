@@ -139,6 +139,8 @@ def test_other_weights_make_another_job(scans, dest, tmp_path):
     run(put(scans, ordinary(1)), dest, {"weights": [name.stem]})
     with pytest.raises(SetupError, match="other weights"):
         run(scans, dest, {"weights": [name.stem]}, models=put(tmp_path / "models", {name.name: b"tuned"}))
+    with pytest.raises(SetupError, match="holds none of"):
+        run(scans, dest, {"weights": [name.stem]}, models=put(tmp_path / "misnamed", {"mine.safetensors": b""}))
 
 
 def test_someone_elses_tables_are_refused(scans, dest):

@@ -78,6 +78,9 @@ def set_up(request: Request, scratch: Path) -> Setup:
     weights = [pipeline.models.path(name) for name in pipeline.weights]
     if own := {f"{_FOLDER}/{path.name}": path for path in weights if path.parent != BUNDLED}:
         bundles[_MODELS] = Bundle(own)
+    elif models and weights and models != BUNDLED:
+        names = ", ".join(path.name for path in weights)
+        raise SetupError(f"{request.models} holds none of the {request.pipeline} pipeline's models: {names}.")
     digests = {name: bundle.digest() for name, bundle in bundles.items()}
     identity = Identity(
         request.pipeline, options | {name: digests[name] for name in paths}, _weights(pipeline), request.group_by

@@ -112,7 +112,7 @@ class Drive:
     def _shards(self, part: int) -> dict[int, Shard]:
         if part not in self._open:
             try:
-                self._open[part] = {shard.index: shard for shard, _ in self.job.manifest(part)}
+                self._open[part] = {shard.number: shard for shard, _ in self.job.manifest(part)}
             except FileNotFoundError as error:
                 self.progress.refresh()
                 if part not in self.progress.parts:

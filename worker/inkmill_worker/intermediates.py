@@ -73,7 +73,8 @@ class Intermediates:
     def _record(self, leaf: Leaf, stage: Stage, file: IO[bytes]) -> str:
         page, places = leaf.page, []
         loaded = self._loaded.get((page.document, page.number), [_Stored(self, {})] * 2)
-        for values, before in zip((page.attachments, page.evidence), loaded, strict=True):
+        results: list[Mapping[str, Any]] = [page.attachments, page.evidence]
+        for values, before in zip(results, loaded, strict=True):
             places.append({name: before.place_of(values, name) or _write(values[name], stage, file) for name in values})
         return to_json([{name: getattr(page, name) for name in _PLAIN}, leaf.origin, page.regions, *places])
 

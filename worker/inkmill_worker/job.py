@@ -68,7 +68,7 @@ class Span(NamedTuple):
 
 class Shard(NamedTuple):
     part: int
-    index: int
+    number: int
     pages: int
     start: int
     stop: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -131,6 +132,7 @@ def report(steps: int) -> None:
 def _serve(parent: Connection) -> None:
     global _parent
     _parent = parent
+    gc.freeze()  # Visiting the inherited objects would copy their memory.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_die_with_parent, daemon=True).start()

@@ -77,8 +77,8 @@ class Progress:
 
     def refresh(self) -> None:
         # Shards first: their marks go only after their part has its own.
-        for (part, index), counts in self._marks(f"{self.job.work}/done", 2):
-            self.shards.setdefault(int(part), {})[int(index)] = counts
+        for (part, shard), counts in self._marks(f"{self.job.work}/done", 2):
+            self.shards.setdefault(int(part), {})[int(shard)] = counts
         finished = {name: counts for (name,), counts in self._marks(PARTS, 1)}
         for index, planned in enumerate(self.job.plan.parts):
             if planned.name in finished:
@@ -87,7 +87,7 @@ class Progress:
 
     def record(self, shard: Shard, counts: Counts) -> None:
         if shard.part not in self.parts:
-            self.shards.setdefault(shard.part, {})[shard.index] = counts
+            self.shards.setdefault(shard.part, {})[shard.number] = counts
 
     def is_done(self, part: int, index: int) -> bool:
         return part in self.parts or index in self.shards.get(part, ())

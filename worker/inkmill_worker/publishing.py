@@ -97,7 +97,7 @@ class _TableWriter:
 
 def unfinished_documents(progress: Progress, part: int) -> set[str]:
     shards = progress.job.manifest(part)
-    return {span.document for shard, spans in shards if not progress.is_done(part, shard.index) for span in spans}
+    return {span.document for shard, spans in shards if not progress.is_done(part, shard.number) for span in spans}
 
 
 def publish(job: Job, part: int, pipeline: Pipeline) -> None:

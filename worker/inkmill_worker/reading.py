@@ -6,13 +6,14 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import count, islice
+from functools import partial
+from itertools import chain, count, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from weakref import WeakSet
 
 from inkmill.decode import Document, open_document
 from inkmill.errors import DeviceError, PageError, SetupError
@@ -31,6 +32,7 @@ KILLER = "The page crashed or hung its process, or used up its memory, each time
 UNFIT = (TypeError, ValueError, OverflowError, AttributeError)
 """What encoding raises for a value that the tables have no place for."""
 _DEATHS_TO_BLAME = 2
+_DEATHS_TO_COMPLAIN = 5
 _FETCHERS = 8
 _WARM_UP_SECONDS = 300
 _NOT_THE_PAGE = (
@@ -41,6 +43,8 @@ _NOT_THE_PAGE = (
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+Files = list[tuple[Span, Entry]]
+_healthy: WeakSet[Pipeline] = WeakSet()
 
 
 class Leaf(NamedTuple):
@@ -73,29 +77,20 @@ class Reader:
 
     def __post_init__(self) -> None:
         self._steps = count()
-        if self.careful:
+        if self.careful and self.pipeline not in _healthy:
             _prove_healthy(self.pipeline, self.bench.scratch)
 
     def from_files(self, spans: Sequence[Span]) -> Iterator[list[Leaf]]:
-        entries = {span.entry: entry_of(span.entry) for span in spans}
-        groups = [(group, Opener()) for group in _groups(spans, 1 if self.careful else BATCH)]
-        fetchers = ThreadPoolExecutor(_FETCHERS)
-        try:
-            fetches = [
-                [
-                    fetchers.submit(opener.prefetch, entries[span.entry], span.length in (None, span.total))
-                    for span in group
-                    if not (self.careful or is_local(entries[span.entry].address))
-                ]
-                for group, opener in groups
-            ]
-            for (group, opener), fetched in zip(groups, fetches, strict=True):
+        """Remote files are fetched one group ahead of their turn."""
+        groups = _groups(spans, 1 if self.careful else BATCH)
+        with ThreadPoolExecutor(_FETCHERS) as fetchers:
+            for group, _ in pairwise(chain((self._fetching(group, fetchers) for group in groups), [None])):
+                assert group
+                files, opener, fetches = group
                 with opener:
-                    for fetch in fetched:
+                    for fetch in fetches:
                         fetch.result()
-                    yield from self._from_group([(span, entries[span.entry]) for span in group], opener)
-        finally:
-            fetchers.shutdown(cancel_futures=True)
+                    yield from self._from_group(files, opener)
 
     def from_leaves(self, leaves: Iterable[Leaf]) -> Iterator[list[Leaf]]:
         remaining = iter(leaves)
@@ -104,7 +99,13 @@ class Reader:
             pages = pages or [Page(batch[0].page.document, batch[0].page.number).failed(KILLER)]
             yield [Leaf(page, leaf.origin) for page, leaf in zip(pages, batch, strict=True)]
 
-    def _from_group(self, files: list[tuple[Span, Entry]], opener: Opener) -> Iterator[list[Leaf]]:
+    def _fetching(self, spans: list[Span], fetchers: Executor) -> tuple[Files, Opener, list[Future[None]]]:
+        files, opener = [(span, entry_of(span.entry)) for span in spans], Opener()
+        remote = [] if self.careful else [(span, entry) for span, entry in files if not is_local(entry.address)]
+        whole = [(entry, span.length in (None, span.total)) for span, entry in remote]
+        return files, opener, [fetchers.submit(opener.prefetch, *file) for file in whole]
+
+    def _from_group(self, files: Files, opener: Opener) -> Iterator[list[Leaf]]:
         opened = self._guarded(lambda: [self._open(opener, entry) for _, entry in files]) or [PageError(KILLER)]
         leaves = (leaf for file, document in zip(files, opened, strict=True) for leaf in _leaves(*file, document))
         return self.from_leaves(leaves)
@@ -194,7 +195,6 @@ def _require_mounted(address: str, sources: Sequence[str]) -> None:
             raise SetupError(f"This machine cannot see {source}. Mount it at that path, or keep the scans in S3.")
 
 
-@cache
 def _prove_healthy(pipeline: Pipeline, scratch: Path) -> None:
     """Read a harmless page first. If that kills the process too, no real page is to blame."""
     import cv2
@@ -204,7 +204,10 @@ def _prove_healthy(pipeline: Pipeline, scratch: Path) -> None:
     for line in range(8):
         cv2.putText(image, "Signature 0123 ____", (40, 80 + 60 * line), cv2.FONT_HERSHEY_SIMPLEX, 1, (0,), 2)
     with LocalStrikes(scratch).at("warm-up") as deaths, watchdog.watched(scratch, _WARM_UP_SECONDS):
-        if deaths > 5:
-            raise SetupError("The process dies even on a test page. Check this machine's memory and GPU.")
-        with open_document(cv2.imencode(".png", image)[1].tobytes()) as document:
-            _through(pipeline, STAGES, [Page("warm-up", 1, scan=document.scan(1))])
+        if deaths < _DEATHS_TO_COMPLAIN:
+            with open_document(cv2.imencode(".png", image)[1].tobytes()) as document:
+                _through(pipeline, STAGES, [Page("warm-up", 1, scan=document.scan(1))])
+            _healthy.add(pipeline)
+            return
+    # The count starts again, so that a worker comes back once its machine does.
+    raise SetupError("The process dies even on a test page. Check this machine's memory and GPU.")

@@ -39,10 +39,10 @@ def run_stages(
 
     Raises `Obsolete` if the shard is no longer wanted.
     """
-    store, folder = job.store, job.shard_folder(shard.part, shard.index)
+    store, folder = job.store, job.shard_folder(shard.part, shard.number)
     present = {found.key: found.size for found in store.list(folder)}
-    rows_key, intermediates = job.rows_key(shard.part, shard.index), Intermediates(store, folder)
-    work = f"{job.plan.id}/{shard.part}/{shard.index}/{stages[0]}"
+    rows_key, intermediates = job.rows_key(shard.part, shard.number), Intermediates(store, folder)
+    work = f"{job.plan.id}/{shard.part}/{shard.number}/{stages[0]}"
     try:
         if rows_key in present:
             return Outcome(_mark(job, shard, None))
@@ -109,9 +109,9 @@ def stored_rows(job: Job, finished: Iterable[Leaf]) -> pa.Table:
 def _mark(job: Job, shard: Shard, rows: pa.Table | None) -> Counts:
     """Without `rows`, another run has committed the shard, and its rows are the ones that count."""
     if rows is None:
-        rows = tables.decode_rows(job.store.read(job.rows_key(shard.part, shard.index)))
+        rows = tables.decode_rows(job.store.read(job.rows_key(shard.part, shard.number)))
     counts = Counts.of(shard.pages, rows["status"].to_pylist())
-    mark = shard_mark(job, shard.part, shard.index, counts)
+    mark = shard_mark(job, shard.part, shard.number, counts)
     job.store.write(mark, b"")
     _require_open(job, shard, mark)
     return counts
@@ -120,6 +120,6 @@ def _mark(job: Job, shard: Shard, rows: pa.Table | None) -> Counts:
 def _require_open(job: Job, shard: Shard, *written: str) -> None:
     """If the part was closed meanwhile, nobody else would delete what was just written."""
     if not job.store.stat(job.manifest_key(shard.part)):
-        job.store.clear(job.shard_folder(shard.part, shard.index))
+        job.store.clear(job.shard_folder(shard.part, shard.number))
         job.store.delete(written)
         raise Obsolete("The shard's part is closed.")

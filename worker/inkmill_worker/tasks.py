@@ -70,7 +70,7 @@ def _run(task: Task, stage: Stage, ticket: Ticket) -> None:
     from inkmill_worker.stages import run_stages
 
     shard = Shard(*ticket["shard"])
-    with logs.about(job=ticket["plan"], dest=ticket["dest"], shard=f"{shard.part}/{shard.index}", stage=stage):
+    with logs.about(job=ticket["plan"], dest=ticket["dest"], shard=f"{shard.part}/{shard.number}", stage=stage):
         try:
             job, began = _job(ticket["dest"], ticket["plan"]), time.monotonic()
             if job.store.stat(CANCELLED):

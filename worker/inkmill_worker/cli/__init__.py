@@ -1,5 +1,6 @@
 """The inkmill command. Each subcommand imports what it needs only when it runs."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -57,3 +58,5 @@ def main() -> None:
     except InkmillError as error:
         typer.echo(f"inkmill: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        gc.freeze()  # The collection at exit would take a tenth of a one-page run.
