@@ -27,8 +27,8 @@ class Alignment:
     errors: Array
     """By how much it misses each of these, in the sample's frame."""
 
-    def near(self, box: Array) -> Array:
-        """The transform, corrected for how the print about `box` has moved and the paper has stretched."""
+    def near(self, box: Array) -> list[Array]:
+        """The transform corrected for the paper's stretch about `box`, after one for print that seems to have moved."""
         apart = np.maximum(np.maximum(box[:2] - self.in_column, self.in_column - box[2:]), 0) * (0.3, 1)
         distances, drops = np.hypot(*apart.T), self.errors[:, 1]
         nearest = np.argsort(distances)[:120]
@@ -37,9 +37,11 @@ class Alignment:
         alike = np.abs(drops[:, None] - drops) < _TIGHT
         # One or two matches agree by chance.
         support = alike @ weights * (alike.sum(1) >= 5)
-        if not support.any():
-            return self.transform
-        return self.transform @ shifting(np.median(self.errors[nearest[alike[support.argmax()]][:15]], 0))
+        groups = [np.abs(drops) < 2 * _TIGHT]
+        if support.any() and not groups[0][support.argmax()]:
+            groups.insert(0, alike[support.argmax()])
+        shifts = [np.median(self.errors[nearest[group][:15]], 0) if group.any() else 0 for group in groups]
+        return [self.transform @ shifting(shift) for shift in shifts]
 
 
 class Matches:

@@ -1,7 +1,7 @@
 """Learning a form from a sample: what the user does not say is inferred, and written into the form file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -14,13 +14,13 @@ import tomlkit
 
 from inkmill import tesseract
 from inkmill.arrays import Array
-from inkmill.boxes import areas, intersections
+from inkmill.boxes import areas, intersections, sizes
 from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
 from inkmill.forms.anchors import Label, infer_anchor, infer_heading, locate_anchor
 from inkmill.forms.files import FORM_FILE, FORMAT_VERSION, Form, box_mistake, form_folder, parse_form, read_form
 from inkmill.forms.lines import Strip, letter_height
-from inkmill.forms.logos import DETECTOR, find_logos
+from inkmill.forms.logos import DETECTOR, LIKELY_LOGO, find_logos
 from inkmill.forms.overview import PRINT_HEIGHT, Overview, framed, working_image
 from inkmill.forms.reading import read_field, read_words
 from inkmill.forms.study import keep_study
@@ -30,7 +30,7 @@ from inkmill.nets.models import Models
 from inkmill.page import Box
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
-_SURE_LOGO = 0.55
+_POSSIBLE_LOGO = 0.4
 _SURE_READING = 0.6
 _NEW_FILE = f"""\
 # An inkmill form. Boxes are [x0, y0, x1, y1] in pixels of their sample.
@@ -193,7 +193,7 @@ class _Sheet:
 
     def mark(self, models: Models, by_heading: bool) -> tuple[str, Any]:
         """The form file's entry for the logo, or else for the heading."""
-        logos = [] if by_heading else self._logos(models)
+        logos = [] if by_heading else list(self._logos(models))
         # Lower down, a stamp or a sticker is likelier than a logo, and other bills would not have it.
         high = [box for box in logos if box[1] < 0.2 * self.overview.extent[3] + 5 * PRINT_HEIGHT]
         if not high and (heading := infer_heading(self.overview, self.language)):
@@ -223,11 +223,16 @@ class _Sheet:
             place.comment(" ".join(label.text.split()))
         return place
 
-    def _logos(self, models: Models) -> list[Array]:
+    def _logos(self, models: Models) -> Iterator[Array]:
+        """The likely logos, best first. A doubtful one must be large and bold, as handwriting and words are not."""
         found = find_logos(self.view.image, models.network(DETECTOR).detect)
-        boxes = self.overview.framed(found.boxes[found.scores > _SURE_LOGO])
-        in_fields = intersections(boxes, np.reshape(list(self.boxes.values()), (-1, 4))).sum(1) > 0.3 * areas(boxes)
-        return list(boxes[~in_fields & (sizes(boxes)[:, 1] > 2.2 * PRINT_HEIGHT)])
+        values = np.reshape(list(self.boxes.values()), (-1, 4))
+        for box, score in zip(self.overview.framed(found.boxes), found.scores, strict=True):
+            letters_high = sizes(box)[1] / PRINT_HEIGHT
+            bold = letters_high > 4 and self.view.cut(box, 1).mean() < 210
+            in_field = intersections(box[None], values).sum() > 0.3 * areas(box)
+            if score > (_POSSIBLE_LOGO if bold else LIKELY_LOGO) and letters_high > 2.2 and not in_field:
+                yield box
 
     def _pixels(self, box: Array) -> list[int]:
         return list(whole(moved_box(box, self.frame), self.size))

@@ -38,7 +38,8 @@ class Found(NamedTuple):
     """Where the value was expected. Like the lines, it is in the sample's frame."""
     transform: Array
     """From there to the page's frame."""
-    lost_anchor: bool
+    anchor_seen: bool | None
+    """None for a field without an anchor."""
 
 
 class _Placed(NamedTuple):
@@ -69,8 +70,14 @@ def find_fields(page: Overview, form: Form, samples: Iterable[tuple[Entry, Align
             target, transform, score = max(options[name], key=lambda option: option.score or 0)
             strip = Strip(page.view.through(transform), target.box, target.height, _REACH[kind])
             lines = strip.lines(target.box, target.stops)
-            found[name] = Found(lines, target.box, transform, target.anchor is not None and score is None)
+            found[name] = Found(lines, target.box, transform, None if target.anchor is None else score is not None)
     return found
+
+
+def lacks_labels(found: Mapping[str, Found]) -> bool:
+    """Whether so many anchors are missing that the page must be another layout under the same letterhead."""
+    seen = [field.anchor_seen for field in found.values()]
+    return seen.count(False) > max(2, seen.count(True))
 
 
 def check_sample(sample: Sample, language: str) -> None:
@@ -94,7 +101,12 @@ class _Target:
     anchor: Array | None
 
     def place(self, page: Overview, alignment: Alignment) -> _Placed:
-        transform = alignment.near(self.box)
+        transform, *others = alignment.near(self.box)
+        if others:
+            scale = _ANCHOR_HEIGHT / self.height
+            transform = max(
+                transform, *others, key=lambda each: self._context(self.box, page.view.through(each), scale)
+            )
         if self.anchor is None:
             return _Placed(self, transform, None)
         # Blank margins tell "Total" from the end of "Sub Total".
@@ -107,7 +119,7 @@ class _Target:
             if rivals := self._rivals(label, view, scale, min(depth, 2 * sizes(page.extent)[1])):
 
                 def merit(rival: tuple[float, Array]) -> float:
-                    return rival[0] + _CONTEXT_WEIGHT * self._context(label, view, scale, rival[1])
+                    return rival[0] + _CONTEXT_WEIGHT * self._context(label, view.through(shifting(rival[1])), scale)
 
                 moved = max(rivals, key=merit)
                 if merit(moved) > merit((score, shift)) + _HOME_ADVANTAGE:
@@ -126,10 +138,10 @@ class _Target:
             best[max(row - _ANCHOR_HEIGHT, 0) : row + _ANCHOR_HEIGHT] = 0
         return rivals
 
-    def _context(self, label: Array, view: View, scale: float, shift: Array) -> float:
+    def _context(self, label: Array, view: View, scale: float) -> float:
         """How well the neighbouring lines agree, which tells two equal labels apart."""
         surroundings = grown(label, 4 * self.height, 3.5 * self.height)
-        return slide(self.sample, surroundings, view.through(shifting(shift)), scale * 0.7, (1, 1))[0]
+        return slide(self.sample, surroundings, view, scale * 0.7, (1, 1))[0]
 
 
 @lru_cache(32)

@@ -15,10 +15,9 @@ from inkmill.forms.overview import PRINT_HEIGHT, Features, Overview
 from inkmill.imaging import grown, moved_box, onto
 
 _LOGO_CANDIDATES = 4
+_LIKENESS_MARGIN = 0.08
 _LAYOUT_CANDIDATES = 3
-_LEAST_LOGIT = 0.0
-_LEAST_CORRELATION = 0.4
-_LEAST_COVERAGE = 0.08
+_LEAST_COVERAGE = 0.12
 _SURE_LOGIT, _SURE_CORRELATION, _SURE_COVERAGE = 3.0, 0.8, 0.3
 
 
@@ -27,15 +26,23 @@ class Candidate:
     entry: Entry
     sighting: Sighting
     coverage: float
+    lacks_labels: bool = False
+    """Whether the page turned out to have few of the form's anchors."""
 
     @property
     def same_mark(self) -> bool:
-        return _same_mark(self.sighting)
+        return self.sighting.evidence > 0
 
     @property
     def same_layout(self) -> bool:
         """A form without fields, such as a letterhead, is its logo alone."""
-        return self.coverage >= _LEAST_COVERAGE or (not self.entry.form.fields and self.entry.sample.logo is not None)
+        return self._layout_evidence > 0
+
+    @property
+    def _layout_evidence(self) -> float:
+        if not self.entry.form.fields and self.entry.sample.logo:
+            return np.inf
+        return -1.0 if self.lacks_labels else 40 * (self.coverage - _LEAST_COVERAGE)
 
     @property
     def accepted(self) -> bool:
@@ -44,15 +51,12 @@ class Candidate:
     @property
     def score(self) -> float:
         """From 0 to 1, and above one half if accepted."""
-        evidence = [(self.sighting.logit - _LEAST_LOGIT), 20 * (self.sighting.correlation - _LEAST_CORRELATION)]
-        if self.entry.form.fields or not self.entry.sample.logo:
-            evidence.append(40 * (self.coverage - _LEAST_COVERAGE))
-        return float(1 / (1 + np.exp(-min(evidence))))
+        return float(1 / (1 + np.exp(-min(self.sighting.evidence, self._layout_evidence))))
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
         likeness = self.sighting.logit / 20 + self.sighting.correlation + self.coverage
-        return self.accepted, self.same_mark, likeness
+        return self.accepted, self.same_mark, likeness if self.same_mark else self.coverage + likeness / 4
 
     @property
     def reason(self) -> str | None:
@@ -107,12 +111,18 @@ class Comparison:
 
     def _by_logo(self, boxes: Boxes) -> list[Candidate]:
         keys = np.array([logo_key(self.page.view, box) for box in boxes])
-        found = []
-        for entry, own, number in self.library.like_logos(keys, self._votes, _LOGO_CANDIDATES):
+        found: list[Candidate] = []
+        worth_a_look = -1.0
+        for entry, own, number, likeness in self.library.like_logos(keys, self._votes, _LOGO_CANDIDATES):
+            settled = any(each.entry.form is entry.form and _beyond_doubt(each) for each in found)
+            if settled or likeness < worth_a_look:
+                continue
             seen = boxes[number]
             guess = onto(own, around(centres(seen), sizes(own) * np.sqrt(areas(seen) / areas(own))))
             sighting = self._sight(entry, guess)
-            found.append(Candidate(entry, sighting, self._coverage(entry) if _same_mark(sighting) else 0.0))
+            found.append(Candidate(entry, sighting, self._coverage(entry) if sighting.evidence > 0 else 0.0))
+            if _beyond_doubt(found[-1]):
+                worth_a_look = likeness - _LIKENESS_MARGIN
         return found
 
     def _by_layout(self) -> list[Candidate]:
@@ -122,11 +132,11 @@ class Comparison:
             mark, whole = entry.study.mark, self.alignment(entry)
             # A receipt's parts move against each other, so its heading is aligned by itself.
             local = self._matches[entry].align(grown(mark, PRINT_HEIGHT, PRINT_HEIGHT))
-            guesses = [alignment.near(mark) for alignment in (local, whole) if alignment]
-            sighting = Sighting(-np.inf, 0.0, np.eye(3))
+            guesses = [guess for alignment in (local, whole) if alignment for guess in alignment.near(mark)]
+            sighting = Sighting(-20.0, 0.0, np.eye(3))
             for guess in guesses:
-                if not _same_mark(sighting):
-                    sighting = max(sighting, self._sight(entry, guess), key=lambda each: each.logit)
+                if sighting.evidence <= 0:
+                    sighting = max(sighting, self._sight(entry, guess), key=lambda each: each.evidence)
             found.append(Candidate(entry, sighting, self._coverage(entry)))
             if _beyond_doubt(found[-1]):
                 break
@@ -142,10 +152,6 @@ class Comparison:
         alignment = self.alignment(entry)
         logo = entry.study.mark if entry.sample.logo else None
         return self._matches[entry].coverage(alignment, logo) if alignment else 0.0
-
-
-def _same_mark(sighting: Sighting) -> bool:
-    return sighting.logit > _LEAST_LOGIT and sighting.correlation > _LEAST_CORRELATION
 
 
 def _beyond_doubt(candidate: Candidate) -> bool:

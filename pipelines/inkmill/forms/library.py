@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from inkmill.forms.overview import Features
 from inkmill.forms.study import Study, study_of
 from inkmill.nets.models import Models
 
-_MARK_FEATURES, _LAYOUT_FEATURES = 200, 150
+_MARK_FEATURES, _LAYOUT_FEATURES = 200, 300
 _HASHES = 16
-_MOST_SHARERS = 40
+_MOST_SHARERS = 24
+_SCALES = (0.8, 0.9, 1.0, 1.11, 1.25)
+_SHIFT_STEP, _SHIFT_BINS = 36, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,14 @@ class Entry:
     form: Form
     sample: Sample
     study: Study
+
+
+class Lookalike(NamedTuple):
+    entry: Entry
+    box: Array
+    """In the entry's frame."""
+    key: int
+    likeness: float
 
 
 class Library:
@@ -34,45 +45,54 @@ class Library:
         self._keys = np.concatenate([study.keys for study in studies])
         self._key_boxes = np.concatenate([study.key_boxes for study in studies])
         self._key_owners = np.repeat(np.arange(len(studies)), [len(study.keys) for study in studies])
-        # A hash in the high half and its sample in the low half: one sort makes an inverted index.
-        postings = [_hashes(_indexed_codes(study)) << 32 | number for number, study in enumerate(studies)]
-        self._postings = np.sort(np.concatenate(postings))
+        chosen = [_indexed(study) for study in studies]
+        self._owners = np.repeat(np.arange(len(studies), dtype=np.int32), [len(each) for each in chosen])
+        self._points = np.concatenate([study.points[each] for study, each in zip(studies, chosen, strict=True)])
+        codes = np.concatenate([study.codes[each] for study, each in zip(studies, chosen, strict=True)])
+        # A hash in the high half and its feature in the low half: one sort makes an inverted index.
+        self._postings = np.sort((_hashes(codes) << 32 | np.arange(len(codes))[:, None]).ravel())
 
     def samples_of(self, form: Form) -> list[Entry]:
         return self._by_form[form.name]
 
     def votes(self, page: Features) -> Array:
-        """For each entry, how many of its features the page has. One that many samples share counts for less."""
-        hashes = _hashes(page.codes) << 32
+        """For each entry, how many of its features the page has in the same arrangement. Common ones count less."""
+        hashes, seekers = np.unique(_hashes(page.codes) << 32, return_index=True)
         starts = np.searchsorted(self._postings, hashes)
-        held = self._postings.take(starts, mode="clip") >> 32 == hashes >> 32 if len(self._postings) else starts < 0
-        starts = starts[held]
-        sharers = np.searchsorted(self._postings, hashes[held] + (1 << 32)) - starts
+        sharers = np.searchsorted(self._postings, hashes + (1 << 32)) - starts
         taken = np.minimum(sharers, _MOST_SHARERS)
         places = np.repeat(starts - np.cumsum(taken) + taken, taken) + np.arange(taken.sum())
-        return np.bincount(self._postings[places] & 0xFFFFFFFF, np.repeat(1 / sharers, taken), len(self.entries))
+        features, weights = self._postings[places] & 0xFFFFFFFF, np.repeat(1 / np.sqrt(sharers.clip(1)), taken)
+        sources, targets = self._points[features], page.points[np.repeat(seekers // _HASHES, taken)]
+        bases, votes = self._owners[features] * _SHIFT_BINS**2, np.zeros(len(self.entries))
+        for scale in _SCALES:
+            # Shifts wrap around, which keeps the table small and costs only a little noise.
+            across, down = ((targets - scale * sources) / _SHIFT_STEP + 1024).astype(np.int32).T & (_SHIFT_BINS - 1)
+            table = np.bincount(bases + down * _SHIFT_BINS + across, weights, len(votes) * _SHIFT_BINS**2)
+            table = table.reshape(len(votes), -1)
+            votes = np.maximum(votes, table.max(1) - table.mean(1))
+        return votes
 
-    def like_logos(self, keys: Array, votes: Array, count: int) -> list[tuple[Entry, Array, int]]:
-        """The entries with logos most like one of `keys`, each with its own box and the number of that key."""
+    def like_logos(self, keys: Array, votes: Array, count: int) -> list[Lookalike]:
+        """The entries with logos most like one of `keys`, best first."""
         if not len(keys) or not len(self._keys):
             return []
         likeness = self._keys @ keys.T
         # Votes put the right layout first among those of one issuer.
         merit = likeness.max(1) + 0.1 * votes[self._key_owners] / max(votes.max(), 1)
-        best: dict[int, tuple[Entry, Array, int]] = {}
+        best: dict[int, Lookalike] = {}
         for row in np.argsort(-merit)[: 2 * count]:
-            owner = int(self._key_owners[row])
-            best.setdefault(owner, (self.entries[owner], self._key_boxes[row], int(likeness[row].argmax())))
+            owner, key = int(self._key_owners[row]), int(likeness[row].argmax())
+            best.setdefault(owner, Lookalike(self.entries[owner], self._key_boxes[row], key, likeness[row, key]))
         return list(best.values())[:count]
 
 
-def _indexed_codes(study: Study) -> Array:
+def _indexed(study: Study) -> Array:
     in_mark = inside(study.points, study.mark)
-    return np.concatenate([study.codes[in_mark][:_MARK_FEATURES], study.codes[~in_mark][:_LAYOUT_FEATURES]])
+    return np.concatenate([np.flatnonzero(in_mark)[:_MARK_FEATURES], np.flatnonzero(~in_mark)[:_LAYOUT_FEATURES]])
 
 
 def _hashes(codes: Array) -> Array:
     """Runs of 24 bits from each code, numbered. Like codes share one or two of them; unlike codes seldom do."""
     pairs = np.ascontiguousarray(codes).view("<u2").astype(np.int64)
-    hashes = np.sort((pairs | (np.roll(pairs, 5, 1) & 0xFF) << 16 | np.arange(_HASHES) << 24).ravel())
-    return hashes[np.diff(hashes, prepend=-1) > 0]
+    return pairs | (np.roll(pairs, 5, 1) & 0xFF) << 16 | np.arange(_HASHES) << 24

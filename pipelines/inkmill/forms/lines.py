@@ -55,7 +55,9 @@ class Strip:
         ink = cv2.threshold(
             self.picture, min(level + 0.2 * (255 - level), 255 - _FAINTEST_INK), 1, cv2.THRESH_BINARY_INV
         )[1]
-        self.uprights = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((int(1.6 * LETTER) | 1, 1), np.uint8))
+        # Widened first, so that a rule that leans a little is still one straight stroke.
+        widened = cv2.dilate(ink, np.ones((1, 3), np.uint8))
+        self.uprights = ink & cv2.morphologyEx(widened, cv2.MORPH_OPEN, np.ones((int(1.7 * LETTER) | 1, 1), np.uint8))
         self.rules = _level_rules(ink) | self.uprights
         ink[cv2.dilate(self.rules, np.ones((3, 3), np.uint8)) > 0] = 0
         _, self.labels, stats, _ = cv2.connectedComponentsWithStats(ink)

@@ -12,6 +12,7 @@ from inkmill.nets.detection import Detections, suppress
 DETECTOR, MATCHER = "form-logos", "form-matcher"
 DETECTOR_AREA = 450_000
 PAIR_SIDE = 64
+LIKELY_LOGO = 0.62
 _LEAST_SCORE = 0.1
 _MOST_LOGOS = 4
 

@@ -21,7 +21,8 @@ _SEARCH_SCALES = 1.09 ** np.arange(-4, 5)
 _LEAST_CORRELATION = 0.25
 _WIDEST_PIECE = 3.2
 _LINE_HEIGHT = 14
-_SURE = 6.0
+_SURE, _LEAST_LOGIT = 6.0, 0.8
+_GOOD_CORRELATION = 0.7
 
 
 class Sighting(NamedTuple):
@@ -31,6 +32,11 @@ class Sighting(NamedTuple):
     correlation: float
     transform: Array
     """From the sample's frame to the page's."""
+
+    @property
+    def evidence(self) -> float:
+        """Above zero if it is the same mark. A poor correlation counts against; siblings have a good one too."""
+        return self.logit - _LEAST_LOGIT + 6 * min(self.correlation - _GOOD_CORRELATION, 0)
 
 
 def logo_key(view: View, box: Array) -> Array:

@@ -1,6 +1,6 @@
 """Bills: find the logo, tell which form it is, and read only that form's fields."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import count, takewhile
@@ -12,12 +12,12 @@ from inkmill import orientation, tesseract
 from inkmill.arrays import Array, Pixels
 from inkmill.boxes import hull
 from inkmill.errors import SetupError, UsageError
-from inkmill.forms.fields import check_sample, find_fields
+from inkmill.forms.fields import Found, check_sample, find_fields, lacks_labels
 from inkmill.forms.files import FORM_FILE, Form, read_forms
 from inkmill.forms.identification import Candidate, Comparison
 from inkmill.forms.library import Library
 from inkmill.forms.lines import Line
-from inkmill.forms.logos import DETECTOR, MATCHER, find_logos
+from inkmill.forms.logos import DETECTOR, LIKELY_LOGO, MATCHER, find_logos
 from inkmill.forms.overview import Overview, working_image
 from inkmill.forms.reading import read_field
 from inkmill.forms.sheets import doubt
@@ -28,7 +28,7 @@ from inkmill.nets.models import Models
 from inkmill.page import Page, Region
 from inkmill.pipeline import Pipeline
 
-_LIKELY_LOGO = 0.4
+_TRUST_WITHOUT_ANCHOR = 0.5
 
 
 class Forms(Pipeline):
@@ -81,55 +81,39 @@ class Forms(Pipeline):
     def _logos(self, image: Pixels) -> Detections:
         return find_logos(image, self.models.network(DETECTOR).detect)
 
-    def _compare(self, image: Pixels, logos: Array) -> tuple[Comparison, Candidate]:
+    def _identify(self, image: Pixels, logos: Array) -> tuple[Overview, Candidate, dict[str, Found]]:
         overview = Overview.of(image)
         comparison = Comparison(overview, self.library, self.models.network(MATCHER))
-        return comparison, comparison.candidates(overview.framed(logos))[0]
+        candidates = comparison.candidates(overview.framed(logos))
+        best = candidates[0]
+        for candidate in takewhile(lambda each: each.accepted, candidates):
+            form = candidate.entry.form
+            fields = find_fields(overview, form, comparison.aligned_samples(candidate.entry)) if form.fields else {}
+            if not lacks_labels(fields):
+                return overview, candidate, fields
+            best = replace(best, lacks_labels=True)
+        return overview, best, {}
 
     def _classify(self, page: Page) -> Page:
         image, logos, scores = (page.attachments[name] for name in ("image", "logos", "logo_scores"))
-        comparison, best = self._compare(image, logos)
+        overview, best, fields = self._identify(image, logos)
         if not best.accepted and (rotation := orientation.estimate(image).rotation):
             image = orientation.turned(image, rotation)
             found = self._logos(image)
             logos, scores = found.boxes, found.scores
-            comparison, best = self._compare(image, logos)
+            overview, best, fields = self._identify(image, logos)
             width, height = (page.height, page.width) if rotation % 180 else (page.width, page.height)
             page = replace(page, width=width, height=height, rotation=rotation)
-        size, form = (page.width or 0, page.height or 0), best.entry.form
-        from_image = scaling(np.divide(size, image.shape[::-1]))
-        from_frame = from_image @ comparison.page.view.transform
-        details = {"nearest": form.name, "score": round(best.score, 4), "reason": best.reason}
-        page = replace(page, skew=comparison.page.skew, details=details, attachments={})
-        if not best.accepted:
-            seen = [(moved_box(box, from_image), float(score)) for box, score in zip(logos, scores, strict=True)]
-            regions = [
-                Region(n, "logo", whole(box, size), score)
-                for n, (box, score) in enumerate(seen)
-                if score > _LIKELY_LOGO
-            ]
-            return replace(page, regions=regions, flags=("unknown_form",))
-
-        regions, attachments = [], {}
-        if best.entry.sample.logo:
-            box = whole(moved_box(best.entry.study.mark, from_frame @ best.sighting.transform), size)
-            regions.append(Region(0, "logo", box, best.score, order=0, label=form.name))
-        found_fields = find_fields(comparison.page, form, comparison.aligned_samples(best.entry)) if form.fields else {}
-        for order, name in enumerate(form.fields):
-            field = found_fields.get(name)
-            if field is None:
-                regions.append(Region(order + 1, "field", (0, 0, 0, 0), 0.0, order=order, label=name))
-                continue
-            to_page = from_frame @ field.transform
-            box = whole(moved_box(field.box, to_page), size)
-            regions.append(Region(order + 1, "field", box, 0.5 if field.lost_anchor else 1.0, order=order, label=name))
-            attachments |= {f"{order}.box": field.box, f"{order}.transform": to_page}
-            for row, line in enumerate(field.lines):
-                attachments |= {f"{order}.{row}.{part}": array for part, array in line._asdict().items()}
-        details |= form.conventions._asdict()
-        return replace(
-            page, label=form.name, confidence=best.score, regions=regions, details=details, attachments=attachments
-        )
+        from_image = scaling(np.divide(_size(page), image.shape[::-1]))
+        details = {"nearest": best.entry.form.name, "score": round(best.score, 4), "reason": best.reason}
+        page = replace(page, skew=overview.skew, details=details, attachments={})
+        if best.accepted:
+            return _labelled(page, best, fields, from_image @ overview.view.transform)
+        regions = [
+            Region(number, "logo", whole(moved_box(box, from_image), _size(page)), float(scores[number]), order=number)
+            for number, box in enumerate(logos[scores > LIKELY_LOGO])
+        ]
+        return replace(page, regions=regions, flags=("unknown_form",))
 
     def _recognize(self, page: Page) -> Page:
         form = self.forms[str(page.label)]
@@ -137,6 +121,32 @@ class Forms(Pipeline):
         fields = [region for region in regions if region.kind == "field"]
         text = "\n".join(field.text for field in fields if field.text)
         return replace(page, regions=regions, text=text, flags=("doubtful_field",) if any(map(doubt, fields)) else ())
+
+
+def _size(page: Page) -> tuple[int, int]:
+    return page.width or 0, page.height or 0
+
+
+def _labelled(page: Page, best: Candidate, fields: Mapping[str, Found], from_frame: Array) -> Page:
+    """The page with its form, its logo, and a region and the lines to read for each field."""
+    form, regions, attachments = best.entry.form, [], {}
+    if best.entry.sample.logo:
+        box = whole(moved_box(best.entry.study.mark, from_frame @ best.sighting.transform), _size(page))
+        regions.append(Region(0, "logo", box, round(best.score, 4), order=0, label=form.name))
+    for order, name in enumerate(form.fields):
+        box, trust = (0, 0, 0, 0), 0.0
+        if field := fields.get(name):
+            to_page = from_frame @ field.transform
+            box = whole(moved_box(field.box, to_page), _size(page))
+            trust = _TRUST_WITHOUT_ANCHOR if field.anchor_seen is False else 1.0
+            attachments |= {f"{order}.box": field.box, f"{order}.transform": to_page}
+            for row, line in enumerate(field.lines):
+                attachments |= {f"{order}.{row}.{part}": array for part, array in line._asdict().items()}
+        regions.append(Region(order + 1, "field", box, trust, order=order, label=name))
+    details = {**(page.details or {}), **form.conventions._asdict()}
+    return replace(
+        page, label=form.name, confidence=details["score"], regions=regions, details=details, attachments=attachments
+    )
 
 
 def _read(page: Page, field: Region, form: Form) -> Region:
@@ -149,6 +159,6 @@ def _read(page: Page, field: Region, form: Form) -> Region:
         if text:
             _, top, _, bottom = hull(np.array([line.box for line in lines]))
             box = moved_box(np.array([left, top, right, bottom]), parts[f"{field.order}.transform"])
-            field = field._replace(box=whole(box, (page.width or 0, page.height or 0)))
+            field = field._replace(box=whole(box, _size(page)))
     details = {"type": kind, **parse(kind, text, form.conventions)._asdict()}
     return field._replace(text=text, confidence=round(field.confidence * confidence, 4), details=details)

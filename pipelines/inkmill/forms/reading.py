@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -11,8 +12,11 @@ from inkmill import tesseract
 from inkmill.arrays import Array, Pixels
 from inkmill.forms.lines import Line
 from inkmill.forms.values import Conventions, FieldType, parse, spans, with_digits_restored
-from inkmill.words import Word
+from inkmill.words import Word, box_of
 
+_HANGUL = re.compile("[가-힣]")
+_KOREAN_SPACE = 0.3
+"""The least gap between words, in line heights."""
 _MARGIN = 8
 _GOOD_ENOUGH = 0.85
 
@@ -34,13 +38,32 @@ def read_words(line: Line, language: str, picture: Pixels | None = None) -> list
     def column(x: int) -> int:
         return int(np.clip((x - _MARGIN) * zoom, 0, last))
 
-    words = [word for row in found for word in row]
+    words = [word for row in found for word in row if word.text != "|"]
     # Tesseract sometimes stretches a word's box over the words after it.
     limits = [*(word.box[0] for word in words[1:]), picture.shape[1] + _MARGIN]
-    return [
+    words = [
         word._replace(box=(column(word.box[0]), 0, column(max(word.box[0], min(word.box[2], limit))), 0))
         for word, limit in zip(words, limits, strict=False)
     ]
+    return _spaced_as_printed(words, line.picture) if any(_HANGUL.search(word.text) for word in words) else words
+
+
+def _spaced_as_printed(words: Sequence[Word], picture: Pixels) -> list[Word]:
+    """Tesseract parts Korean into syllables. Join them again, except at the boundary nearest to each real space."""
+    inked = np.flatnonzero(_stretched(picture).min(0) < 140)
+    wide = np.diff(inked) > _KOREAN_SPACE * len(picture)
+    boundaries = np.array([(before.box[2] + after.box[0]) / 2 for before, after in pairwise(words)])
+    spaces = {np.abs(boundaries - gap).argmin() for gap in ((inked[:-1] + inked[1:]) / 2)[wide] if len(boundaries)}
+    joined = [words[0]]
+    for index, word in enumerate(words[1:]):
+        if index in spaces:
+            joined.append(word)
+        else:
+            before = joined.pop()
+            joined.append(
+                Word(before.text + word.text, box_of([before, word]), min(before.confidence, word.confidence))
+            )
+    return joined
 
 
 def read_field(lines: Sequence[Line], expected: Array, kind: FieldType, language: str) -> Reading:
@@ -73,12 +96,14 @@ def _read_line(line: Line, expected: Array, kind: FieldType, language: str) -> R
 
 
 def _attempts(picture: Pixels) -> Iterator[Pixels]:
-    """Sharper for a soft scan, larger, bolder for faint or dotted print, and wider for a narrow typeface."""
-    sharp = cv2.addWeighted(picture, 2, cv2.GaussianBlur(picture, (0, 0), 2), -1, 0)
-    yield sharp
-    yield cv2.resize(picture, None, fx=1.4, fy=1.4, interpolation=cv2.INTER_CUBIC)
+    """Sharper for a soft scan, bolder for dotted print, larger for a narrow typeface, evener for a faded receipt."""
+    blurred = cv2.GaussianBlur(picture, (0, 0), 2)
+    yield cv2.addWeighted(picture, 2, blurred, -1, 0)
     yield cv2.GaussianBlur(cv2.erode(picture, np.ones((2, 2), np.uint8)), (0, 0), 0.8)
-    yield cv2.resize(sharp, None, fx=1.3, fy=1, interpolation=cv2.INTER_CUBIC)
+    yield cv2.resize(cv2.addWeighted(picture, 3, blurred, -2, 0), None, fx=1.45, fy=1.3, interpolation=cv2.INTER_CUBIC)
+    ink = 255 - picture.astype(np.float32)
+    darkest = cv2.blur(cv2.dilate(ink.max(0, keepdims=True), np.ones((1, 17), np.uint8)), (13, 1))
+    yield (255 - 255 * ink / darkest.clip(0.25 * darkest.max() + 1)).clip(0).astype(np.uint8)
 
 
 def _stretched(picture: Pixels) -> Pixels:

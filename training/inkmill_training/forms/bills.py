@@ -1,4 +1,4 @@
-"""Synthesised bills in English and Korean, with the fields of a utility bill, and what scanners and phones do to them."""
+"""Synthesised utility bills in English and Korean, and what scanners and phones do to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

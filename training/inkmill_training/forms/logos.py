@@ -11,7 +11,7 @@ from torch import Tensor
 
 from inkmill.arrays import Array, Pixels
 from inkmill.boxes import centres, intersections
-from inkmill.forms.logos import DETECTOR_AREA, find_logos
+from inkmill.forms.logos import DETECTOR_AREA, LIKELY_LOGO, find_logos
 from inkmill.imaging import even_light, resized, scale_to_area
 from inkmill.nets.detection import Detections, decode_maps, detector_input
 from inkmill.nets.detector import Detector
@@ -75,7 +75,7 @@ class LogoRecipe(FormRecipe):
         hits = found = true = 0
         for image, boxes in pages:
             logos = find_logos(image, self._detect)
-            sure = logos.boxes[logos.scores > 0.4]
+            sure = logos.boxes[logos.scores > LIKELY_LOGO]
             hits, found, true = hits + match_count(sure, boxes), found + len(sure), true + len(boxes)
         return {"precision": round(hits / max(found, 1), 4), "recall": round(hits / true, 4)}
 

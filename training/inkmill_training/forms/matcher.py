@@ -116,10 +116,8 @@ def _copy(mark: Pixels, window: Array, rng: Generator) -> Pixels:
     if rng.random() < 0.25:
         picture = pick(rng, (cv2.erode, cv2.erode, cv2.dilate))(picture, np.ones((2, 2), np.uint8))
     scale = log_uniform(rng, 0.5, 1) if rng.random() < 0.4 else 1
-    if rng.random() < 0.85:
-        picture = photocopied(resized(picture, scale), rng)
-    else:
-        picture = resized(picture, scale)
+    picture = resized(picture, scale)
+    picture = photocopied(picture, rng) if rng.random() < 0.85 else picture
     transform = np.eye(3)
     transform[:2] = cv2.getRotationMatrix2D(np.divide(picture.shape[::-1], 2).tolist(), rng.normal(0, 0.8), 1)
     box = (window + rng.normal(0, 0.011, 4) * np.tile(sizes(window), 2)) * scale

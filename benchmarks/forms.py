@@ -1,0 +1,223 @@
+"""Figures for the forms pipeline.
+
+    python benchmarks/forms.py real --data DATA --out OUT   enrol and run DATA/forms, to be scored from OUT/results
+    python benchmarks/forms.py speed --data DATA --out OUT  CPU time beside whole-page Tesseract, after `real`
+    python benchmarks/forms.py library                      CPU time with 20 and with 1,000 forms enrolled
+    python benchmarks/forms.py synthetic                    fields of degraded bills, beside whole-page Tesseract
+    python benchmarks/forms.py pyramid --data DATA          logo mAP with and without the feature pyramid
+
+DATA is a folder laid out as docs/training.md describes.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pyarrow.parquet as pq
+
+from inkmill import tesseract
+from inkmill.boxes import overlaps
+from inkmill.decode import open_document
+from inkmill.forms.enrolment import enrol
+from inkmill.forms.logos import DETECTOR, find_logos
+from inkmill.imaging import even_light, whole
+from inkmill.nets.models import SUFFIX, Models
+from inkmill.page import Page
+from inkmill.pipeline import STAGES, load_pipeline, run_stage
+from inkmill_training.forms.bills import HEIGHT, WIDTH, Issuer, degraded
+from inkmill_worker.machine import keep_to_one_thread
+
+FORMS, LAYOUTS = 20, 6
+
+
+def children_seconds(*commands):
+    before = os.times()
+    for command in commands:
+        subprocess.run([str(part) for part in command], check=True, capture_output=True)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def job(sources, forms, dest):
+    return [
+        sys.executable,
+        "-m",
+        "inkmill_worker",
+        "run",
+        "forms",
+        *sources,
+        "--forms",
+        forms,
+        "--out",
+        dest,
+        "--workers",
+        1,
+    ]
+
+
+def real_rows(args, role):
+    folder = args.data / "forms"
+    rows = map(json.loads, (folder / "truth.jsonl").read_text(encoding="utf-8").splitlines())
+    return [row | {"image": folder / row["image"]} for row in rows if row["role"] == role]
+
+
+def real(args):
+    models, samples, started = Models(), real_rows(args, "enrol"), time.process_time()
+    for row in samples:
+        with open_document(row["image"]) as document:
+            logo = None if args.find_logos else row.get("logo")
+            enrol(args.out / "forms", row["form"], document.scan(1), row["field_boxes"], logo, models=models)
+    enrolling, pages = time.process_time() - started, [row["image"] for row in real_rows(args, "test")]
+    running = children_seconds(job(pages, args.out / "forms", args.out / "results"))
+    return {"seconds_a_sample": enrolling / len(samples), "seconds_a_page": running / len(pages)}
+
+
+def speed(args):
+    pages = [row["image"] for row in real_rows(args, "test")][:: args.every]
+    with tempfile.TemporaryDirectory() as dest:
+        ours = children_seconds(job(pages, args.out / "forms", dest))
+    theirs = children_seconds(*(["tesseract", page, "-"] for page in pages))
+    return {"pages": len(pages), "inkmill": ours / len(pages), "tesseract": theirs / len(pages), "ratio": theirs / ours}
+
+
+def issuer(number):
+    """Issuers share a few layouts, of which a third are Korean. Training draws its seeds from another range."""
+    layout = number % LAYOUTS
+    return Issuer(1000 + number, layout, "kor" if layout % 3 == 2 else "eng")
+
+
+def scan_of(image):
+    return open_document(cv2.imencode(".bmp", image)[1].tobytes()).scan(1)
+
+
+def enrol_issuers(folder, numbers, with_fields=True):
+    models = Models()
+    for number in numbers:
+        bill = issuer(number).bill(np.random.default_rng(number))
+        fields = {name: whole(box, (WIDTH, HEIGHT)) for name, box in bill.boxes.items() if with_fields}
+        enrol(folder, str(number), scan_of(bill.image), fields, whole(bill.logo, (WIDTH, HEIGHT)), models=models)
+
+
+def degraded_bills(numbers, copies):
+    """Every third is a phone's photo."""
+    for count, number in enumerate(list(numbers) * copies):
+        rng = np.random.default_rng([1, count, number])
+        yield number, degraded(issuer(number).bill(rng), rng, photo=count % 3 == 0)
+
+
+def read_bill(pipeline, bill):
+    pages = [Page("bill", 1, scan=scan_of(bill.image))]
+    for stage in STAGES:
+        pages = run_stage(pipeline, stage, pages)
+    return pages[0]
+
+
+def gist(text):
+    return "".join(filter(str.isalnum, (text or "").upper()))
+
+
+def synthetic(args):
+    """Whole-page OCR is credited with a field if the value stands anywhere in its text."""
+    tally = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        enrol_issuers(Path(folder), range(FORMS))
+        pipeline = load_pipeline("forms", forms=folder)
+        for number, bill in degraded_bills(range(FORMS), args.copies):
+            page, language = read_bill(pipeline, bill), issuer(number).language
+            read = {field.label: field.text for field in page.regions if page.label == str(number)}
+            lines = tesseract.read([bill.image], "kor+eng" if language == "kor" else "eng", "page")[0]
+            text = gist("".join(word.text for line in lines for word in line))
+            tally.update(bills=1, identified=page.label == str(number))
+            for name, value in bill.values.items():
+                tally[f"{language} fields"] += 1
+                tally[f"{language} inkmill"] += gist(read.get(name)) == gist(value)
+                tally[f"{language} whole page"] += gist(value) in text
+        for _, bill in degraded_bills(range(FORMS, 2 * FORMS), 1):
+            tally.update(unknown=1, rejected=read_bill(pipeline, bill).label is None)
+    return tally
+
+
+def library(args):
+    """The further forms have no fields, which spares their enrolment the OCR and does not change the search."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, figures = args.out or Path(scratch), {}
+        (scans := Path(scratch) / "scans").mkdir()
+        for count, (_, bill) in enumerate(degraded_bills(range(FORMS), args.copies)):
+            cv2.imwrite(str(scans / f"{count}.jpg"), bill.image)
+        enrol_issuers(folder / "forms", range(FORMS))
+        for size in (FORMS, args.forms):
+            enrol_issuers(folder / "forms", range(FORMS, size), with_fields=False)
+            seconds = children_seconds(job([scans], folder / "forms", dest := folder / f"results-{size}"))
+            pages = pq.read_table(dest / "pages").to_pylist()
+            right = sum(page["label"] == str(int(Path(page["document"]).stem) % FORMS) for page in pages)
+            figures[size] = {"pages": len(pages), "identified": right, "seconds_a_page": seconds / len(pages)}
+    return figures
+
+
+def mean_average_precision(found):
+    """`found` has, for each bill: its form, the form it was given, and the (score, IoU) of each logo seen on it."""
+    precisions = []
+    for form in range(FORMS):
+        ranked = []
+        for true, given, logos in found:
+            sure = [logo for logo in logos if logo[0] >= 0.7 and given == form]
+            ranked += [(score, true == form and overlap >= 0.75) for score, overlap in sure]
+        hits = np.array([hit for _, hit in sorted(ranked, reverse=True)], bool)
+        precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+        best_beyond = np.maximum.accumulate(precision[::-1])[::-1]
+        precisions.append(best_beyond[hits].sum() / sum(true == form for true, *_ in found))
+    return float(np.mean(precisions))
+
+
+def pyramid(args):
+    """A detector's box takes the form that the pipeline gave its page; the pipeline's own box is the matched one."""
+    import torch
+
+    from inkmill_training.forms.logos import LogoRecipe
+    from inkmill_training.loop import Budget, export, train
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, detectors = args.out or Path(scratch), {"bundled": Models()}
+        for name in ("with pyramid", "without pyramid"):
+            if not (weights := folder / name / f"{DETECTOR}{SUFFIX}").exists():
+                torch.manual_seed(0)
+                recipe = LogoRecipe(args.data, folder, pyramid=name == "with pyramid")
+                train(recipe, Budget(0, args.steps), weights.with_suffix(".pt"))
+                export(recipe, weights, name, {})
+            detectors[name] = Models(weights.parent)
+        enrol_issuers(Path(scratch) / "forms", range(FORMS), with_fields=False)
+        pipeline = load_pipeline("forms", forms=Path(scratch) / "forms")
+        found = {name: [] for name in (*detectors, "pipeline")}
+        for number, bill in degraded_bills(range(FORMS), args.copies):
+            page = read_bill(pipeline, bill)
+            seen = {"pipeline": [(logo.confidence, np.array(logo.box)) for logo in page.regions]}
+            for name, models in detectors.items():
+                logos = find_logos(even_light(bill.image), models.network(DETECTOR).detect)
+                seen[name] = zip(logos.scores, logos.boxes, strict=True)
+            for name, logos in seen.items():
+                scored = [(score, overlaps(box[None], bill.logo[None]).item()) for score, box in logos]
+                found[name].append((number, page.label and int(page.label), scored))
+    return {name: mean_average_precision(bills) for name, bills in found.items()}
+
+
+if __name__ == "__main__":
+    tasks = {task.__name__: task for task in (real, speed, library, synthetic, pyramid)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("task", choices=tasks)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--out", type=Path)
+    parser.add_argument("--find-logos", action="store_true", help="enrol without the labelled logo boxes")
+    parser.add_argument("--every", type=int, default=1, help="time only every Nth page")
+    parser.add_argument("--copies", type=int, default=3, help="degraded bills of each form")
+    parser.add_argument("--forms", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=1200)
+    arguments = parser.parse_args()
+    keep_to_one_thread()
+    print(json.dumps(tasks[arguments.task](arguments), indent=1))
