@@ -75,9 +75,13 @@ def glyphs(
     before, after = lesson.before, lesson.after
     typer.echo(f"Learned from {lesson.learned_pages} pages. New characters: {lesson.added or 'none'}.")
     typer.echo(f"On {before.pages} pages held aside, of {before.characters} characters:")
-    typer.echo(f"  before: {before.errors} errors ({before.rate:.2%})\n  after:  {after.errors} errors ({after.rate:.2%})")
+    typer.echo(
+        f"  before: {before.errors} errors ({before.rate:.2%})\n  after:  {after.errors} errors ({after.rate:.2%})"
+    )
     if after.errors > before.errors:
-        typer.echo("Warning: the model got worse. Keep the old one, and check the truth or correct more pages.", err=True)
+        typer.echo(
+            "Warning: the model got worse. Keep the old one, and check the truth or correct more pages.", err=True
+        )
     else:
         typer.echo(f"Use it with: inkmill run books SOURCE --out DEST --models {out}")
 
@@ -117,7 +121,9 @@ def evaluate(
 
     reader = load_pipeline(pipeline, start, "auto", **({"lang": lang} if lang else {}))
     errors = measure(reader, proofread(load_truth(truth, images)))
-    commonest = [{"true": true, "read": read, "count": n} for (true, read), n in errors.confusions.most_common(confusions)]
+    commonest = [
+        {"true": true, "read": read, "count": n} for (true, read), n in errors.confusions.most_common(confusions)
+    ]
     if as_json:
         typer.echo(json.dumps(vars(errors) | {"cer": errors.rate, "confusions": commonest}, ensure_ascii=False))
         return
@@ -146,5 +152,7 @@ def models(
         typer.echo(f"{each} ({found.path(each).stat().st_size / 1e6:.1f} MB, sha256 {found.digest(each)[:12]})")
         facts = description.card | ({"characters": f"{len(alphabet):,} (--characters lists them)"} if alphabet else {})
         for key, value in facts.items():
-            parts = [f"\n    {part}: {fact}" for part, fact in value.items()] if isinstance(value, dict) else [f" {value}"]
+            parts = (
+                [f"\n    {part}: {fact}" for part, fact in value.items()] if isinstance(value, dict) else [f" {value}"]
+            )
             typer.echo(f"  {key}:{''.join(parts)}")

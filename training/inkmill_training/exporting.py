@@ -74,7 +74,13 @@ class _Tracer(fx.Interpreter):
 def _describe_layer(layer: nn.Module, name: str) -> dict[str, Any]:
     match layer:
         case nn.Conv2d(groups=1):
-            return {"op": "conv", "layer": name, "stride": layer.stride, "pad": layer.padding, "dilation": layer.dilation}
+            return {
+                "op": "conv",
+                "layer": name,
+                "stride": layer.stride,
+                "pad": layer.padding,
+                "dilation": layer.dilation,
+            }
         case nn.Linear():
             return {"op": "linear", "layer": name}
         case nn.ReLU():

@@ -50,7 +50,7 @@ class TruePage:
 def load_truth(source: str, images: Path | None = None) -> list[TruePage]:
     """`source` is a job's DEST, or a file or folder of truth. Images lie beside their truth, or in `images`."""
     path = Path(source)
-    if source.startswith("s3://") or (path / "pages").is_dir() and (path / "regions").is_dir():
+    if source.startswith("s3://") or ((path / "pages").is_dir() and (path / "regions").is_dir()):
         results = Results(source)
         pages = [_from_job(results, page) for page in reviewed_pages(results)]
         if not pages:
@@ -59,8 +59,12 @@ def load_truth(source: str, images: Path | None = None) -> list[TruePage]:
     if not path.exists():
         raise UsageError(f"There is no file or folder {source}.")
     root = path if path.is_dir() else path.parent
-    candidates = [path] if path.is_file() else [file for file in path.rglob("*") if not is_litter(str(file.relative_to(root)))]
-    files = sorted((file for file in candidates if file.suffix.lower() in (".xml", ".txt")), key=lambda f: natural_key(str(f)))
+    candidates = (
+        [path] if path.is_file() else [file for file in path.rglob("*") if not is_litter(str(file.relative_to(root)))]
+    )
+    files = sorted(
+        (file for file in candidates if file.suffix.lower() in (".xml", ".txt")), key=lambda f: natural_key(str(f))
+    )
     finder = _ImageFinder(root, images or root)
     pages = [page for file in files for page in _from_file(file, finder)]
     if not pages:
@@ -78,7 +82,9 @@ def _from_job(results: Results, page: Page) -> TruePage:
     glyphs = sorted((region for region in page.regions if region.kind == "glyph"), key=lambda glyph: glyph.order or 0)
     lines = [
         TrueLine(line.text or "", line.box, line.label == "margin", None if checked else _trusted(line, glyphs))
-        for line in sorted((region for region in page.regions if region.kind == "line"), key=lambda line: line.order or 0)
+        for line in sorted(
+            (region for region in page.regions if region.kind == "line"), key=lambda line: line.order or 0
+        )
     ]
     name = f"{page.document}, page {page.number}"
     return TruePage(name, lines, partial(results.scan, page.document, page.number), page.width)
@@ -111,7 +117,9 @@ class _ImageFinder:
         if not found:
             raise UsageError(f"There is no image for {truth} in {self.image_root}: name their folder with --images.")
         if likeness.count(max(likeness)) > 1:
-            raise UsageError(f"{truth} could describe {found[0]} or {found[1]}: keep it in a folder named like its image's.")
+            raise UsageError(
+                f"{truth} could describe {found[0]} or {found[1]}: keep it in a folder named like its image's."
+            )
         with open_document(found[likeness.index(max(likeness))]) as document:
             yield document.scan(number if len(document) > 1 else 1)
 
@@ -138,7 +146,9 @@ def _from_file(file: Path, finder: _ImageFinder) -> Iterator[TruePage]:
 def _page_lines(page: Any) -> list[TrueLine]:
     order = {ref.get("regionRef"): int(ref.get("index")) for ref in page.iterfind(".//{*}RegionRefIndexed")}
     lines = []
-    for line in sorted(page.iterfind(".//{*}TextLine"), key=lambda line: order.get(line.getparent().get("id"), len(order))):
+    for line in sorted(
+        page.iterfind(".//{*}TextLine"), key=lambda line: order.get(line.getparent().get("id"), len(order))
+    ):
         outline = line.find("{*}Coords")
         points = np.array(outline.get("points", "").replace(",", " ").split() if outline is not None else [], float)
         x, y = points[::2].astype(int).tolist(), points[1::2].astype(int).tolist()
@@ -154,7 +164,9 @@ def _alto_lines(root: Any, page: Any) -> list[TrueLine]:
     for line in page.iterfind(".//{*}TextLine"):
         x, y, width, height = (int(float(line.get(key, 0))) for key in ("HPOS", "VPOS", "WIDTH", "HEIGHT"))
         tags = f"{line.get('TAGREFS', '')} {line.getparent().get('TAGREFS', '')}".split()
-        kinds = " ".join([*(labels.get(tag, "") for tag in tags), *(etree.QName(up).localname for up in line.iterancestors())])
+        kinds = " ".join(
+            [*(labels.get(tag, "") for tag in tags), *(etree.QName(up).localname for up in line.iterancestors())]
+        )
         text = "".join(word.get("CONTENT", "") for word in line.iterfind("{*}String"))
         lines.append(TrueLine(text, (x, y, x + width, y + height) if width else None, _names_margin(kinds)))
     return lines

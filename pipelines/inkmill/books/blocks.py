@@ -74,10 +74,12 @@ def _tier_borders(boxes: Boxes, rules: Boxes) -> list[float]:
     reach = (np.minimum(rules[:, 2], x1) - np.maximum(rules[:, 0], x0)).clip(0)
     heights, borders = centres(rules)[:, 1], []
     for height in heights[reach > 0]:
-        length = reach[np.abs(heights - height) < size / 2].sum()
+        pieces = rules[(np.abs(heights - height) < size / 2) & (reach > 0)][:, ::2].clip(x0, x1)
+        length = np.ptp(pieces) - sum(end - start for start, end in gaps(*pieces.T))
         # A piece of the rule itself may have been taken for a character.
         crossing = ((cores[:, 1] < height) & (cores[:, 3] > height)).sum()
-        if length > max(0.55 * (x1 - x0), 3 * size) and crossing <= 0.12 * (x1 - x0) / size:
+        beside = (np.abs(middles[:, 1] - height) < 1.5 * size).sum()
+        if length > max(0.55 * (x1 - x0), 3 * size) and crossing <= 0.12 * beside:
             borders.append(float(height))
     for start, end in gaps(cores[:, 1], cores[:, 3]):
         above = (middles[:, 1] < start).sum()

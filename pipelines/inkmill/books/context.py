@@ -48,7 +48,7 @@ def _unpack_keys(packed: Array) -> Array:
 class Context:
     """Variant forms of a character share one token, so that context never chooses between them."""
 
-    def __init__(self, path: Path, alphabet: str, weights: Weights = Weights()) -> None:  # noqa: B008
+    def __init__(self, path: Path, alphabet: str, weights: Weights = Weights()) -> None:
         tables, self.weights = read_tensors(path), weights
         groups = read_description(path).settings["tokens"]
         token_of = {character: token for token, group in enumerate(groups) for character in group}

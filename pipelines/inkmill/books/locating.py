@@ -1,6 +1,7 @@
 """Find the characters of a page, at whatever scale and way up it was scanned."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 from inkmill.arrays import Array, Pixels
 from inkmill.books.crops import cut_glyphs
 from inkmill.books.reading import GlyphReader
-from inkmill.boxes import centres, sizes
+from inkmill.boxes import areas, centres, sizes
 from inkmill.decode import Scan
 from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.runtime import Network
@@ -21,6 +22,8 @@ _FIRST_LOOK_PIXELS = 704 * 512
 _FIRST_LOOK_SIDES = (256, 544)
 # Character widths in pixels: too small for the detector, right for it, and enough for the classifier.
 _TOO_SMALL, _DETECTED_WELL, _READ_WELL = 13.5, 18, 30
+_LOST, _TOO_LARGE = 7, 64
+_ENOUGH = 5
 _TILE, _TILE_OVERLAP = 1280, 128
 _PROBES = 16
 _LEGIBLE = 0.6
@@ -38,9 +41,15 @@ class View:
     rotation: int = 0
     inverted: bool = False
 
-    @property
+    @cached_property
     def sure(self) -> Detections:
         return self.found.take(self.found.scores > SURE_SCORE)
+
+    @cached_property
+    def probes(self) -> Pixels:
+        """Crops of a few characters, from the surest to the least sure."""
+        boxes = self.sure.boxes
+        return cut_glyphs(self.image, boxes[np.linspace(0, len(boxes) - 1, min(len(boxes), _PROBES)).astype(int)])
 
 
 class Locator:
@@ -50,40 +59,49 @@ class Locator:
     def locate(self, scan: Scan) -> View:
         scale = _first_scale(*scan.size)
         image = scan.pixels(longest_side=round(1.4 * scale * max(scan.size)))
-        view = self._closer(scan, self._look(image, scale * max(scan.size) / max(image.shape)))
-        legibility = self._legibility(view)
-        if legibility >= _LEGIBLE or not len(view.found):
+        view = self._rescaled(scan, self._look(image, scale * max(scan.size) / max(image.shape)))
+        if not len(view.found):
             return view
+        legibility, scale = self._legibility(view), len(view.overview) / len(view.image)
+        if _is_light_on_dark(view):
+            trial = self._rescaled(scan, self._look(255 - view.image, scale, inverted=True))
+            if (trial_legibility := self._legibility(trial)) > legibility - 0.1:
+                view, legibility, scale = trial, trial_legibility, len(trial.overview) / len(trial.image)
         # Turning is believed only if it makes an illegible page legible.
-        least = max(legibility + 0.3, _LEGIBLE)
-        trials = [(legibility + 0.1, 0, True)] + [(least, turn, False) for turn in (180, 90, 270) if self.rotate]
-        scale = view.overview.shape[0] / view.image.shape[0]
-        for needed, rotation, inverted in trials:
-            trial = self._look(_turned(view.image, rotation, inverted), scale, rotation, inverted)
-            if self._legibility(trial) > max(needed, 0.4):
-                return self._closer(scan, trial)
+        for rotation in (180, 90, 270) if self.rotate and legibility < _LEGIBLE else ():
+            trial = self._look(_turned(view.image, rotation, False), scale, rotation, view.inverted)
+            if self._legibility(trial) > max(legibility + 0.25, _LEGIBLE):
+                return self._rescaled(scan, trial)
         return view
 
-    def _closer(self, scan: Scan, view: View) -> View:
-        """Look again, or decode more finely, where the characters are small."""
-        side, seen = max(view.image.shape), max(view.overview.shape)
-        widths = sizes(view.sure.boxes).max(1)
-        if len(widths) >= 3:
-            small = float(np.percentile(sizes(view.sure.boxes)[:, 0], 15)) / side
-        elif _has_fine_detail(view.overview):
-            small = 7 / seen
-        else:
+    def _rescaled(self, scan: Scan, view: View) -> View:
+        """Look again from further off or closer by, unless the characters are of a size that suits the detector."""
+        extents = sizes(view.sure.boxes) * len(view.overview) / len(view.image)
+        if len(extents) >= _ENOUGH and np.median(extents) < _TOO_LARGE:
+            return self._closer(scan, view, float(np.percentile(extents[:, 0], 15)))
+        if not _has_detail(view.overview):
             return view
-        if side < min(_READ_WELL / small, max(scan.size)):
-            image = _turned(scan.pixels(longest_side=round(_READ_WELL / small)), view.rotation, view.inverted)
+        farther = self._look(view.image, 0.35 * len(view.overview) / len(view.image), view.rotation, view.inverted)
+        views = [view, farther]
+        if max(len(view.sure), len(farther.sure)) < _ENOUGH:
+            views.append(self._closer(scan, view, _LOST))
+        return max(views, key=self._legible_area)
+
+    def _closer(self, scan: Scan, view: View, small: float) -> View:
+        """Decode more finely and look closer, as far as characters `small` pixels wide in the overview need."""
+        side, seen = max(view.image.shape), max(view.overview.shape)
+        if side < min(seen * _READ_WELL / small, max(scan.size)):
+            image = scan.pixels(longest_side=round(seen * _READ_WELL / small))
+            image = _turned(image, view.rotation, view.inverted)
             view = replace(view, image=image, found=view.found.moved(max(image.shape) / side))
-        wanted = min(_DETECTED_WELL / small, 2 * max(scan.size))
-        if small * seen >= _TOO_SMALL or wanted < 1.15 * seen:
+        wanted = min(seen * _DETECTED_WELL / small, 2 * max(scan.size))
+        if small >= _TOO_SMALL or wanted < 1.15 * seen:
             return view
         closer = self._look(view.image, wanted / max(view.image.shape), view.rotation, view.inverted)
-        if len(closer.sure) < 3:
-            return view
-        return self._closer(scan, closer) if small * seen < 10 else closer
+        if small < 10 and len(closer.sure) >= _ENOUGH:
+            widths = sizes(closer.sure.boxes)[:, 0] * len(closer.overview) / len(closer.image)
+            return self._closer(scan, closer, max(float(np.percentile(widths, 15)), 10))
+        return closer
 
     def _look(self, image: Pixels, scale: float, rotation: int = 0, inverted: bool = False) -> View:
         overview = _resized(image, scale)
@@ -99,11 +117,18 @@ class Locator:
 
     def _legibility(self, view: View) -> float:
         """How surely a sample of the characters reads, from 0 to 1. A handful of characters proves little."""
-        boxes = view.sure.boxes
-        if not len(boxes):
-            return 0
-        sample = boxes[np.linspace(0, len(boxes) - 1, min(len(boxes), _PROBES)).astype(int)]
-        return float(self.reader.read(cut_glyphs(view.image, sample)).chances[:, 0].sum() / max(len(sample), 5))
+        chances = self.reader.read(view.probes).chances[:, 0]
+        return float(chances.sum() / max(len(chances), _ENOUGH))
+
+    def _legible_area(self, view: View) -> float:
+        chances = self.reader.read(view.probes).chances[:, 0]
+        return float(areas(view.sure.boxes).sum() / view.image.size * (chances**2).sum() / max(len(chances), 1))
+
+
+def _is_light_on_dark(view: View) -> bool:
+    """Strokes cover less of a character's box than its ground does."""
+    crops = view.probes
+    return bool(len(crops) and (crops > crops.mean((1, 2), keepdims=True)).mean() < 0.47)
 
 
 def _first_scale(width: int, height: int) -> float:
@@ -132,7 +157,7 @@ def _tiles(side: int) -> list[tuple[int, float, float]]:
     return list(zip(starts.tolist(), borders, borders[1:], strict=False))
 
 
-def _has_fine_detail(overview: Pixels) -> bool:
-    """Whether there may be text too small to have been found."""
+def _has_detail(overview: Pixels) -> bool:
+    """Whether there may be text too small or too large to have been found."""
     edges: Array = cv2.morphologyEx(overview, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 30
     return bool(edges.mean() > 0.002)

@@ -13,7 +13,9 @@ def other_marks(overview: Pixels, glyphs: Boxes) -> dict[str, Boxes]:
     """The boxes of each kind of mark, on a page at the detector's scale."""
     size = round(np.median(sizes(glyphs).max(1))) if len(glyphs) else 20
     size = min(max(size, 8), 48)
-    ink = cv2.adaptiveThreshold(overview, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, size | 1, _INK_CONTRAST)
+    ink = cv2.adaptiveThreshold(
+        overview, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, size | 1, _INK_CONTRAST
+    )
     for x0, y0, x1, y1 in (glyphs + np.array([-1, -1, 2, 2])).clip(0).astype(int).tolist():
         ink[y0:y1, x0:x1] = 0
     level, upright = _long_strokes(ink, (2 * size, 1)), _long_strokes(ink, (1, 2 * size))

@@ -85,4 +85,6 @@ class Books(Pipeline):
         held = page.attachments
         found = Detections(held["boxes"], held["scores"], held["role_shares"])
         layout = lay_out(found, held["rules"], held["fishtails"], page.skew)
-        return replace(page, attachments={**held, **dict(zip(("order", "lines", "roles", "sides"), layout.T, strict=True))})
+        return replace(
+            page, attachments={**held, **dict(zip(("order", "lines", "roles", "sides"), layout.T, strict=True))}
+        )

@@ -9,11 +9,11 @@ from inkmill.arrays import Array, Pixels
 from inkmill.books.crops import CROP_SIZE, standardise
 from inkmill.nets.runtime import Network
 
-CANDIDATES = 8
+CANDIDATES = 11
 NO_CHARACTER = 0
 """The class of a crop that holds no whole character."""
-# Classes further than this below the best logit hold no weight, and sorting all 16,000 costs more than the network.
-_LOGIT_REACH = 11
+_KEPT = CANDIDATES + 1
+_GROUP = 32
 _DOUBTFUL = 0.9
 _SECOND_LOOKS = ((1.1, 0, 0), (0.9, 0, 0), (1, 1.5, -1.5), (1, -1.5, 1.5))
 
@@ -23,7 +23,6 @@ class Readings:
     classes: Array
     """n x CANDIDATES indices into the alphabet, likeliest first."""
     chances: Array
-    """n x CANDIDATES; zero where there is no further candidate."""
     no_character: Array
 
     def take(self, chosen: Array) -> "Readings":
@@ -36,45 +35,60 @@ class GlyphReader:
         self.alphabet: str = network.settings["alphabet"]
 
     def read(self, crops: Pixels) -> Readings:
-        return self._ranked(*self._likely(crops), len(crops))
+        return _ranked(*self._likeliest(crops))
 
     def read_carefully(self, crops: Pixels) -> Readings:
         """Read all crops, and the doubtful ones again, shifted and zoomed."""
-        rows, classes, chances = self._likely(crops)
-        best = np.zeros(len(crops))
-        np.maximum.at(best, rows, chances)
-        doubtful = best < _DOUBTFUL
-        looks = [_moved(crop, *look) for crop in crops[doubtful] for look in _SECOND_LOOKS]
-        if looks:
-            more_rows, more_classes, more_chances = self._likely(np.stack(looks))
-            rows = np.append(rows, np.flatnonzero(doubtful)[more_rows // len(_SECOND_LOOKS)])
-            cells, cell = np.unique(rows * len(self.alphabet) + np.append(classes, more_classes), return_inverse=True)
-            rows, classes = np.divmod(cells, len(self.alphabet))
-            chances = np.bincount(cell, np.append(chances, more_chances))
-        return self._ranked(rows, classes, chances, len(crops))
+        classes, chances = self._likeliest(crops)
+        doubtful = np.flatnonzero(chances.max(1) < _DOUBTFUL)
+        if len(doubtful):
+            looks = np.stack([_moved(crop, *look) for crop in crops[doubtful] for look in _SECOND_LOOKS])
+            all_classes, all_chances = (
+                np.hstack([first[doubtful], more.reshape(len(doubtful), -1)])
+                for first, more in zip((classes, chances), self._likeliest(looks), strict=True)
+            )
+            same = all_classes[:, :, None] == all_classes[:, None]
+            first_mention = same.argmax(2) == np.arange(same.shape[1])
+            mean = (same * all_chances[:, None]).sum(2) / (1 + len(_SECOND_LOOKS))
+            best = _top(np.where(first_mention, mean, -1), _KEPT)
+            classes[doubtful], chances[doubtful] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
+        return _ranked(classes, chances)
 
-    def _likely(self, crops: Pixels) -> tuple[Array, Array, Array]:
-        """The row, class and probability of every class within reach of its row's best."""
-        cells, odds, done = [np.zeros(0, int)], [np.zeros(0)], 0
-        for (logits,) in self.network.batches(standardise(crops)) if len(crops) else ():
-            best = logits.max(1)
-            near = np.flatnonzero(logits > best[:, None] - _LOGIT_REACH)
-            odds.append(np.exp(logits.ravel()[near] - best[near // logits.shape[1]]))
-            cells.append(near + done)
-            done += logits.size
-        rows, classes = np.divmod(np.concatenate(cells), len(self.alphabet))
-        weights = np.concatenate(odds)
-        return rows, classes, weights / np.bincount(rows, weights)[rows]
+    def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
+        """The likeliest classes of each crop and their probabilities, in no order."""
+        parts = [(np.zeros((0, _KEPT), int), np.zeros((0, _KEPT), np.float32))]
+        if len(crops):
+            parts += [_top_of_softmax(logits) for (logits,) in self.network.batches(standardise(crops))]
+        classes, chances = map(np.concatenate, zip(*parts, strict=True))
+        return classes, chances
 
-    def _ranked(self, rows: Array, classes: Array, weights: Array, count: int) -> Readings:
-        readings = Readings(np.zeros((count, CANDIDATES), int), np.zeros((count, CANDIDATES)), np.zeros(count))
-        chances, empty = weights / np.bincount(rows, weights)[rows], classes == NO_CHARACTER
-        readings.no_character[rows[empty]] = chances[empty]
-        order = np.flatnonzero(~empty)[np.argsort((2 * rows - chances)[~empty])]
-        ranks = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
-        kept, ranks = order[ranks < CANDIDATES], ranks[ranks < CANDIDATES]
-        readings.classes[rows[kept], ranks], readings.chances[rows[kept], ranks] = classes[kept], chances[kept]
-        return readings
+
+def _top(values: Array, count: int) -> Array:
+    return np.argpartition(values, -count)[:, -count:]
+
+
+def _top_of_softmax(logits: Array) -> tuple[Array, Array]:
+    """Sorting 16,000 logits costs more than the network. The best classes lie in the groups with the best maxima."""
+    count, classes = logits.shape
+    groups = classes // _GROUP
+    maxima = logits[:, : groups * _GROUP].reshape(count, _GROUP, groups).max(1)
+    rows, best_groups = np.arange(count)[:, None], _top(maxima, _KEPT)
+    members = (best_groups[:, :, None] + groups * np.arange(_GROUP)).reshape(count, -1)
+    members = np.hstack([members, np.tile(np.arange(groups * _GROUP, classes), (count, 1))])
+    values = logits[rows, members]
+    peak = values.max(1, keepdims=True)
+    maxima[rows, best_groups] = -np.inf
+    odds = np.exp(values - peak)
+    total = odds.sum(1, keepdims=True) + np.exp(maxima - peak).sum(1, keepdims=True)
+    best = _top(values, _KEPT)
+    return members[rows, best], odds[rows, best] / total
+
+
+def _ranked(classes: Array, chances: Array) -> Readings:
+    empty = classes == NO_CHARACTER
+    ranks = np.argsort(np.where(empty, 1, -chances))[:, :CANDIDATES]
+    ranked_classes, ranked_chances = (np.take_along_axis(each, ranks, 1) for each in (classes, chances))
+    return Readings(ranked_classes, ranked_chances.astype(float), (chances * empty).sum(1))
 
 
 def _moved(crop: Pixels, zoom: float, right: float, down: float) -> Pixels:

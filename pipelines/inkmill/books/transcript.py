@@ -13,7 +13,6 @@ from inkmill.books.roles import MARGIN, ROLES
 from inkmill.page import UNREADABLE, Box, Page, Region
 
 _ALTERNATIVES = 4
-_LEAST_ALTERNATIVE = 0.0005
 _LEAST_LEGIBLE = 0.05
 _ROW_DETAILS = {RIGHT: {"row": "right"}, LEFT: {"row": "left"}, CENTRE: None}
 
@@ -22,8 +21,9 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
     """`readings` are in reading order."""
     held = page.attachments
     order = held["order"]
-    real = np.flatnonzero(_are_characters(readings, held["scores"][order]))
-    stray = _in_stray_lines(held["lines"][real], held["roles"][real], readings.chances[real, 0])
+    scores = held["scores"][order]
+    real = np.flatnonzero(_are_characters(readings, scores))
+    stray = _in_stray_lines(held["lines"][real], held["roles"][real], _evidence(readings, scores)[real])
     roles = np.where(stray, MARGIN, held["roles"][real])
     text_first = np.argsort(roles == MARGIN, kind="stable")
     real, roles = real[text_first], roles[text_first]
@@ -77,8 +77,14 @@ def _in_stray_lines(lines: Array, roles: Array, chances: Array) -> Array:
     counts = np.bincount(lines).clip(1)
     legibility = np.bincount(lines, chances) / counts
     outermost = np.isin(np.arange(len(counts)), lines[in_text][[0, -1]])
-    short = counts < np.where(outermost, 1.5, 0.5) * np.median(counts[lines[in_text]])
-    return (short & (legibility < max(0.3, 0.5 * chances[in_text].mean())))[lines]
+    usual = chances[in_text].mean()
+    short = counts < max(0.5 * np.median(counts[lines[in_text]]), 4)
+    return ((short & (legibility < max(0.35, 0.5 * usual))) | (outermost & (legibility < 0.4 * usual)))[lines]
+
+
+def _evidence(readings: Readings, scores: Array) -> Array:
+    """That a box holds writing, from 0 to 1. A sure box counts for something even if it cannot be read."""
+    return ((scores - 0.25) / 0.5).clip(0, 1) * (0.45 + 0.55 * readings.chances[:, 0]) * (1 - readings.no_character / 2)
 
 
 def _calibrated(chances: Array, scores: Array) -> Array:
@@ -103,11 +109,21 @@ def _glyph(
     alphabet: str,
 ) -> Region:
     legible = chances[0] >= _LEAST_LEGIBLE
-    others = slice(int(legible), sum(chance >= _LEAST_ALTERNATIVE for chance in chances))
+    others = slice(int(legible), None)
     text = alphabet[classes[0]] if legible else UNREADABLE
     alternatives = [alphabet[other] for other in classes[others]]
     return Region(
-        index, "glyph", box, confidence, line, index, ROLES[role], text, alternatives, chances[others], _ROW_DETAILS[side]
+        index,
+        "glyph",
+        box,
+        confidence,
+        line,
+        index,
+        ROLES[role],
+        text,
+        alternatives,
+        chances[others],
+        _ROW_DETAILS[side],
     )
 
 

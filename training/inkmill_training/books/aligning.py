@@ -34,7 +34,9 @@ _CLEAR_PREFERENCE = 4
 def align_pool(material: Material, models: Path | None) -> dict[str, int]:
     aligner = Aligner(Books(Models(models), rotate=False))
     folder = material.books / "pool"
-    rows = [aligner.align(row, folder) for row in read_rows(folder / "readings.jsonl") if material.allows(row["source"])]
+    rows = [
+        aligner.align(row, folder) for row in read_rows(folder / "readings.jsonl") if material.allows(row["source"])
+    ]
     material.work.mkdir(parents=True, exist_ok=True)
     lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (material.work / ALIGNED_FILE).write_text("".join(lines), encoding="utf-8")
@@ -71,8 +73,14 @@ class Aligner:
         chars = []
         for index, glyph in enumerate(glyphs):
             rival = rivals.get(index)
-            if rival or (scores[index] > 0.45 and glyph.confidence > 0.7) or (glyph.label == "margin" and scores[index] > 0.35):
-                chars.append({"char": self._label(glyphs, index, rival), "box": glyph.box, "role": _role(glyphs, index)})
+            if (
+                rival
+                or (scores[index] > 0.45 and glyph.confidence > 0.7)
+                or (glyph.label == "margin" and scores[index] > 0.35)
+            ):
+                chars.append(
+                    {"char": self._label(glyphs, index, rival), "box": glyph.box, "role": _role(glyphs, index)}
+                )
                 chars[-1] |= {"ours": glyph.text, "rival": rival}
             elif scores[index] > (0 if glyph.label == "margin" else 0.55) or glyph.confidence > 0.7:
                 ignored.append(list(glyph.box))
@@ -84,7 +92,9 @@ class Aligner:
         with open_document(path) as document:
             (page,) = self.books.classify(self.books.detect([Page(path.name, 1, scan=document.scan(1))]))
         scores = page.attachments["scores"]
-        (read,) = self.books.recognize([replace(page, attachments={**page.attachments, "scores": np.ones(len(scores))})])
+        (read,) = self.books.recognize(
+            [replace(page, attachments={**page.attachments, "scores": np.ones(len(scores))})]
+        )
         glyphs = [region for region in read.regions if region.kind == "glyph"]
         if not glyphs:
             return [], scores
@@ -100,9 +110,13 @@ class Aligner:
         ours = [self.fold(glyphs[index].text) for index in inside]
         steps = list(Levenshtein.opcodes(ours, list(map(self.fold, text))))
         for place, step in enumerate(steps):
-            pinned = len(steps) > 1 and all(other.tag in ("equal", "replace") for other in steps[max(place - 1, 0) : place + 2])
+            pinned = len(steps) > 1 and all(
+                other.tag in ("equal", "replace") for other in steps[max(place - 1, 0) : place + 2]
+            )
             if step.tag == "equal" or (step.tag == "replace" and pinned):
-                yield from zip(inside[step.src_start : step.src_end], text[step.dest_start : step.dest_end], strict=True)
+                yield from zip(
+                    inside[step.src_start : step.src_end], text[step.dest_start : step.dest_end], strict=True
+                )
 
     def _label(self, glyphs: list[Region], index: int, rival: str | None) -> str | None:
         glyph = glyphs[index]
@@ -132,5 +146,7 @@ def _role(glyphs: list[Region], index: int) -> int:
     glyph = glyphs[index]
     role = ROLES.index(glyph.label or "")
     text_lines = [other.parent for other in glyphs if other.label != "margin"]
-    doubtful = role != MARGIN and glyph.parent in (text_lines[0], text_lines[-1]) and text_lines.count(glyph.parent) < 12
+    doubtful = (
+        role != MARGIN and glyph.parent in (text_lines[0], text_lines[-1]) and text_lines.count(glyph.parent) < 12
+    )
     return UNKNOWN_CLASS if doubtful else role

@@ -35,7 +35,9 @@ class CharacterRecipe(Recipe):
         press, shelf = Press(self.material, rng, flatness=0.8, real_share=0.3), Shelf(self.pages, rng)
         real_share = 0.5 if len(self.pages) > 300 else 0.25
         while True:
-            sizes = [log_uniform(rng, 12, 38) if rng.random() < 0.85 else log_uniform(rng, 38, 170) for _ in range(_BATCH)]
+            sizes = [
+                log_uniform(rng, 12, 38) if rng.random() < 0.85 else log_uniform(rng, 38, 170) for _ in range(_BATCH)
+            ]
             pages = [
                 shelf.view(_SHAPE, size, roam=0.5)
                 if rng.random() < real_share

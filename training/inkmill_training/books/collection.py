@@ -55,8 +55,12 @@ def labelled_page(books: Pipeline, truth: TruePage) -> BookPage:
     labels = [UNLABELLED] * len(glyphs)
     for text, members in _lines(truth, glyphs, centres(boxes) * (truth.width or page.width or 1) / (page.width or 1)):
         for step in Levenshtein.opcodes("".join(glyphs[index].text or "" for index in members), text):
-            if step.tag == "equal" or (step.tag == "replace" and step.src_end - step.src_start <= _LONGEST_DISAGREEMENT):
-                for index, character in zip(members[step.src_start : step.src_end], text[step.dest_start :], strict=False):
+            if step.tag == "equal" or (
+                step.tag == "replace" and step.src_end - step.src_start <= _LONGEST_DISAGREEMENT
+            ):
+                for index, character in zip(
+                    members[step.src_start : step.src_end], text[step.dest_start :], strict=False
+                ):
                     labels[index] = UNLABELLED if character == UNREADABLE else character
     shrink = min(1, _STORED_GLYPH_SIZE / np.median(sizes(boxes))) if glyphs else 0.1
     with truth.open_scan() as scan:
@@ -101,7 +105,9 @@ class CollectionRecipe(Recipe):
     def _add_classes(self, known: int) -> None:
         """A new character's weights start as the mean look of its examples."""
         old, new = self.network.classifier, nn.Linear(self.network.classifier.in_features, len(self.classes))
-        crops, labels = map(np.concatenate, zip(*(labelled_crops(page, self.classes) for page in self.pages), strict=True))
+        crops, labels = map(
+            np.concatenate, zip(*(labelled_crops(page, self.classes) for page in self.pages), strict=True)
+        )
         with torch.no_grad():
             new.weight[:known], new.bias[:known] = old.weight, old.bias
             for index in range(known, len(self.classes)):

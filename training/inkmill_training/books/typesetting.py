@@ -135,7 +135,9 @@ class Typesetter:
 
     def draw_frame(self, left: float, top: float, right: float, bottom: float) -> None:
         thickness = max(1, round(self.size * self.rng.uniform(0.04, 0.3)))
-        for outset, line in ((0, 1), (thickness, thickness)) if self.rng.random() < 0.5 else ((thickness / 2, thickness),):
+        for outset, line in (
+            ((0, 1), (thickness, thickness)) if self.rng.random() < 0.5 else ((thickness / 2, thickness),)
+        ):
             corners = (round(left - outset), round(top - outset)), (round(right + outset), round(bottom + outset))
             cv2.rectangle(self.leaf.ink, *corners, 255, line)
 
@@ -159,7 +161,9 @@ class Typesetter:
                 polygon = [np.array(points).round().astype(np.int32)]
                 cv2.fillPoly(ink, polygon, 255) if rng.random() < 0.85 else cv2.polylines(ink, polygon, True, 255)
         start, beside = tail + 2 * half, rng.choice([0, 0, -1, 1]) * max(0, half - width / 2)
-        self.set_run(x + beside, start, min(number - 2 * half, start + height * rng.uniform(1, 7)), width, height, MARGIN)
+        self.set_run(
+            x + beside, start, min(number - 2 * half, start + height * rng.uniform(1, 7)), width, height, MARGIN
+        )
         numerals = "".join(rng.choice(list(_NUMERALS), rng.integers(1, 4)))
         self.set_run(x + beside, number + 2 * half * rng.random(), bottom, width, 0.8 * height, MARGIN, numerals)
         if cut_side and rng.random() < 0.85:
