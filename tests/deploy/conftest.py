@@ -1,7 +1,4 @@
 import os
-import signal
-import subprocess
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
@@ -26,24 +23,3 @@ def container(launch, tmp_path):
         return launch([swapped(str(word), swaps) for word in command], **image | environment | guards)
 
     return start
-
-
-@pytest.fixture
-def launch(tmp_path_factory):
-    """Starts any program and ends it after the test."""
-    started = {}
-
-    def start(command, **environment):
-        folder = tmp_path_factory.mktemp("process")
-        environment = os.environ | {"TMPDIR": str(folder)} | environment
-        with (folder / "log").open("wb") as log:
-            process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
-        started[process] = folder / "log"
-        return process
-
-    yield start
-    for process, log in started.items():
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-        print(log.read_text(errors="replace")[-4000:])

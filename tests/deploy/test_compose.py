@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 import urllib.error
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -18,7 +19,22 @@ def folder(tmp_path):
     return shutil.copytree(DEPLOY, tmp_path / "deploy", ignore=shutil.ignore_patterns(".env"))
 
 
+@pytest.fixture
+def seaweed_arguments(tmp_path):
+    """Free ports for what stays inside its container. It always makes a socket in /tmp for each gRPC port."""
+    grpc = {part: free_port() for part in ("master", "volume", "filer", "s3")}
+    yield [
+        *(f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")),
+        *(f"-{part}.port.grpc={port}" for part, port in grpc.items()),
+        *(f"-{part}.localSocket={tmp_path}/{part}.sock" for part in ("filer", "s3")),
+    ]
+    for part, port in grpc.items():
+        Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
+
+
 def compose(*files):
+    if output(tool("docker-compose"), "version", "--short").startswith("1."):
+        pytest.skip("docker-compose is older than version 2: see docs/development.md.")
     named = [f"--file={name}" for name in ("compose.yaml", *files)]
     return [tool("docker-compose"), *named, "--profile=job", "config", "--format=json"]
 
@@ -51,7 +67,7 @@ def test_only_loopback_is_published_and_scans_are_read_only(folder, files):
     assert ("--device=cuda" in found["worker"]["command"]) == bool(files)
 
 
-def test_the_services_commands_read_a_book(folder, container, tmp_path, monkeypatch):
+def test_the_services_commands_read_a_book(folder, container, seaweed_arguments, tmp_path, monkeypatch):
     found, redis_port, s3_port, metrics_port = services(folder), free_port(), free_port(), free_port()
     swaps = {
         "@redis:6379": f"@127.0.0.1:{redis_port}",
@@ -68,9 +84,7 @@ def test_the_services_commands_read_a_book(folder, container, tmp_path, monkeypa
         return container([*entrypoint, *command], service.get("environment", {}), swaps | moved)
 
     start("redis", *on_loopback(redis_port))
-    inner = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
-    sockets = [f"-{part}.localSocket={tmp_path}/{part}.sock" for part in ("filer", "s3")]
-    start("s3", *sockets, *(f"-{name}={free_port()}" for name in (*inner, "s3.port.grpc")))
+    start("s3", *seaweed_arguments)
     wait_for(lambda: fetch(s3_port, urlsplit(found["s3"]["healthcheck"]["test"][-1]).path) is not None)
     assert [start("bucket").wait(300) for _ in range(2)] == [0, 0]
     with pytest.raises(urllib.error.HTTPError, match="403"):
