@@ -8,6 +8,7 @@ The pages are those of ../shared/data/books/test, repeated, in volumes of 250. W
 
 import argparse
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -32,10 +33,10 @@ ENLARGED_PAGES = 6
 def inkmill(*arguments):
     """CPU seconds, and the megabytes of its largest process."""
     command = [sys.executable, "-m", "inkmill_worker", *map(str, arguments), "--workers", "1"]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"inkmill {arguments[0]} failed.")
+        sys.exit(f"This failed: {shlex.join(command)}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 

@@ -1,5 +1,6 @@
 import io
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pypdf
@@ -14,7 +15,8 @@ from inkmill.export.layout import enclosing, lines_of
 from inkmill.export.pdf import text_layer
 from inkmill.export.pdf.objects import write_pdf
 from inkmill.export.pdf.originals import Originals
-from inkmill.export.pdf.pages import searchable_page
+from inkmill.export.pdf.pages import failed_page, searchable_page
+from inkmill.page import Page
 from tests.export.support import (
     COLUMNS,
     SIZE,
@@ -117,6 +119,14 @@ def test_a_pdf_keeps_its_jpeg_and_loses_its_earlier_ocr():
     again = pdf_of(pdf_of(jpeg, book_page()), book_page(columns=["天地玄黃"], margin=None))
     assert jpeg in again
     assert text_in(again) == "天地玄黃"
+    assert text_in(pdf_of(again)) == "天地玄黃", "a page that was not transcribed keeps it"
+
+
+def test_a_page_with_text_of_its_own_gets_only_what_it_lacks():
+    write_pdf(failed_page(1, Page("a", 1).failed("Typed.")), file := io.BytesIO(), "")
+    width, height = open_document(file.getvalue()).scan(1).size
+    page = replace(print_page(rows=["Typed.", "Pictured"]), width=width, height=height)
+    assert text_in(pdf_of(file.getvalue(), page)) == "Thispagecouldnotberead.Typed.Pictured"
 
 
 def test_a_page_takes_only_its_own_image_from_a_shared_list():

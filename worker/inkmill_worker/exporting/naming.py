@@ -83,7 +83,8 @@ class Catalogue:
         return (name for (name,) in self._database.execute("SELECT name FROM wishes"))
 
     def _add(self, piece: int, rows: Iterator[tuple[str, int, str, str, int, int | None]]) -> None:
-        pages, wishes = [], {}
+        pages = []
+        wishes: dict[str, _Wish] = {}
         for row, (document, page, status, text, source_page, source_pages) in enumerate(rows):
             entry = entry_of(text)
             volume = self._volume(document, entry, source_pages)

@@ -102,7 +102,7 @@ class _Dispatcher:
             for parts, problems in self._pool.collect(1):
                 if problems is DIED:
                     raise InkmillError("A process of the export died. It may lack memory: try fewer --workers.")
-                self._outcome.problems |= problems
+                self._outcome.problems |= problems or {}
                 for part in parts:
                     self._note(part)
             self._advance(self._done, self._total)

@@ -54,7 +54,7 @@ class Shelf:
         if self._document.format == "PDF":
             from inkmill.export.pdf.originals import Originals
 
-            self.originals = Originals(self._document, (entry.address, entry.member))  # type: ignore[arg-type]
+            self.originals = Originals(self._document, (entry.address, entry.member))
         return self._document
 
     def _fetch(self, entry: Entry) -> None:

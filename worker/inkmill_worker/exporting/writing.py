@@ -87,13 +87,12 @@ def write_batch(order: Order, parts: Sequence[Part]) -> dict[str, str]:
     return problems
 
 
-def bind(order: Order, name: str, spools: Sequence[Path]) -> dict[str, str]:
+def bind(order: Order, name: str, spools: Sequence[Path]) -> None:
     with open_store(order.out).writing(name) as file:
         if order.format == Format.pdf:
             write_pdf(_unspooled(spools), file, posixpath.basename(name).removesuffix(order.format.suffix))
         else:
             file.writelines(_unspooled(spools))
-    return {}
 
 
 class _Desk:

@@ -12,8 +12,9 @@ from typing import Any
 import pypdf
 from pypdf.generic import IndirectObject, NameObject, NullObject, StreamObject
 
-from inkmill.decode.pdf import PdfDocument
-from inkmill.decode.pdf_content import Content, Rectangle, survey
+from inkmill.decode import Document, Scan
+from inkmill.decode.pdf import PdfDocument, PdfScan
+from inkmill.decode.pdf_content import Content, Rectangle
 from inkmill.errors import SetupError
 from inkmill.export.pdf.objects import Object, Ref, Syntax, deflated, numbers
 from inkmill.export.pdf.pictures import ORIENTATIONS, TURNS, Picture, then
@@ -30,7 +31,8 @@ logging.getLogger("pypdf").setLevel(logging.ERROR)
 class Originals:
     """The pages of one PDF. `key` tells its objects from those of other files."""
 
-    def __init__(self, document: PdfDocument, key: Hashable) -> None:
+    def __init__(self, document: Document, key: Hashable) -> None:
+        assert isinstance(document, PdfDocument)
         self._document, self._key = document, key
         self._sent: set[Ref] = set()
         self._reader: pypdf.PdfReader | None = None
@@ -41,17 +43,18 @@ class Originals:
         if self._reader:
             self._reader.resolved_objects.clear()
 
-    def picture(self, ref: Ref, index: int) -> tuple[Picture | None, Content]:
-        """None where a copy would not look the same, or would keep an earlier OCR. Such a page has to be drawn."""
-        with self._document.page(index) as page:
-            content = survey(page)
-            return self._picture(ref, index, content), content
+    def picture(self, ref: Ref, scan: Scan, replace_ocr: bool) -> tuple[Picture | None, Content]:
+        """None where a copy would not look the same, or could not be rid of its OCR. Such a page has to be drawn."""
+        assert isinstance(scan, PdfScan)
+        content = scan._content
+        with self._document.reading():
+            return self._picture(ref, scan.index, content, replace_ocr and content.hidden_texts > 0), content
 
-    def _picture(self, ref: Ref, index: int, content: Content) -> Picture | None:
-        if content.annotations or (content.hidden_texts and content.shown_texts) or self._pages is None:
+    def _picture(self, ref: Ref, index: int, content: Content, textless: bool) -> Picture | None:
+        if content.annotations or (textless and content.shown_texts) or self._pages is None:
             return None
         try:
-            copy = _Copy(self._key, self._sent, textless=bool(content.hidden_texts))
+            copy = _Copy(self._key, self._sent, textless)
             objects = list(copy.objects(ref, self._pages[index], content.bounds))
         except (SetupError, MemoryError):
             raise

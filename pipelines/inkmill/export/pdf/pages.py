@@ -10,13 +10,12 @@ from inkmill.decode import Scan
 from inkmill.errors import PageError
 from inkmill.export.layout import Line, lines_of
 from inkmill.export.pdf.objects import PAGE_TREE, Object, Ref, Syntax, deflated, numbers
-from inkmill.export.pdf.pictures import ORIENTATIONS, TURNS, Picture, picture_of, then
+from inkmill.export.pdf.pictures import ORIENTATIONS, TURNS, picture_of, then
 from inkmill.export.pdf.text_layer import TextLayer
 from inkmill.page import Page
 from inkmill.words import text_of
 
 if TYPE_CHECKING:
-    from inkmill.decode.pdf import PdfScan
     from inkmill.export.pdf.originals import Originals
 
 _A4 = 595, 842
@@ -35,14 +34,16 @@ def searchable_page(
         raise PageError("The file has changed since it was read. Run the job again.")
     ref, lines, picture, points = Ref((key, "picture")), lines_of(page), None, _points(scan)
     if originals:
-        picture, points, lines = _from_original(ref, scan, lines, originals)  # type: ignore[arg-type]
+        transcribed = any(region.kind == "line" for region in page.regions)
+        picture, content = originals.picture(ref, scan, replace_ocr=transcribed)
+        points, lines = content.size, _not_shown(lines, page, scan) if picture and content.shown_texts else lines
     picture = picture or picture_of(ref, scan, shrink)
     points = _allowed((points[1], points[0]) if sideways else points)
     matrix = then(then(picture.matrix, ORIENTATIONS[TURNS[page.rotation % 360]]), (points[0], 0, 0, points[1], 0, 0))
     layer = TextLayer(key, size, points)
-    content = f"q {numbers(matrix)} cm /Scan Do Q\n{layer.content(lines)}"
+    drawing = f"q {numbers(matrix)} cm /Scan Do Q\n{layer.content(lines)}"
     fonts = (piece for number, font in enumerate(layer.fonts, 1) for piece in (f"/T{number}", font.ref))
-    yield from _page(key, points, ["/XObject<</Scan", ref, ">>/Font<<", *fonts, ">>"], content)
+    yield from _page(key, points, ["/XObject<</Scan", ref, ">>/Font<<", *fonts, ">>"], drawing)
     yield from picture.objects
     for font in layer.fonts:
         yield from font.objects()
@@ -66,15 +67,14 @@ def _page(key: Hashable, points: Sequence[float], resources: Syntax, content: st
     yield deflated(contents, [], content.encode())
 
 
-def _from_original(
-    ref: Ref, scan: PdfScan, lines: list[Line], originals: Originals
-) -> tuple[Picture | None, tuple[float, float], list[Line]]:
-    """The picture, the page's size, and the lines that the picture does not already hold as text."""
-    picture, content = originals.picture(ref, scan.index)
-    if picture and content.shown_texts and (own := scan.text_layer()):
-        known = {text_of(line).replace(" ", "") for line in own.lines}
-        lines = [line for line in lines if line.text.replace(" ", "") not in known]
-    return picture, content.size, lines
+def _not_shown(lines: list[Line], page: Page, scan: Scan) -> list[Line]:
+    """The lines that a copied page does not already hold as its own text."""
+    if page.details == {"text": "pdf"}:
+        # Nobody has corrected it, and only what was read from its pictures is less than certain.
+        return [line for line in lines if line.confidence < 1]
+    own = scan.text_layer() if lines else None
+    known = {text_of(line).replace(" ", "") for line in own.lines} if own else set()
+    return [line for line in lines if line.text.replace(" ", "") not in known]
 
 
 def _points(scan: Scan) -> tuple[float, float]:

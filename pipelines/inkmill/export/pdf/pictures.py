@@ -99,7 +99,7 @@ def _copy(ref: Ref, scan: RasterScan, coding: str, data: bytes, bits: int = 8) -
         profiles = [deflated(Ref(hashlib.sha256(profile).digest()), [f"/N {len(header.getbands())}"], profile)]
         space = ["[/ICCBased", profiles[0].ref, "]"]
     image = Object(ref, [*_image(header.size, space, bits), coding], data)
-    return Picture([image, *profiles], ORIENTATIONS[scan._orientation()])
+    return Picture([image, *profiles], ORIENTATIONS[scan.orientation()])
 
 
 # Fax data is not copied: libtiff forgives faults in it at which PDF readers garble the rest of the page.
@@ -128,7 +128,7 @@ def _mode(scan: Scan) -> str:
     """Pillow's name for what the file holds, where its header says."""
     with scan.document.reading():
         if isinstance(scan, TiffScan):
-            return scan.document.frame(scan._frames[0]).mode
+            return scan.image().mode
         return scan.document.header.mode if isinstance(scan, RasterScan) else "RGB"
 
 

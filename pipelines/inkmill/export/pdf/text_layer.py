@@ -56,7 +56,7 @@ class TextLayer:
         (across, down), base = self._scale, low + thickness * DESCENT / EM
         if vertical:
             size = thickness * across
-            matrix = 0, -em * down / size, 1, 0, base * across, self._height - cells[0].start * down
+            matrix = 0.0, -em * down / size, 1, 0, base * across, self._height - cells[0].start * down
         else:
             size = thickness * down
             matrix = em * across / size, 0, 0, 1, cells[0].start * across, self._height + base * down
