@@ -160,6 +160,7 @@ class WatchedFile(io.RawIOBase):
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
+        self.remote: bool = getattr(file, "remote", False)
         self._failure: BaseException | None = None
         self._whole: bytes | None = None
 

@@ -8,13 +8,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import IO
 
 import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from inkmill.arrays import Pixels
-from inkmill.decode.document import Document, Layout, Scan, TextLayer, check_size
+from inkmill.decode import pdf_window
+from inkmill.decode.document import Document, Layout, Scan, TextLayer, WatchedFile, check_size
 from inkmill.decode.jpeg import decode_jpeg
 from inkmill.decode.pdf_content import Content, Placement, survey
 from inkmill.decode.pdf_jpeg import TracedFile, unaltered_jpeg
@@ -120,9 +122,10 @@ class PdfDocument(Document):
         with self.reading():
             # PDFium keeps every stream that it has read until its document closes.
             self._visited.add(index)
-            if len(self._visited) > _PAGES_BETWEEN_REOPENINGS:
+            if len(self._visited) > _PAGES_BETWEEN_REOPENINGS or index not in self._reach:
+                file, self._reach = self._windows.around(index) if self._windows else (self.file, self._reach)
                 self._pdf.close()
-                self._load()
+                self._load(file)
             page = self._pdf[index]
             try:
                 yield page
@@ -139,12 +142,15 @@ class PdfDocument(Document):
         _, marker, after = self.file.read().rpartition(b"startxref")
         if not marker or re.search(rb"\d \d+ obj", after):
             raise self.truncated()
-        self._load()
-        return len(self._pdf)
+        self._load(self.file)
+        pages, remote = len(self._pdf), isinstance(self.file, WatchedFile) and self.file.remote
+        self._windows = pdf_window.Windows(self.file, self.file_size, pages, after) if remote else None
+        self._reach = range(min(pages, pdf_window.PAGES) if remote else pages)
+        return pages
 
-    def _load(self) -> None:
+    def _load(self, file: IO[bytes]) -> None:
         self._visited: set[int] = set()
-        self.traced = TracedFile(self.file)
+        self.traced = TracedFile(file)
         try:
             self._pdf = pdfium.PdfDocument(self.traced)
         except pdfium.PdfiumError as error:
