@@ -1,4 +1,7 @@
 import os
+import signal
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,6 +16,7 @@ def container(launch, tmp_path):
     (absent / "torch.py").write_text("raise ImportError('The CPU image has no torch.')")
     image = {"PATH": f"{PYTHON_BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(absent)}
     guards = {"AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "127.0.0.1"}
+    started = []
 
     def start(command, environment, swaps):
         if command[0] != "python":
@@ -20,6 +24,13 @@ def container(launch, tmp_path):
         swaps = {"0.0.0.0": "127.0.0.1"} | swaps
         environment = {name: swapped(value, swaps) for name, value in environment.items()}
         assert {urlsplit(value).hostname for value in environment.values() if "://" in value} <= {"127.0.0.1"}
-        return launch([swapped(str(word), swaps) for word in command], **image | environment | guards)
+        started.append(launch([swapped(str(word), swaps) for word in command], **image | environment | guards))
+        return started[-1]
 
-    return start
+    yield start
+    # tini puts its child in a process group of its own, which `launch` would leave running.
+    sessions = {process.pid for process in started}
+    for pid in (int(entry.name) for entry in Path("/proc").glob("[0-9]*")):
+        with suppress(ProcessLookupError):
+            if os.getsid(pid) in sessions:
+                os.killpg(os.getpgid(pid), signal.SIGKILL)
