@@ -93,6 +93,15 @@ def test_a_rerun_that_finds_or_loses_a_character_gives_it_once(indexed, dest):
     assert pages_in(dest)[0].text == "子曰學而旹習"
 
 
+def test_two_corrected_characters_that_a_rerun_merges_both_stay(indexed, dest):
+    index = indexed([page := leaf(["子日孚而"])])
+    correct(index, "日", text="曰")
+    correct(index, "孚", text="學")
+    merged = [region._replace(box=(510, 94, 560, 198)) if region.text == "日" else region for region in page.regions]
+    indexed([without(replace(page, regions=merged), "孚")])
+    assert pages_in(dest)[0].text == "子曰學而"
+
+
 def test_deleting_a_doubled_box_never_costs_the_character(indexed, dest):
     page = leaf(["子曰"])
     twin = units(page)[1]._replace(id=9, text="日", box=(512, 98, 560, 146))
@@ -160,6 +169,7 @@ def test_a_field_is_parsed_again(indexed, dest):
 
 def test_exports_have_the_corrections(indexed, dest, tmp_path):
     index = indexed([letter(["Dear Sir or", "Madarn Smith"])], "print")
+    export(dest, "text", tmp_path / "text", workers=1)
     correct(index, "Madarn", text="Madam")
     correct(index, "Smith", "delete")
     for format in ("text", "alto"):

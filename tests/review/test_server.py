@@ -11,6 +11,7 @@ from inkmill_worker.review.crops import Crops
 from inkmill_worker.review.guard import token_for
 from inkmill_worker.review.pictures import Pictures
 from inkmill_worker.review.server import make_app
+from inkmill_worker.store import open_store
 from tests.review.support import contract, correct, draw_scans, leaf, pages_in, units
 
 TOKEN = "a-token-for-tests"
@@ -110,6 +111,15 @@ def test_a_turned_page_is_shown_upright_and_a_lost_scan_is_explained(indexed, tm
     lost = client.get("/scan", query_string=PAGE)
     assert lost.status_code == 404 and lost.json["error"]
     assert client.get("/api/page", query_string=PAGE).json["text"] == "子"
+
+
+def test_a_job_and_its_scans_in_s3(indexed, s3, tmp_path):
+    page = leaf(["子日"])
+    open_store(s3).write(f"scans/{page.document}", (draw_scans(tmp_path, [page]) / page.document).read_bytes())
+    client = make_app(indexed([page], address=f"{s3}/job", sources=f"{s3}/scans")).test_client()
+    assert client.get("/scan", query_string=PAGE).mimetype == "image/jpeg"
+    assert client.post("/api/changes", json={"changes": [CHANGE]}).json["summary"] == "日 → 曰"
+    assert pages_in(f"{s3}/job")[0].text == "子曰"
 
 
 def test_odd_crops_come_first_and_unread_ones_are_grouped(indexed, tmp_path):

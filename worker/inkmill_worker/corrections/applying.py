@@ -111,11 +111,11 @@ class _Entries:
 
     def _field(self, edit: Edit) -> int | None:
         names = [(region.kind, region.label) for region in self.regions]
-        return names.index((edit.kind, edit.label)) if (edit.kind, edit.label) in names else None
+        return next((at for at, name in enumerate(names) if name == (edit.kind, edit.label)), None)
 
     def _place(self, edit: Edit) -> int | None:
         assert edit.box
-        shares = overlaps_with(edit.box, self.regions)
+        shares = overlaps_with(edit.box, [region.box for region in self.regions])
         near = [
             at for at, share in enumerate(shares) if share >= _SAME_PLACE_TO_SIGN and self.regions[at].kind == PLACE
         ]

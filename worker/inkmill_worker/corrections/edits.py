@@ -54,8 +54,8 @@ class Edit(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Edit:
-        boxes: dict[str, Any] = {name: tuple(stored[name]) for name in ("box", "beside") if name in stored}
-        return cls(**stored | boxes | {"sheet": Sheet(*stored["sheet"])})
+        stored |= {name: tuple(stored[name]) for name in ("box", "beside") if name in stored}
+        return cls(Sheet(*stored.pop("sheet")), **stored)
 
 
 def reading_of(region: Region) -> str:
@@ -71,9 +71,8 @@ def marked(region: Region, how: str) -> Region:
     return region._replace(confidence=1.0, details={**(region.details or {}), REVIEW: how})
 
 
-def overlaps_with(box: Box, regions: Sequence[Region]) -> list[float]:
-    boxes = np.array([region.box for region in regions], float).reshape(-1, 4)
-    shares: list[float] = overlaps(np.array([box], float), boxes)[0].tolist()
+def overlaps_with(box: Box, others: Sequence[Box]) -> list[float]:
+    shares: list[float] = overlaps(np.array([box], float), np.array(others, float).reshape(-1, 4))[0].tolist()
     return shares
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from statistics import fmean
 
@@ -26,6 +27,8 @@ class Transcript:
         self._along = 1 if kind == "glyph" else 0
         self._last_id = max((region.id for region in page.regions), default=-1)
         self._changed: set[int | None] = set()
+        self._claims: dict[int, Box] = {}
+        """By a unit's id, the box of the edit that it has taken."""
 
     def apply(self, edit: Edit, cautious: bool) -> bool:
         """Whether the edit found its place. `cautious` is for a file that may not be the one that was corrected."""
@@ -71,11 +74,17 @@ class Transcript:
             return self._at(box, ignoring={self._at(edit.beside)} if edit.beside else set())
         if edit.beside:
             return self._at(box, ignoring={at for at, unit in enumerate(self.units) if review_of(unit.details)})
-        return self._at(box, reading=edit.text)
+        return self._at(box, self._taken_by_others(box), edit.text)
 
-    def _at(self, box: Box, ignoring: set[int | None] | None = None, reading: str | None = None) -> int | None:
-        shares = overlaps_with(box, self.units)
-        near = [at for at, share in enumerate(shares) if share >= _SAME_PLACE and at not in (ignoring or ())]
+    def _taken_by_others(self, box: Box) -> list[int]:
+        """A rerun may draw one box around two characters. Their corrections must not overwrite each other."""
+        claimed = [at for at, unit in enumerate(self.units) if unit.id in self._claims and unit.box != box]
+        shares = overlaps_with(box, [self._claims[self.units[at].id] for at in claimed])
+        return [at for at, share in zip(claimed, shares, strict=True) if share < _SAME_PLACE]
+
+    def _at(self, box: Box, ignoring: Container[int | None] = (), reading: str | None = None) -> int | None:
+        shares = overlaps_with(box, [unit.box for unit in self.units])
+        near = [at for at, share in enumerate(shares) if share >= _SAME_PLACE and at not in ignoring]
         return max(near, key=lambda at: (shares[at] == 1, self.units[at].text == reading, shares[at]), default=None)
 
     def _set(self, at: int, edit: Edit) -> None:
@@ -90,7 +99,7 @@ class Transcript:
             )
         if edit.label not in (None, unit.label):
             unit = unit._replace(label=edit.label, details=edit.details)
-        self.units[at] = marked(unit, how)
+        self.units[at], self._claims[unit.id] = marked(unit, how), edit.box or unit.box
         self._changed.add(unit.parent)
 
     def _insert_beside(self, neighbour: int, edit: Edit) -> None:
@@ -104,6 +113,8 @@ class Transcript:
     def _insert_by_position(self, edit: Edit, box: Box) -> bool:
         boxes, own = np.array([unit.box for unit in self.units], float).reshape(-1, 4), np.array([box], float)
         shared = intersections(own, boxes)[0]
+        if edit.operation == "set":
+            shared[self._taken_by_others(box)] = 0
         if covered := np.flatnonzero(shared > _MOSTLY * areas(boxes)).tolist():
             parent = self.units[covered[0]].parent
             for at in reversed(covered):
@@ -133,6 +144,7 @@ class Transcript:
         label = edit.label or (line.label if line and self.kind == "glyph" else None)
         unit = Region(self._last_id, self.kind, edit.box, 1.0, parent, None, label, edit.text, details=edit.details)
         self.units.insert(at, marked(unit, how))
+        self._claims[unit.id] = unit.box
         self._changed.add(parent)
 
     def _place(self, line: Region) -> None:

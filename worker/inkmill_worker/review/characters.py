@@ -70,7 +70,7 @@ class Volume:
         return {"pages": len(self.leaves), "uncut": uncut, "lost": len(problems), "problem": next(iter(problems), None)}
 
     def summary(self) -> dict[str, Any]:
-        """Each character with its numbers of crops: all, doubtful, and not yet seen to."""
+        """Each character with its numbers of crops: all, doubtful, and not yet reviewed."""
         confidences = self.measures[:, 4]
         counts = [
             np.bincount(self.codes[chosen], minlength=len(self.readings)).tolist()

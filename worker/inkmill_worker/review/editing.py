@@ -126,7 +126,8 @@ class _Editor:
                 facts = {name: fact for name, fact in (unit.details or {}).items() if name not in ("evidence", REVIEW)}
                 yield edit._replace(label=_one_of(change.text, _STATES), details=facts)
             elif change.do == "set" and self._kind == "field":
-                yield edit._replace(text=change.text, label=unit.label)
+                only_unwrapped = change.text.split() == change.was.split()
+                yield edit._replace(text=change.was if only_unwrapped else change.text, label=unit.label)
             elif change.do == "role" and self._kind == "glyph":
                 yield edit._replace(label=_one_of(change.text, _ROLES), details=self._row_of(unit, change.text))
             elif change.do in ("set", "insert", "delete") and is_text:
@@ -158,11 +159,9 @@ class _Editor:
     def _in_text(self, change: Change, at: int, edit: Edit) -> Iterator[Edit]:
         unit = self._units[at]
         if change.do == "delete":
-            others = self._units[:at] + self._units[at + 1 :]
-            share, twin = max(
-                zip(overlaps_with(unit.box, others), others, strict=True), default=(0, None), key=lambda pair: pair[0]
-            )
-            yield edit._replace(operation="delete", beside=twin.box if twin and share else None)
+            others = [other.box for other in self._units if other is not unit]
+            share, twin = max(zip(overlaps_with(unit.box, others), others, strict=True), default=(0, None))
+            yield edit._replace(operation="delete", beside=twin if share else None)
             return
         pieces = self._pieces(change.text)
         if change.do == "set":

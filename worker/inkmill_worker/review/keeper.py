@@ -48,9 +48,6 @@ class Keeper:
                     resting = _RESTING * (time.monotonic() - began) if self._status.state == "running" else 0
                     due = time.monotonic() + max(_JOB_SECONDS, resting)
                 self._problem = None
-            except FileNotFoundError as error:
-                # A running job moves its rows into the tables, and the next round finds them there.
-                self._problem = None if self._status.state == "running" else f"{error.filename or error} is missing."
             except Exception as error:
                 self._problem = str(error)
                 if not isinstance(error, InkmillError):

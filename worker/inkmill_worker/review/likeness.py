@@ -12,6 +12,8 @@ _NEIGHBOURS = 0.25
 _MOST_MODELS = 200
 _ALIKE = 0.58
 _DAMPED = 40
+"""So many of the strongest ways in which characters differ are weakened to the level of the next."""
+_IN_CACHE = 16
 
 _CENTRES = (np.arange(_CELLS) + 0.5) * (CROP_SIZE - 4) / _CELLS + 1.5
 _POOLING = np.exp(-0.5 * ((np.arange(CROP_SIZE) - _CENTRES[:, None]) / 2.8) ** 2).astype(np.float32)
@@ -19,6 +21,10 @@ _POOLING = np.exp(-0.5 * ((np.arange(CROP_SIZE) - _CENTRES[:, None]) / 2.8) ** 2
 
 def describe(crops: Pixels) -> Array:
     """For each crop from `cut_glyphs`, `LENGTH` bytes: the edges in each direction around each point of a grid."""
+    return np.concatenate([_described(crops[at : at + _IN_CACHE]) for at in range(0, len(crops), _IN_CACHE)])
+
+
+def _described(crops: Pixels) -> Array:
     strip = crops.reshape(-1, CROP_SIZE)
     across, down = (cv2.Sobel(strip, cv2.CV_32F, dx, 1 - dx).reshape(crops.shape) for dx in (1, 0))
     down[:, [0, -1]] = 0  # There the filter reached into the next crop.

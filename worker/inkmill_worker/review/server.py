@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import base64
+import ctypes
 import logging
+import platform
 import socket
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+import pyarrow as pa
 import waitress
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
@@ -26,12 +29,14 @@ from inkmill_worker.search.index import Index
 
 _LARGEST_REQUEST = 16 << 20
 _HITS, _PICTURES, _LONGEST_NAME = 40, 400, 80
+_M_ARENA_MAX = -8
 _STATUSES = {editing.Conflict: 409, UsageError: 400, PageError: 404}
 Json = dict[str, Any]
 T = TypeVar("T")
 
 
 def serve(dest: str, host: str, port: int, token: str | None, announce: Callable[[str], None]) -> None:
+    _share_memory_between_threads()
     token, index = token_for(host, token), Index(dest)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -55,6 +60,13 @@ def make_app(index: Index, token: str | None = None) -> Flask:
     _route_pictures(app, index, pictures)
     _route_characters(app, index, Crops(index, pictures))
     return app
+
+
+def _share_memory_between_threads() -> None:
+    """Otherwise each thread keeps, for itself, the most that it has ever used."""
+    pa.set_memory_pool(pa.system_memory_pool())
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _answer_errors(app: Flask) -> None:
@@ -148,9 +160,9 @@ def _route_characters(app: Flask, index: Index, crops: Crops) -> None:
     app.add_url_rule("/api/character", "character", lambda: volume().crops(request.args["text"]))
 
     @app.get("/api/glyphs")
-    def glyphs() -> dict[int, str]:
+    def glyphs() -> dict[str, str]:
         found = crops.pictures(request.args.getlist("id", int)[:_PICTURES])
-        return {crop: f"data:image/jpeg;base64,{base64.b64encode(data).decode()}" for crop, data in found.items()}
+        return {str(crop): f"data:image/jpeg;base64,{base64.b64encode(data).decode()}" for crop, data in found.items()}
 
     @app.get("/glyph")
     def glyph() -> Response:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import groupby
 
-from inkmill.errors import UsageError
+from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill_worker import tables
@@ -29,6 +29,7 @@ SEAM = " | "
 """Stands between a page's own tokens and its tail. It is no token itself."""
 _PART = 1 << 32
 """A page's id is its part's number times this, plus its place in the part."""
+_ATTEMPTS = 3
 _FACTS = Content._fields[:-2]
 _RUNS_ACROSS_FILES = ("books", "print")
 _VERDICT_RISKS = {"needs_review": 2.0, "no_signature_block": 0.3, "unreadable": 0.3}
@@ -80,9 +81,17 @@ class Index:
 
     def sync(self, report: Callable[[int, int], None] = lambda done, total: None) -> None:
         """Index what is new, and `report` the pages done of those to do. An interruption loses one part at most."""
+        for _ in range(_ATTEMPTS):
+            try:
+                return self._sync(report)
+            except FileNotFoundError as error:
+                missing = error.filename or error  # A running job has moved these rows into the tables.
+        raise InkmillError(f"{missing} is gone. If the job is running, try again; otherwise run it again.")
+
+    def _sync(self, report: Callable[[int, int], None]) -> None:
         now = Results(self.results.store.address)
         if (now.revision, now.job.plan.started) != (self.results.revision, self.results.job.plan.started):
-            self.results = now
+            self.results, self._seen = now, None
             vars(self).pop("pipeline", None)
         plan = now.job.plan
         parts = {part: list(group) for part, group in groupby(now.pieces, lambda piece: piece.part)}
@@ -116,6 +125,7 @@ class Index:
         if self._seen == self.ledger.head:
             return
         with self.db.writing() as db:
+            self.ledger.refresh()  # Another process may have indexed later ones while this one waited.
             head, sheets = self.ledger.head, self.ledger.sheets_changed_since(self._seen or 0)
             if self._seen is None:
                 sheets.update(map(tuple, db.execute("SELECT file, source_page FROM pages WHERE stamp != ''")))

@@ -20,7 +20,7 @@ from inkmill_worker.search.phrases import BODY, MARGIN, MARKS, NOTE, UNIT_KINDS
 DOUBTFUL = 0.8
 """A reading less confident than this is shown as doubtful."""
 SURE, REVIEWED = 1000, 1001
-"""Confidences are stored in thousandths. One more says that a person has seen to the unit."""
+"""Confidences are stored in thousandths. One more says that a person has reviewed the unit."""
 _FLAG_RISK = 0.25
 _CODEC = pa.Codec("zstd", 1)
 

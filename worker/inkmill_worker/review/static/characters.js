@@ -53,7 +53,7 @@ async function context(crop) {
     src: picture("crop", { document, page, box: grown(box, 0.7 * side, 2.2 * side) }),
     alt: "The crop in its column",
   });
-  const state = crop.confidence > 1 ? "seen to" : `confidence ${percent(crop.confidence)}`;
+  const state = crop.confidence > 1 ? "reviewed" : `confidence ${percent(crop.confidence)}`;
   const element = [
     h(
       ".surroundings",

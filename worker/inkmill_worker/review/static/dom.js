@@ -34,7 +34,7 @@ export const rect = ([x, y, right, bottom], attributes) =>
 
 export const number = (value) => value.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const percent = (share) => `${Math.floor(100 * share + 1e-6)}%`;
+export const percent = (share) => (share < 0.01 ? "<1%" : `${Math.floor(100 * share + 1e-6)}%`);
 export const spoken = (name) => name.replaceAll("_", " ");
 export const badge = (name, text = spoken(name)) => h("span.badge", { "data-kind": name }, text);
 export const grown = ([x0, y0, x1, y1], across, down = across) =>

@@ -24,7 +24,11 @@ export class Fields {
     const outline = (region) => {
       const state = region.details.review ?? (isDoubtful(region) && "doubtful");
       const onclick = () => this.#focus(this.fields.indexOf(region));
-      return (region.shape = rect(region.box, { class: "unit outlined", "data-state": state, onclick }));
+      return (region.shape = rect(grown(region.box, page.width / 300), {
+        class: "unit outlined",
+        "data-state": state,
+        onclick,
+      }));
     };
     fill(this.viewer.shapes, page.regions.map(outline));
     fill(

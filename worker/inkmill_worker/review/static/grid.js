@@ -4,7 +4,7 @@ import { DOUBTFUL, address, get, inTurn } from "./session.js";
 
 const CHUNK = 300;
 const TITLES = {
-  open: "not yet seen to, odd ones first",
+  open: "not yet reviewed, odd ones first",
   seen: "confirmed or corrected",
   alike: "alike",
   single: "unlike the others",

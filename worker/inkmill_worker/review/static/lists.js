@@ -8,6 +8,7 @@ const ORDERS = [
 ];
 const HISTORY_STEP = 100;
 
+const textLanguage = () => session.state.pipeline === "books" && "zh-Hant";
 const named = (page) => h("a", { href: pageLink(page) }, page.document);
 
 export async function pages(values) {
@@ -26,7 +27,7 @@ export async function pages(values) {
       page.flags && page.flags.split(" ").map((flag) => badge(flag)),
       page.checked ? badge("checked") : page.applied && badge("corrected", "edited"),
     ],
-    h(".excerpt", page.error ?? page.text),
+    h(".excerpt", { lang: !page.error && textLanguage() }, page.error ?? page.text),
   ];
   const filter = ([kind, value]) => {
     const text = kind === "bin" ? `confidence from ${5 * value}%` : spoken(value === "1" ? kind : value);
@@ -75,14 +76,13 @@ function hitRow({ before, text, after, role, spans }) {
   const target = ({ document, page, units }) => pageLink({ document, number: page }, { units: units.join(",") });
   const [first, ...rest] = spans;
   const where = h("small.faint", `${first.document}, page ${first.page} `, role !== "body" && badge("label", role));
-  const lang = session.state.pipeline === "books" && "zh-Hant";
   return h(
     "li",
     h(
       "a",
       { href: target(first) },
       glimpse(first),
-      h("div", h("p", { lang }, h("span", before), h("mark", text), after), where),
+      h("div", h("p", { lang: textLanguage() }, h("span", before), h("mark", text), after), where),
     ),
     rest.map((span) => h("a.onward", { href: target(span) }, "runs on to the next page")),
   );

@@ -66,6 +66,7 @@ async function change(name, values) {
 }
 
 export async function save(changes) {
+  if (changes.length > 100) toast(`Saving ${number(changes.length)} changes…`);
   const { number: saved, summary, skipped } = await change("changes", { changes });
   done.push(saved);
   undone.length = 0;
