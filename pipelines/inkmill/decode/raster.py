@@ -40,8 +40,6 @@ class RasterScan(Scan):
             return 1
         return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
 
-    _orientation = orientation
-
     def _upright(self, pixels: Pixels) -> Pixels:
         if (orientation := self.orientation()) == 1:
             return pixels

@@ -23,9 +23,8 @@ from inkmill_worker.exporting.naming import Catalogue, Slot
 from inkmill_worker.exporting.writing import Order, Part, bind, results_changed, write_batch
 from inkmill_worker.job import EVIDENCE, PLANS, TABLES
 from inkmill_worker.machine import default_workers, scratch_folder
-from inkmill_worker.pieces import pieces_of
 from inkmill_worker.pool import DIED, Pool
-from inkmill_worker.progress import Progress, Status
+from inkmill_worker.progress import Status
 from inkmill_worker.results import Results
 from inkmill_worker.sources.places import is_local, local_path
 from inkmill_worker.store import Store, StoreError, disk_faults, open_store
@@ -67,7 +66,7 @@ def export(
         order = Order(results.store.address, store.address, format, shrink, results.revision, scratch)
         try:
             with closing(sqlite3.connect("")) as database, Pool(workers or default_workers(), scratch) as pool:
-                catalogue = Catalogue(database, pieces_of(Progress(results.job)), format, results.job.plan)
+                catalogue = Catalogue(database, results.pieces, format, results.job.plan)
                 _refuse_harm(results, store, catalogue.names(), catalogue.inputs)
                 _Dispatcher(order, pool, outcome, advance).run(catalogue.slots())
         except sqlite3.OperationalError as error:

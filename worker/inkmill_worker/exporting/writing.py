@@ -25,8 +25,6 @@ from inkmill_worker.exporting.formats import Format
 from inkmill_worker.exporting.naming import Slot
 from inkmill_worker.exporting.scans import Shelf
 from inkmill_worker.inventory import entry_of
-from inkmill_worker.pieces import pieces_of
-from inkmill_worker.progress import Progress
 from inkmill_worker.results import Results
 from inkmill_worker.sources.places import is_web
 from inkmill_worker.store import disk_faults, open_store
@@ -66,7 +64,10 @@ def write_batch(order: Order, parts: Sequence[Part]) -> dict[str, str]:
     """Returns why, for each volume that cannot be made."""
     desk, problems, writes = _desk(order), {}, []
     slots = [slot for part in parts for slot in part.slots]
-    folios = list(desk.folios(slots))
+    try:
+        folios = list(desk.folios(slots))
+    except FileNotFoundError as error:
+        raise results_changed() from error
     scans = [entry_of(slot.entry) for slot, folio in zip(slots, folios, strict=True) if folio.page.status != "failed"]
     remaining, store = iter(folios), open_store(order.out)
     with ThreadPoolExecutor(_WRITERS) as writers, desk.shelf.expecting(scans if order.format == Format.pdf else ()):
@@ -100,7 +101,6 @@ class _Desk:
 
     def __init__(self, order: Order) -> None:
         self._order, self._results, self.shelf = order, Results(order.dest), Shelf()
-        self._pieces = pieces_of(Progress(self._results.job))
         self._corrected = Corrected(self._results)
         if self._results.revision != order.revision:
             raise results_changed()
@@ -109,7 +109,7 @@ class _Desk:
         created = datetime.fromisoformat(self._results.job.plan.started).isoformat()
         for _, group in groupby(enumerate(slots), lambda pair: (pair[1].piece, pair[1].row - pair[0])):
             run = [slot for _, slot in group]
-            stored = self._pieces[run[0].piece].rows(run[0].row, run[-1].row + 1)
+            stored = self._results.pieces[run[0].piece].rows(run[0].row, run[-1].row + 1)
             pages = (page for rows in stored for page in tables.pages_of(rows, self._results.store.read))
             for slot, page in zip(run, pages, strict=True):
                 if (page.document, page.number) != (slot.document, slot.page):
