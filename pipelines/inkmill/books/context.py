@@ -23,7 +23,7 @@ _PASSES = 2
 class Weights:
     """How far context counts against the picture."""
 
-    context: float = 0.55
+    context: float = 0.5
     prior: float = 0.25
     """The share of a character's own frequency that the classifier has already learned."""
     repeat: float = 1.0

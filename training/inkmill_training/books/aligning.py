@@ -131,7 +131,7 @@ class Aligner:
         if theirs is None:
             return None
         preference = self._fit(glyphs, index, theirs) - self._fit(glyphs, index, glyph.text)
-        if glyph.confidence > 0.99:
+        if glyph.confidence > 0.99 and not (proposed and preference > 0):
             return glyph.text if preference < -_CLEAR_PREFERENCE else None
         return theirs if preference > (-_CLEAR_PREFERENCE if proposed else 0) else None
 

@@ -18,7 +18,7 @@ from inkmill_training.books.typesetting import NOT_A_CHARACTER
 from inkmill_training.damage import wobble
 from inkmill_training.loop import Recipe, infer
 
-FLATNESS = 0.45
+FLATNESS = 0.55
 _BATCH = 384
 _SHUFFLED_BATCHES = 24
 _SHAPE = (480, 448)
@@ -54,7 +54,7 @@ def shuffled_batches(parts: Iterator[tuple[Pixels, Array]], rng: Generator, size
 
 class GlyphRecipe(Recipe):
     learning_rate = 3e-3
-    real_share = 0.3
+    real_share = 0.33
 
     def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
         self.material = material = Material(data, work, licensed_only)

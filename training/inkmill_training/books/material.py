@@ -217,5 +217,5 @@ class Shelf:
         if size > 28 and rng.random() < 0.3:
             image = (cv2.erode if rng.random() < 0.6 else cv2.dilate)(image, np.ones((2, 2), np.uint8))
         image = scan(retone(image, rng), rng, size) if rng.random() < 0.8 else image
-        view.image[:] = 255 - image if rng.random() < 0.02 else image
+        view.image[:] = 255 - image if rng.random() < 0.01 else image
         return view

@@ -35,7 +35,7 @@ def print_leaf(leaf: Leaf, rng: Generator, size: float, clutter: float) -> Pixel
     if rng.random() < 0.6 * clutter:
         _add_surround(page, leaf, rng)
     image = scan(cv2.convertScaleAbs(page), rng, detail)
-    return 255 - image if rng.random() < 0.025 else image
+    return 255 - image if rng.random() < 0.01 else image
 
 
 def _inked(ink: Pixels, rng: Generator, size: float) -> Array:

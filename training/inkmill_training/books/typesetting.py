@@ -127,7 +127,7 @@ class Typesetter:
 
     def _stop(self, x: float, y: float, width: float) -> None:
         """A reader's circle or dot beside a character."""
-        radius = max(1, round(width * self.rng.uniform(0.08, 0.17)))
+        radius = max(1, round(width * self.rng.triangular(0.07, 0.12, 0.27)))
         if self.stop_filled:
             cv2.ellipse(self.leaf.ink, (round(x), round(y)), (radius, max(1, radius // 2)), 50, 0, 360, 255, -1)
         else:
