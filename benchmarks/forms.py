@@ -217,7 +217,7 @@ if __name__ == "__main__":
     parser.add_argument("--every", type=int, default=1, help="time only every Nth page")
     parser.add_argument("--copies", type=int, default=3, help="degraded bills of each form")
     parser.add_argument("--forms", type=int, default=1000)
-    parser.add_argument("--steps", type=int, default=1200)
+    parser.add_argument("--steps", type=int, default=800)
     arguments = parser.parse_args()
     keep_to_one_thread()
     print(json.dumps(tasks[arguments.task](arguments), indent=1))

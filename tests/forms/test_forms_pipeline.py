@@ -31,6 +31,13 @@ def test_a_bill_is_told_from_others_with_its_layout_or_its_logo(forms, name, pho
     assert overlaps(found, np.array([bill.logo, *bill.boxes.values()])).diagonal().min() > 0.35
 
 
+@pytest.mark.parametrize("level", [90, 200])
+def test_a_black_and_white_scan_is_recognised_and_a_strangers_is_not(forms, level):
+    own, strangers = (bill_of(issuer, 1).image for issuer in (ISSUERS["gas"], Issuer(9, layout=1)))
+    assert read(forms, np.uint8(255) * (own > level)).label == "gas"
+    assert read(forms, np.uint8(255) * (strangers > level)).label is None
+
+
 def test_korean_fields(forms):
     bill = bill_of(ISSUERS["전기"], 1)
     fields = fields_of(read(forms, bill.image))
@@ -54,7 +61,7 @@ def test_fields_follow_their_anchors_down_a_longer_receipt(forms):
     ],
 )
 def test_an_unknown_form_has_no_label_but_a_nearest(forms, issuer, reason):
-    page = read(forms, bill_of(issuer, 1).image)
+    page = read(forms, bill_of(issuer, 1, items=None if issuer.has_logo else 2).image)
     assert (page.label, page.flags, page.details["reason"]) == (None, ("unknown_form",), reason)
     assert page.details["nearest"] in ISSUERS
     assert page.details["score"] < 0.5

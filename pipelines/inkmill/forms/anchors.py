@@ -89,6 +89,24 @@ def infer_heading(overview: Overview, language: str) -> Label | None:
     return Label(found[0].text, hull(np.array([label.box for label in found]))) if found else None
 
 
+def infer_address(view: View, logo: Array, values: Sequence[Array], language: str) -> Label | None:
+    """The block of print beside the logo, if it has a postcode or telephone number and so is this issuer's own."""
+    reach = 32 * PRINT_HEIGHT
+    area = np.array([logo[2], logo[1], logo[2] + reach, logo[3]])
+    strip = Strip(view, area, 1.2 * PRINT_HEIGHT, 0)
+    within, lines = strip.among(grown(area, 0, PRINT_HEIGHT)), []
+    for row in strip.rows(area):
+        first = next((phrase[within[phrase]] for phrase in strip.phrases(row) if within[phrase].sum() > 1), None)
+        if first is not None and (line := strip.line(first, row)).box[0] < logo[2] + reach / 3:
+            lines.append(line)
+    texts = [" ".join(word.text for word in read_words(line, language)) for line in lines]
+    if len(lines) < 2 or not any(re.search(r"\d{5}|\d{3}[-. ]\d{4}", text) for text in texts):
+        return None
+    box = hull(np.array([line.box for line in lines]))
+    varies = any(spans("date", text) for text in texts) or intersections(box[None], np.reshape(values, (-1, 4))).any()
+    return None if varies else Label(texts[0], box)
+
+
 def _belongs_above(view: View, box: Array, kind: FieldType, above: Label, beside: Label, height: float) -> bool:
     """Whether the value goes with the words above it and not with those beside it, by rules and distance."""
     between = np.array([beside.box[2], centres(above.box)[1], max(box[2], above.box[2]) + height / 2, centres(box)[1]])

@@ -17,7 +17,7 @@ from inkmill.arrays import Array
 from inkmill.boxes import areas, intersections, sizes
 from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
-from inkmill.forms.anchors import Label, infer_anchor, infer_heading, locate_anchor
+from inkmill.forms.anchors import Label, infer_address, infer_anchor, infer_heading, locate_anchor
 from inkmill.forms.files import FORM_FILE, FORMAT_VERSION, Form, box_mistake, form_folder, parse_form, read_form
 from inkmill.forms.lines import Strip, letter_height
 from inkmill.forms.logos import DETECTOR, LIKELY_LOGO, find_logos
@@ -36,8 +36,7 @@ _NEW_FILE = f"""\
 # An inkmill form. Boxes are [x0, y0, x1, y1] in pixels of their sample.
 version = {FORMAT_VERSION}
 
-# The type of each field: {", ".join(FIELD_TYPES)}.
-[fields]
+[fields] # each is one of {", ".join(FIELD_TYPES)}
 """
 
 
@@ -87,14 +86,13 @@ def enrol(
     )
     sample = tomlkit.table()
     sample.update({"image": image.name, "size": list(scan.size)})
-    if logo or heading:
-        sample["logo" if logo else "heading"] = list(logo or heading or ())
-    else:
-        sample.add(*sheet.mark(models, by_heading=known is not None and not any(each.logo for each in known.samples)))
+    by_heading = known is not None and not any(each.logo for each in known.samples)
+    sample.update(sheet.marks(logo, heading, models, by_heading))
     if fields:
         sample["fields"] = {}
     for field in fields:
         sample["fields"][field] = sheet.place(field, kinds[field], anchors.get(field))
+    sample.trivia.indent = "\n"
     document.setdefault("samples", tomlkit.aot()).append(sample)
     return _commit(home, tomlkit.dumps(document), image, picture, models)
 
@@ -113,8 +111,6 @@ def _check_request(
     for what, box in boxes.items():
         if mistake := box_mistake(box, scan.size):
             raise UsageError(f"The box of {what} {mistake}.")
-    if all(marks.values()):
-        raise UsageError("Give a logo or a heading, not both.")
     if any(not name.strip() or not name.isprintable() for name in fields):
         raise UsageError("A field needs a name of printable characters.")
     for name in [*(name for name in types if not known or name not in known.fields), *anchors]:
@@ -191,19 +187,26 @@ class _Sheet:
         settings = [set(values) - {None} for values in zip(*proofs, strict=True)]
         return Conventions(*(values.pop() if len(values) == 1 else None for values in settings))
 
-    def mark(self, models: Models, by_heading: bool) -> tuple[str, Any]:
-        """The form file's entry for the logo, or else for the heading."""
-        logos = [] if by_heading else list(self._logos(models))
-        # Lower down, a stamp or a sticker is likelier than a logo, and other bills would not have it.
-        high = [box for box in logos if box[1] < 0.2 * self.overview.extent[3] + 5 * PRINT_HEIGHT]
-        if not high and (heading := infer_heading(self.overview, self.language)):
-            return "heading", tomlkit.item(self._pixels(heading.box)).comment(heading.text)
-        if logos:
-            return "logo", self._pixels((high or logos)[0])
-        raise UsageError(
-            "The sample shows no logo and no heading that can be read. Is it upright? "
-            "Give the box of one with --logo or --heading."
-        )
+    def marks(self, logo: Box | None, heading: Box | None, models: Models, by_heading: bool) -> dict[str, Any]:
+        """The form file's entries for the logo and the heading."""
+        found = None
+        if not logo and not heading:
+            logos = [] if by_heading else list(self._logos(models))
+            # Lower down, a stamp or a sticker is likelier than a logo, and other bills would not have it.
+            high = [box for box in logos if box[1] < 0.2 * self.overview.extent[3] + 5 * PRINT_HEIGHT]
+            found = None if high else infer_heading(self.overview, self.language)
+            if not found and not logos:
+                raise UsageError(
+                    "The sample shows no logo and no heading that can be read. Is it upright? "
+                    "Give the box of one with --logo or --heading."
+                )
+            logo = None if found else self._pixels((high or logos)[0])
+        if logo and not heading and self.boxes:
+            found = infer_address(self.view, framed(logo, self.frame), list(self.boxes.values()), self.language)
+        marks: dict[str, Any] = {key: list(box) for key, box in (("logo", logo), ("heading", heading)) if box}
+        if found:
+            marks["heading"] = tomlkit.item(list(self._pixels(found.box))).comment(found.text)
+        return marks
 
     def place(self, name: str, kind: FieldType, words: str | None) -> Any:
         """The form file's entry for a field. Empty `words` mean that it has no anchor."""
@@ -219,7 +222,7 @@ class _Sheet:
         place = tomlkit.inline_table()
         place["box"] = list(self.fields[name])
         if label:
-            place["anchor"] = self._pixels(label.box)
+            place["anchor"] = list(self._pixels(label.box))
             place.comment(" ".join(label.text.split()))
         return place
 
@@ -234,5 +237,5 @@ class _Sheet:
             if score > (_POSSIBLE_LOGO if bold else LIKELY_LOGO) and letters_high > 2.2 and not in_field:
                 yield box
 
-    def _pixels(self, box: Array) -> list[int]:
-        return list(whole(moved_box(box, self.frame), self.size))
+    def _pixels(self, box: Array) -> Box:
+        return whole(moved_box(box, self.frame), self.size)

@@ -25,6 +25,7 @@ _ANCHOR_HEIGHT = 9
 """Pixels to a letter's height when an anchor is looked for."""
 _SURE_IN_PLACE = 0.8
 _LEAST_NEAR, _LEAST_FAR = 0.5, 0.62
+_FAIR_COVERAGE = 0.2
 _RIVALS = 5
 _CONTEXT_WEIGHT, _HOME_ADVANTAGE = 0.3, 0.08
 _MOST_SAMPLES = 3
@@ -74,10 +75,11 @@ def find_fields(page: Overview, form: Form, samples: Iterable[tuple[Entry, Align
     return found
 
 
-def lacks_labels(found: Mapping[str, Found]) -> bool:
+def lacks_labels(found: Mapping[str, Found], coverage: float) -> bool:
     """Whether so many anchors are missing that the page must be another layout under the same letterhead."""
     seen = [field.anchor_seen for field in found.values()]
-    return seen.count(False) > max(2, seen.count(True))
+    tolerated = max(2, seen.count(True)) if coverage > _FAIR_COVERAGE else max(1, seen.count(True) / 2)
+    return seen.count(False) > tolerated
 
 
 def check_sample(sample: Sample, language: str) -> None:

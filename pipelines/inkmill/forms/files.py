@@ -32,6 +32,7 @@ class Sample:
     size: tuple[int, int]
     logo: Box | None
     heading: Box | None
+    """The issuer's printed name and address. It identifies a form without a logo, and backs up a logo."""
     places: Mapping[str, Place]
 
 

@@ -10,7 +10,16 @@ from inkmill.arrays import Array, Boxes
 from inkmill.boxes import areas, around, centres, sizes
 from inkmill.forms.alignment import Alignment, Matches
 from inkmill.forms.library import Entry, Library
-from inkmill.forms.marks import Matcher, Sighting, logo_key, sight_heading, sight_logo
+from inkmill.forms.marks import (
+    Matcher,
+    Sighting,
+    logo_key,
+    lost_its_greys,
+    same_print,
+    sight_copied_logo,
+    sight_heading,
+    sight_logo,
+)
 from inkmill.forms.overview import PRINT_HEIGHT, Features, Overview
 from inkmill.imaging import grown, moved_box, onto
 
@@ -18,6 +27,8 @@ _LOGO_CANDIDATES = 4
 _LIKENESS_MARGIN = 0.08
 _LAYOUT_CANDIDATES = 3
 _LEAST_COVERAGE = 0.12
+_ADDRESS_WEIGHT = 7.0
+_UNSEEN = Sighting(-20.0, 0.0, np.eye(3))
 _SURE_LOGIT, _SURE_CORRELATION, _SURE_COVERAGE = 3.0, 0.8, 0.3
 
 
@@ -133,11 +144,14 @@ class Comparison:
             # A receipt's parts move against each other, so its heading is aligned by itself.
             local = self._matches[entry].align(grown(mark, PRINT_HEIGHT, PRINT_HEIGHT))
             guesses = [guess for alignment in (local, whole) if alignment for guess in alignment.near(mark)]
-            sighting = Sighting(-20.0, 0.0, np.eye(3))
+            sighting = _UNSEEN
             for guess in guesses:
                 if sighting.evidence <= 0:
                     sighting = max(sighting, self._sight(entry, guess), key=lambda each: each.evidence)
-            found.append(Candidate(entry, sighting, self._coverage(entry)))
+            coverage = self._coverage(entry)
+            if entry.sample.logo and sighting.evidence <= 0 and coverage > _LEAST_COVERAGE:
+                sighting = max(sighting, self._sight_copy(entry, guesses[-1]), key=lambda each: each.evidence)
+            found.append(Candidate(entry, sighting, coverage))
             if _beyond_doubt(found[-1]):
                 break
         return found
@@ -146,7 +160,21 @@ class Comparison:
         study = entry.study
         if entry.sample.logo:
             return sight_logo(study.mark_view, study.mark, self.page.view, guess, self.matcher)
-        return sight_heading(study.mark_view, study.heading_lines, self.page.view, guess, self.matcher)
+        return sight_heading(study.mark_view, study.lines, self.page.view, guess, self.matcher)
+
+    def _sight_copy(self, entry: Entry, guess: Array) -> Sighting:
+        """A second look at a logo that a black-and-white scan has spoilt. The address beside it may vouch for it."""
+        study, page = entry.study, self.page.view
+        if not lost_its_greys(study.mark_view, study.mark, page.through(guess)):
+            return _UNSEEN
+        sighting = sight_copied_logo(study.mark_view, study.mark, page, guess, self.matcher)
+        if (
+            sighting.evidence <= 0
+            and len(study.lines)
+            and same_print(study.mark_view, study.lines, page, guess, self.matcher)
+        ):
+            return Sighting(sighting.logit + _ADDRESS_WEIGHT, sighting.correlation, guess)
+        return sighting
 
     def _coverage(self, entry: Entry) -> float:
         alignment = self.alignment(entry)

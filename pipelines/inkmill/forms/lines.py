@@ -73,7 +73,8 @@ class Strip:
     def rows(self, box: Array) -> list[tuple[int, int]]:
         """The top and bottom of each line that has its middle in the box."""
         height = LETTER / self.scale
-        letters = self.among(grown(box, 0.3 * height, 0.9 * height)) & (sizes(self.blots)[:, 1] > 0.3 * LETTER)
+        near = self.among(grown(box, np.inf, 0.9 * height)) & self._reach_into(self.blots, grown(box, 0.5 * height, 0))
+        letters = near & (sizes(self.blots)[:, 1] > 0.3 * LETTER)
         profile = letters[self.labels].sum(1)
         edges = np.flatnonzero(np.diff(np.r_[False, profile > 0, False])).reshape(-1, 2)
         bands = [band for top, bottom in edges.tolist() for band in _split(profile, top, bottom)]
@@ -98,14 +99,11 @@ class Strip:
 
     def lines(self, box: Array, stops: tuple[float, float] = (-np.inf, np.inf)) -> list[Line]:
         """Each line of the box, with all of every phrase that reaches into it, between the frame's x of `stops`."""
-        left, _, right, _ = self.pixels(box)
         first, last = (np.array(stops) - self.origin[0]) * self.scale
         middles, lines = centres(self.blots)[:, 0], []
         for row in self.rows(box):
             phrases = [phrase[(middles[phrase] > first) & (middles[phrase] < last)] for phrase in self.phrases(row)]
-            chosen = [
-                part for part in phrases if len(part) and middles[part].max() > left and middles[part].min() < right
-            ]
+            chosen = [part for part in phrases if len(part) and self._reach_into(hull(self.blots[part]), box)]
             if chosen:
                 blots = np.concatenate(chosen)
                 tall = blots[sizes(self.blots[blots])[:, 1] > 0.6 * LETTER]
@@ -123,6 +121,11 @@ class Strip:
             if wordy := [phrase for phrase in phrases if len(phrase) and self._is_wordy(phrase, row)]:
                 lines.append(self.line(np.concatenate(wordy), row))
         return lines
+
+    def _reach_into(self, blots: Array, box: Array) -> Array:
+        """By their ends, not their middles: in a soft scan a whole word is one blot."""
+        left, _, right, _ = self.pixels(box)
+        return (blots[..., 2] > left + LETTER / 3) & (blots[..., 0] < right - LETTER / 3)
 
     def _is_wordy(self, phrase: Array, row: tuple[int, int]) -> bool:
         return bool(sizes(hull(self.blots[phrase]))[0] > 1.8 * (row[1] - row[0]))

@@ -56,16 +56,49 @@ def sight_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matc
     correlation, transform = _search(sample, window, page, guess)
     if correlation < _LEAST_CORRELATION:
         return Sighting(-2 * _SURE, correlation, transform)
-    correlation, transform = _fit(sample, window, page, transform) or (correlation, transform)
-    found = page.through(transform)
-    pairs = [_pair(sample, piece, found, piece) for piece in _pieces(window)]
-    return Sighting(_verdict(matcher(np.stack(pairs))[0]), correlation, transform)
+    return _judge(sample, window, page, _fit(sample, window, page, transform) or (correlation, transform), matcher)
+
+
+def lost_its_greys(sample: View, box: Array, page: View) -> bool:
+    """Whether the logo has grey or coloured areas where the page has only black and white, as after a fax."""
+    scale = 96 / np.sqrt(areas(box))
+    before, after = (cv2.inRange(view.cut(box, scale), (60,), (225,)) for view in (sample, page))
+    before, after = (cv2.erode(greys, np.ones((3, 3), np.uint8)).mean() / 255 for greys in (before, after))
+    return bool(before > 0.05 and after < 0.5 * before)
+
+
+def sight_copied_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> Sighting:
+    """Compare the page with the likest of the ways in which a scanner makes the logo black and white."""
+    grey, window = cv2.GaussianBlur(sample.image, (0, 0), 0.8), grown(box, *sizes(box) * 0.05)
+    copies = [cv2.threshold(grey, level, 255, cv2.THRESH_BINARY)[1] for level in range(50, 240, 25)]
+    # Scanners that threshold against the neighbourhood leave only the outlines of solid shapes.
+    copies += [
+        cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, side, 12) for side in (11, 41)
+    ]
+    views = [View(copy, sample.transform) for copy in copies]
+    scale = _FIT_SIDE / np.sqrt(areas(box))
+    found = [slide(view, window, page.through(guess), scale, (4 / scale, 4 / scale)) for view in views]
+    best = int(np.argmax([score for score, _ in found]))
+    placed = found[best][0], guess @ shifting(found[best][1])
+    return _judge(views[best], window, page, _fit(views[best], window, page, placed[1]) or placed, matcher)
 
 
 def sight_heading(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> Sighting:
     """Judge a heading by its first line, the name. The other lines can vouch for a name that has faded."""
-    pairs, owners, scores = [], [], []
-    for number, line in enumerate(lines):
+    logits, correlation = _compare_lines(sample, lines, page, guess, matcher)
+    support = max(0.0, _verdict(np.concatenate(logits[1:]))) / 2 if logits[1:] else 0.0
+    return Sighting(_verdict(logits[0]) + support, correlation, guess)
+
+
+def same_print(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> bool:
+    """Whether every piece of every line is on the page."""
+    return bool(np.concatenate(_compare_lines(sample, lines, page, guess, matcher)[0]).min() > 0)
+
+
+def _compare_lines(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> tuple[list[Array], float]:
+    """The logits of each line's pieces, and their mean correlation."""
+    pairs, ends, scores = [], [], []
+    for line in lines:
         height = sizes(line)[1]
         scale, window = _LINE_HEIGHT / height, grown(line, 0.1 * height, 0.2 * height)
         _, shift = slide(sample, window, page.through(guess), scale, (height, 0.7 * height))
@@ -73,15 +106,16 @@ def sight_heading(sample: View, lines: Array, page: View, guess: Array, matcher:
         for piece in _pieces(window):
             score, shift = slide(sample, piece, found, 1.5 * scale, (0.35 * height, 0.2 * height))
             pairs.append(_pair(sample, piece, found, piece + np.tile(shift, 2)))
-            owners.append(number)
             scores.append(score)
+        ends.append(len(pairs))
         if np.mean(scores) < _LEAST_CORRELATION:
-            return Sighting(-2 * _SURE, float(np.mean(scores)), guess)
-    logits, in_name = matcher(np.stack(pairs))[0][:, 0], np.equal(owners, 0)
-    logit = _verdict(logits[in_name])
-    if not in_name.all():
-        logit += max(0.0, _verdict(logits[~in_name])) / 2
-    return Sighting(logit, float(np.mean(scores)), guess)
+            return [np.array([-2 * _SURE])], float(np.mean(scores))
+    return np.split(matcher(np.stack(pairs))[0][:, 0], ends[:-1]), float(np.mean(scores))
+
+
+def _judge(sample: View, window: Array, page: View, placed: tuple[float, Array], matcher: Matcher) -> Sighting:
+    pairs = [_pair(sample, piece, page.through(placed[1]), piece) for piece in _pieces(window)]
+    return Sighting(_verdict(matcher(np.stack(pairs))[0]), *placed)
 
 
 def slide(sample: View, box: Array, page: View, scale: float, reach: Sequence[float]) -> tuple[float, Array]:

@@ -89,7 +89,7 @@ class Forms(Pipeline):
         for candidate in takewhile(lambda each: each.accepted, candidates):
             form = candidate.entry.form
             fields = find_fields(overview, form, comparison.aligned_samples(candidate.entry)) if form.fields else {}
-            if not lacks_labels(fields):
+            if not lacks_labels(fields, candidate.coverage):
                 return overview, candidate, fields
             best = replace(best, lacks_labels=True)
         return overview, best, {}

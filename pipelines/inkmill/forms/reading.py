@@ -131,6 +131,9 @@ def _value(words: Sequence[Word], line: Line, expected: Array, kind: FieldType) 
         near = [match.span() for match in re.finditer(r"\S+", text) if overlap(match.span()) > 0]
         candidates = [(near[0][0], near[-1][1]) if near else (0, len(text))]
     start, stop = max(candidates, key=overlap)
+    if kind == "amount" and (cents := re.match(r" \d\d\b", text[stop:])) and overlap((stop, stop + 3)) > 0:
+        # A faded decimal mark must not drop the cents unnoticed.
+        stop += cents.end()
     if kind == "digits":
         # Letters that touch the digits are part of the number, and so the value is no longer plain digits.
         start, stop = (

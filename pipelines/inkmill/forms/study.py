@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from inkmill.arrays import Array, Boxes, Pixels
-from inkmill.boxes import areas, intersections, sizes
+from inkmill.boxes import areas, hull, intersections, sizes
 from inkmill.decode import open_document
 from inkmill.errors import PageError, SetupError
 from inkmill.forms.files import Sample
@@ -25,7 +25,7 @@ _METHOD = 1
 """Raise it with any change to frames, features or keys: older studies are then redone from their samples."""
 _SUFFIX = ".study"
 _MARK_SCALE = 2
-_MOST_HEADING_LINES = 4
+_MOST_HEADING_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Study:
     mark: Array
     """The box of the logo, or else the heading."""
     mark_picture: Pixels
-    heading_lines: Boxes
+    lines: Boxes
+    """Those of the heading."""
     key_boxes: Boxes
     """The logo as the user drew it and as the detector sees it."""
     keys: Array
@@ -49,7 +50,10 @@ class Study:
 
     @property
     def mark_view(self) -> View:
-        return View(self.mark_picture, onto(_surroundings(self.mark), np.array([0, 0, *self.mark_picture.shape[::-1]])))
+        return View(
+            self.mark_picture,
+            onto(_surroundings(self.mark, self.lines), np.array([0, 0, *self.mark_picture.shape[::-1]])),
+        )
 
 
 def study_of(sample: Sample, models: Models) -> Study:
@@ -78,20 +82,22 @@ def _fresh_study(sample: Sample, models: Models) -> Study:
     overview = Overview.of(pixels.image)
     view, frame = overview.view, np.linalg.inv(pixels.transform) @ overview.view.transform
     mark = framed(sample.logo or sample.heading or (0, 0, *sample.size), frame)
-    lines, key_boxes = [], []
+    lines, key_boxes = np.zeros((0, 4)), []
     if sample.logo:
         found = overview.framed(find_logos(view.image, models.network(DETECTOR).detect).boxes)
         shared = intersections(found, mark[None])[:, 0] > 0.5 * np.minimum(areas(found), areas(mark))
         key_boxes = [mark, *found[shared][:1]]
-    else:
-        lines = [line.box for line in Strip(view, mark, letter_height(view, mark), 0).wordy_lines(mark)] or [mark]
+    if sample.heading:
+        box = framed(sample.heading, frame)
+        printed = Strip(view, box, letter_height(view, box), 0).wordy_lines(box)
+        lines = np.array([line.box for line in printed[:_MOST_HEADING_LINES]] or [box])
     return Study(
         _stamp(sample),
         frame,
         *overview.features(),
         mark,
-        view.cut(_surroundings(mark), _MARK_SCALE),
-        np.reshape(lines[:_MOST_HEADING_LINES], (-1, 4)),
+        view.cut(_surroundings(mark, lines), _MARK_SCALE),
+        lines,
         np.reshape(key_boxes, (-1, 4)),
         np.reshape([logo_key(view, box) for box in key_boxes], (-1, KEY_LENGTH)).astype(np.float32),
     )
@@ -111,9 +117,9 @@ def sample_view(sample: Sample) -> View:
     return View(image, scaling(np.divide(image.shape[::-1], sample.size)))
 
 
-def _surroundings(mark: Array) -> Array:
+def _surroundings(mark: Array, lines: Boxes) -> Array:
     margin = max(0.2 * sizes(mark).min(), 2 * PRINT_HEIGHT)
-    return grown(mark, max(margin, 0.15 * sizes(mark)[0]), margin)
+    return grown(hull(np.vstack([mark, lines])), max(margin, 0.15 * sizes(mark)[0]), margin)
 
 
 def _stamp(sample: Sample) -> Array:
