@@ -5,6 +5,7 @@ import { horizontal, overprinted, vertical } from "./typesetting.js";
 
 const UNREAD = "〓";
 const isDoubtful = (unit) => !unit.details.review && (unit.confidence < DOUBTFUL || unit.text === UNREAD);
+const codePoints = (text) => [...text].map((one) => `U+${one.codePointAt(0).toString(16).toUpperCase()}`).join(" ");
 const middle = (box, axis) => (box[axis] + box[axis + 2]) / 2;
 const distance = (one, other) => Math.hypot(...[0, 1].map((axis) => middle(one, axis) - middle(other, axis)));
 
@@ -87,7 +88,10 @@ export class Proofreader {
       return h("button.reading", { onclick }, h("kbd", `${at + 1}`), h("b", text), h("small", percent(chance)));
     });
     const state = unit.details.review ?? percent(unit.confidence);
-    const current = h("button.reading.current", { onclick: () => this.#type(), title: "Type another reading" });
+    const current = h("button.reading.current", {
+      onclick: () => this.#type(),
+      title: this.isBook && codePoints(unit.text),
+    });
     const left = this.units.filter((each) => this.#isOpen(each)).length;
     this.#inspect(unit.box, [
       h(
