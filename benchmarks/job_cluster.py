@@ -5,10 +5,13 @@ import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from tests import servers
+
+BOOK_PAGES = Path(__file__).resolve().parents[2] / "shared/data/books/pool/images"
 
 
 class Cost(NamedTuple):
@@ -49,6 +52,14 @@ def cluster():
         os.environ.update(s3.environment, PYTHONPATH=str(servers.PLUGIN), TMPDIR=str(folder))
         stack.callback((started := Cluster(folder, redis, s3)).close)
         yield started
+
+
+def book_pages(folder, count):
+    """That many real pages, as links in a new folder. The pool's images repeat."""
+    folder.mkdir()
+    for number, image in enumerate(islice(cycle(sorted(BOOK_PAGES.iterdir())), count)):
+        (folder / f"{number}{image.suffix}").symlink_to(image)
+    return folder
 
 
 def is_running(process):

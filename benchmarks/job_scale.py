@@ -12,6 +12,7 @@ from benchmarks.job_cluster import cluster, cost_of, is_running, stopped
 from tests.job.support import scan
 
 FILES_A_FOLDER = 1000
+SHARD_PAGES = 500
 
 
 def make_scans(folder, pages):
@@ -29,8 +30,8 @@ def measure(pages):
     with cluster() as machines:
         make_scans(scans := machines.folder / "scans", pages)
         dest = machines.folder / "out"
-        worker = machines.start("worker")
-        driver = machines.start("run", "trivial", scans, "--out", dest)
+        worker = machines.start("worker", "--workers", 2)
+        driver = machines.start("run", "trivial", scans, "--out", dest, "--shard-pages", SHARD_PAGES)
         while is_running(driver):
             time.sleep(1)
         driven, worked = cost_of(driver), stopped(worker)

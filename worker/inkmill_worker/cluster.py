@@ -22,7 +22,7 @@ from inkmill_worker.queues import LEASE, Broker, BrokerError, Message, Snapshot
 ASSUMED_WORKERS = 2
 """For cutting a small job into shards before any worker is known."""
 _FIRST_CONTACT_SECONDS = 10
-_POLL_SECONDS = 0.25
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 1.5
 _LISTING_SECONDS = 1
 _LOST_SECONDS = 2
 _NO_WORKER_SECONDS = 5
@@ -69,6 +69,7 @@ class _ClusterRunner:
         self._seen: dict[Key, float] = {}
         self._leases: dict[tuple[bytes, float], float] = {}
         self._listed = self._staffed = time.monotonic()
+        self._pause = _SHORTEST_PAUSE
         self._publisher = ThreadPoolExecutor(1)
         self._publishing: Future[None] | None = None
         self.metrics = metrics.JobMetrics(self._plan)
@@ -81,6 +82,7 @@ class _ClusterRunner:
             self._fill_window(self._track(snapshot), snapshot.slots)
             self._set_problem(self._diagnose(snapshot))
         except (BrokerError, OperationalError, RedisError) as error:
+            self._pause = _LONGEST_PAUSE
             self._set_problem(logs.redacted(f"Waiting for the broker. {error}"))
         self.metrics.show_status(self._progress.status("running"))
         self._publish_ripe_part()
@@ -94,7 +96,10 @@ class _ClusterRunner:
         self._leases = {held.lease: self._leases.get(held.lease, now) for held in snapshot.messages if held.lease}
         flying = {one.shard for one in snapshot.messages if one.plan == self._plan and not self._orphaned(one, now)}
         self._seen |= dict.fromkeys(flying, now)
-        if self._seen.keys() - flying and (not flying or now - self._listed > _LISTING_SECONDS):
+        left = self._seen.keys() - flying
+        # Look about as often as a few shards finish.
+        self._pause = _SHORTEST_PAUSE if 4 * len(left) > len(flying) else min(1.3 * self._pause, _LONGEST_PAUSE)
+        if left and (not flying or now - self._listed > _LISTING_SECONDS):
             self._listed = now
             self._progress.refresh()
             self._seen = {key: when for key, when in self._seen.items() if not self._progress.is_done(*key)}
@@ -138,8 +143,8 @@ class _ClusterRunner:
         if not self._publishing and (ripe := self._progress.ripe_parts()):
             self._publishing = self._publisher.submit(publish, self._drive.job, ripe[0], self._drive.pipeline)
         if not self._publishing:
-            time.sleep(_POLL_SECONDS)
-        elif wait([self._publishing], _POLL_SECONDS).done:
+            time.sleep(self._pause)
+        elif wait([self._publishing], self._pause).done:
             self._publishing.result()
             self._publishing = None
             self._progress.refresh()

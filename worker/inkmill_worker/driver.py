@@ -22,7 +22,7 @@ from inkmill_worker.progress import NOTE_SECONDS, Progress, Status, leave_note
 from inkmill_worker.store import StoreError
 
 _RATE_SECONDS = 120
-_CHECK_SECONDS = 1
+_CHECK_SECONDS = 3
 
 Watcher = Callable[[Job, Status], None]
 
@@ -36,7 +36,7 @@ class Runner(Protocol):
         """Read, but not committed yet."""
 
     def step(self) -> None:
-        """Hand out work and take in results, within about a second."""
+        """Hand out work and take in results, within a few seconds."""
 
     def stop(self) -> None: ...
 

@@ -27,8 +27,8 @@ Place = tuple[str, int, int, str | None, tuple[int, ...]]
 """The stage whose file holds a value, its first and last byte there, and for an array its type and shape."""
 _PLAIN = [field.name for field in fields(Page) if field.name not in ("attachments", "evidence", "scan", "regions")]
 _LENGTH = 8
-_IN_MEMORY = 96 << 20
-_READ_AHEAD = 16 << 20
+_IN_MEMORY = 16 << 20
+_READ_AHEAD = 8 << 20
 _TAIL = 1 << 18
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from inkmill_worker.job import CANCELLED, NOTE, PARTS, SUCCESS, Job, Shard
 
-NOTE_SECONDS = 5
+NOTE_SECONDS = 10
 State = Literal["running", "stopped", "cancelled", "finished"]
 
 
@@ -144,6 +144,6 @@ def read_status(job: Job) -> Status:
         note = json.loads(job.store.read(NOTE))
     except FileNotFoundError:
         return progress.status("stopped")
-    if note["state"] == "running" and time.time() - note["time"] < 6 * NOTE_SECONDS:
+    if note["state"] == "running" and time.time() - note["time"] < 3 * NOTE_SECONDS:
         return progress.status("running", note["rate"], note["problem"])
     return progress.status("stopped", problem=note["problem"])

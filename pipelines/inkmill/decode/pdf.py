@@ -115,6 +115,8 @@ class PdfScan(Scan):
 
 class PdfDocument(Document):
     format = "PDF"
+    _reach: range
+    """The pages of the file that PDFium has been shown."""
 
     @contextmanager
     def page(self, index: int) -> Iterator[pdfium.PdfPage]:
