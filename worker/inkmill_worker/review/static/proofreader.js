@@ -85,7 +85,13 @@ export class Proofreader {
     const others = unit.alternatives.slice(0, 9).map((text, at) => {
       const chance = unit.alternative_confidences[at];
       const onclick = () => inTurn(() => this.#set(text));
-      return h("button.reading", { onclick }, h("kbd", `${at + 1}`), h("b", text), h("small", percent(chance)));
+      return h(
+        "button.reading",
+        { onclick, title: this.isBook && codePoints(text) },
+        h("kbd", `${at + 1}`),
+        h("b", text),
+        h("small", percent(chance)),
+      );
     });
     const state = unit.details.review ?? percent(unit.confidence);
     const current = h("button.reading.current", {
