@@ -78,6 +78,23 @@ LAYOUTS = {
         Amount due|#
         Prepared by: #|
         """,
+    "an audit trail": """
+        Signer Events|Signature
+        Ann Orel|Signed: 5/4/2021 10:02 AM
+        |Signature Adoption: Drawn on Device
+        |
+        Witness Events|Signature
+        Notary Events|Signature
+        """,
+    "a company that acts through another": """
+        ALDER WORKS L.P.|
+        By: Alder Holdings LLC|
+        Its: General Partner|
+        |
+        |
+        |
+        By: @|
+        """,
     "a lease": """
         Tenant: @|Date: #
         |

@@ -14,7 +14,7 @@ from inkmill.signatures.surroundings import Surroundings
 from inkmill.signatures.vocabulary import Meaning, is_bare_caption, mark_in
 
 DOUBTFUL, LIKELY, SURE = 0.25, 0.48, 0.55
-"""A mark's strength from which it raises a doubt, is reported, and signs a place by itself."""
+"""A mark's strength from which it raises a doubt, signs a place, and makes one where no caption asks for it."""
 _LETTERHEAD_SHARE = 0.16
 # A mark between two lines goes to the one that asks for a signature.
 _HANDICAP = {Call.PLACE: 0.0, Call.OPEN: 0.2, Call.NO: 0.35}
@@ -164,14 +164,15 @@ def _gaps(slots: list[Slot], places: list[Candidate], page: Surroundings) -> lis
         ]
         if not level + in_column or page.leads_rule(slot.source):
             continue
-        reach = grown(slot.zone(em), 0, em)[None]
+        reach = (slot.zone(em) + np.array([0, -em, 0, 2.5 * em]))[None]
         if intersections(reach, np.array([place.slot.zone(em) for place in places + found])).any():
             continue
         reading = page.read[slot.source]
         is_twin = reading.meaning in (Meaning.PERSON, Meaning.PARTY, Meaning.NAME, Meaning.ATTEST) and any(
             place.slot.shape == Shape.MARK for place in level
         )
-        if is_twin or (is_bare_caption(reading.text) and (level or not page.is_label(slot.source))):
+        asks = reading.meaning == Meaning.SIGN and is_bare_caption(reading.text)
+        if is_twin or (asks and (level or not page.is_label(slot.source))):
             guessed = is_twin and not page.over(slot, 8)
             found.append(Candidate(index, slot, Caption(Call.PLACE, slot.source), guessed=guessed))
     return found

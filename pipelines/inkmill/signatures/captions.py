@@ -36,9 +36,15 @@ def _of_label(slot: Slot, page: Surroundings) -> Caption:
     text = page.read[slot.source].text
     if not is_bare_caption(text):
         return Caption(Call.NO, slot.source)
-    # `By: Alder Holdings, its general partner` only says who acts.
     label, value = label_and_value(text)
-    return Caption(Call.OPEN if len(label) < 4 and label.isascii() and len(value) > 3 else Call.PLACE, slot.source)
+    # `By: Alder Holdings` only says who acts, and `Signed: 4 May` when.
+    is_statement = label.isascii() and len(value) > 3 and (len(label) < 4 or label.casefold() == "signed")
+    # With no colon, bracket or box, the word may be a heading, as on an e-signature service's certificate.
+    x0, y0, _, y1 = page.phrases[slot.source]
+    walls = page.layout.walls
+    is_boxed = ((np.abs(walls[:, 0] - x0) < 1.5 * page.em) & (walls[:, 1] < y0) & (walls[:, 3] > y1)).any()
+    is_heading = text.isascii() and text[-1].isalpha() and not (value or is_boxed or page.layout.labels[slot.source])
+    return Caption(Call.OPEN if is_statement or is_heading else Call.PLACE, slot.source)
 
 
 def _of_line(slot: Slot, page: Surroundings) -> Caption:
@@ -78,13 +84,14 @@ def _of_uncaptioned(slot: Slot, page: Surroundings, left: int | None, under: int
         return Caption(Call.PLACE if _is_dated(slot, page) or below in SIGNER else Call.OPEN, left)
     if before.legible and len(before.text) > 3 and before.meaning != Meaning.PERSON:
         return Caption(Call.NO, left)
-    if slot.shape != Shape.MARK and _bears_print(slot, page):
-        return Caption(Call.NO, under)
     is_own = under is not None and not page.leads_rule(under)
     if is_own and below in _ASKING and left is None:
         return Caption(Call.PLACE, under)
     if slot.x1 - slot.x0 > _WIDEST_PLACE * page.em:
-        return Caption(Call.NO)
+        return Caption(Call.OPEN if page.holds_mark(slot) else Call.NO)
+    if slot.shape != Shape.MARK and _bears_print(slot, page):
+        heading = _asking_heading(slot, page) if left is None else None
+        return Caption(Call.NO, under) if heading is None else Caption(Call.PLACE, heading)
     in_body = _LETTERHEAD_SHARE < slot.base / len(page.read.image) < _FOOTER_SHARE
     if (below == Meaning.NAME and not _is_captioned_in_turn(slot, page, under)) or (
         is_own and below in SIGNER and in_body
@@ -92,10 +99,14 @@ def _of_uncaptioned(slot: Slot, page: Surroundings, left: int | None, under: int
         return Caption(Call.PLACE, under)
     if before.meaning == Meaning.PERSON and _is_dated(slot, page):
         return Caption(Call.PLACE, left)
+    heading = _asking_heading(slot, page) if left is None else None
+    return Caption(Call.OPEN, left) if heading is None else Caption(Call.PLACE, heading)
+
+
+def _asking_heading(slot: Slot, page: Surroundings) -> int | None:
+    """Such as `ATTEST:` over a bare rule."""
     heading = next(iter(page.over(slot, 5.5)), None)
-    if left is None and page.read[heading].meaning in _ASKING and not page.captions_another(heading):
-        return Caption(Call.PLACE, heading)
-    return Caption(Call.OPEN, left)
+    return heading if page.read[heading].meaning in _ASKING and not page.captions_another(heading) else None
 
 
 def _bears_print(slot: Slot, page: Surroundings) -> bool:

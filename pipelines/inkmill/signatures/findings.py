@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
-from inkmill.arrays import Array
+from inkmill.arrays import Array, Pixels
 from inkmill.boxes import areas, around, centres, hull, intersections, sizes
 from inkmill.imaging import grown, moved_points
 from inkmill.page import Box, Region
@@ -29,7 +30,10 @@ _SOURCES = {
     Shape.MARK: "mark",
     Shape.GAP: "caption",
 }
-_CLASSIFIER_DOUBTS, _CLASSIFIER_AGREES = 0.4, 0.85
+_CLASSIFIER_DOUBTS, _CLASSIFIER_AGREES = 0.4, 0.7
+_SECONDED = 0.36
+"""A weaker mark signs a place if the classifier also calls the whole place signed."""
+_PALEST_STROKE, _SHORTEST_STROKE = 228, 13
 _LEAST_INK = 0.2
 """In square ems: about two letters."""
 
@@ -46,6 +50,12 @@ def mark_strengths(detector_scores: Array, classifier_scores: Array) -> Array:
     return detector_scores * classifier_scores**0.25
 
 
+def _has_strokes(crop: Pixels) -> bool:
+    """Dust can look like a faded signature, and is then a doubt at most."""
+    stats = cv2.connectedComponentsWithStats(cv2.compare(crop, _PALEST_STROKE, cv2.CMP_LT))[2][1:]
+    return bool((stats[:, cv2.CC_STAT_HEIGHT] >= min(_SHORTEST_STROKE, 0.3 * len(crop))).any())
+
+
 class Findings:
     """`scores` and `attention` are the classifier's, for each of the survey's zones."""
 
@@ -57,6 +67,8 @@ class Findings:
         self.scores, self.attention, self.zones = (each[len(found) :] for each in (scores, attention, survey.zones()))
         is_seal = found.class_shares[:, 1] > 0.5
         strengths = np.where(is_seal, found.scores, mark_strengths(found.scores, scores[: len(found)]))
+        specks = np.array([not _has_strokes(cut(survey.image, box)) for box in found.boxes], bool)
+        strengths[specks] = strengths[specks].clip(max=DOUBTFUL)
         self.marks = [
             Mark(found.boxes[index], "seal" if is_seal[index] else "handwriting", float(strengths[index]), index)
             for index in np.argsort(-strengths).tolist()
@@ -155,7 +167,7 @@ class Findings:
         pen = max(
             (mark for mark in place.marks if mark.kind == "handwriting"), key=lambda mark: mark.strength, default=None
         )
-        written = pen and (pen.strength >= SURE or (pen.strength >= LIKELY and score >= _CLASSIFIER_AGREES))
+        written = pen and pen.strength >= (_SECONDED if score >= _CLASSIFIER_AGREES else LIKELY)
         if worded:
             yield Finding(SIGNED, 0.9, worded[0])
         elif pen and written:

@@ -123,9 +123,12 @@ def _phrases(
         cores[y0:y1, x0:x1] = 1
     joined = cv2.morphologyEx(cores, cv2.MORPH_CLOSE, np.ones((1, round(0.55 * em) | 1), np.uint8))
     ends = [(x - 5, y - em, x + 5, y + 0.3 * em) for x0, y, x1, _ in rules.tolist() for x in (x0, x1)]
-    edges = [(x - 4, y0, x + 4, y1) for x0, y0, x1, y1 in marks.tolist() for x in (x0, x1)]
-    for x0, y0, x1, y1 in (np.array([*ends, *edges, *walls]).reshape(-1, 4) / 2 + [0, 0, 1, 1]).clip(0).astype(int):
+    edges = [(x0 - 6, y0, x0 + 6, y0 + 0.75 * (y1 - y0)) for x0, y0, _, y1 in marks.tolist()]
+    words = cv2.morphologyEx(cores, cv2.MORPH_CLOSE, np.ones((1, 3), np.uint8))
+    for x0, y0, x1, y1 in (np.array([*ends, *walls]).reshape(-1, 4) / 2 + [0, 0, 1, 1]).clip(0).astype(int):
         joined[y0:y1, x0:x1] = cores[y0:y1, x0:x1]
+    for x0, y0, x1, y1 in (np.array(edges).reshape(-1, 4) / 2).clip(0).astype(int):
+        joined[y0:y1, x0:x1] &= words[y0:y1, x0:x1]
     count, labels = cv2.connectedComponents(joined)
     owners = labels[tuple((centres(glyphs)[:, ::-1] / 2).astype(int).T)]
     phrases = np.tile([shape[1], shape[0], 0, 0], (count, 1))

@@ -57,7 +57,9 @@ def shared_width(boxes: Boxes, x0: float, x1: float) -> Array:
 
 def printed(layout: Layout, marks: Boxes) -> Array:
     """Which phrases are not just pieces of a signature."""
-    return intersections(layout.phrases, marks).sum(1) < 0.75 * areas(layout.phrases)
+    # The name or caption beneath a signature often lies in the foot of its box.
+    bodies = marks - np.outer(sizes(marks)[:, 1], [0, 0, 0, 0.2])
+    return layout.labels | (intersections(layout.phrases, bodies).sum(1) < 0.7 * areas(layout.phrases))
 
 
 def find_slots(layout: Layout, marks: Boxes, page_shape: Sequence[int], every_label: bool = False) -> list[Slot]:
