@@ -38,7 +38,8 @@ def read_image(pipeline, data):
 
 
 def contracts(args):
-    from inkmill_training.signatures.contracts import CONDITIONS, STYLES, Drafter
+    from inkmill_training.signatures.block_styles import STYLES
+    from inkmill_training.signatures.contracts import CONDITIONS, Drafter
     from inkmill_training.signatures.material import load_material
 
     signatures = load_material(args.data, validation=True).signatures

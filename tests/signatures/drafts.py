@@ -17,13 +17,16 @@ from pypdf.generic import (
 
 import inkmill
 from inkmill.pipeline import load_pipeline
+from inkmill_training.signatures import pen
 from inkmill_training.signatures.contracts import Drafter
+
+SIGNATURE = pen.scribble(np.random.default_rng(2))
 
 
 def scanned(path, *fillings, style="labels_before", condition="clean", seed=1):
     """Write a signature page whose places hold `fillings` in turn; any further place is signed."""
     queue = iter(fillings)
-    drafter = Drafter(np.random.default_rng(seed), filling=lambda: next(queue, "signature"))
+    drafter = Drafter(np.random.default_rng(seed), [SIGNATURE], filling=lambda: next(queue, "signature"))
     contract = drafter.contract(style, condition, body_pages=0)
     path.parent.mkdir(parents=True, exist_ok=True)
     cv2.imwrite(str(path), contract.pages[0])

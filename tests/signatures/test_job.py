@@ -17,7 +17,7 @@ def test_folders_of_pages_become_a_report_with_exceptions_first(tmp_path):
     assert run.returncode == 3
     assert pq.read_table(out / "documents")["verdict"].to_pylist() == ["signed", "needs_review", "partly_signed"]
 
-    subprocess.run([*INKMILL, "export", out, "--format", "csv", "--out", report], check=True)
+    assert subprocess.run([*INKMILL, "export", out, "--format", "csv", "--out", report]).returncode == 3
     contracts, places = (
         list(csv.DictReader((report / f"{name}.csv").read_text("utf-8-sig").splitlines()))
         for name in ("contracts", "places")

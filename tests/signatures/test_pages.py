@@ -5,11 +5,11 @@ import pytest
 import inkmill
 from inkmill.errors import SetupError, UsageError
 from inkmill_training.signatures import pen
-from inkmill_training.signatures.contracts import STYLES
+from inkmill_training.signatures.block_styles import STYLES
 from inkmill_training.signatures.forms import FormPrinter
 from inkmill_training.signatures.material import Material
 from inkmill_training.signatures.sheet import Sheet
-from tests.signatures.drafts import judged, scanned
+from tests.signatures.drafts import SIGNATURE, judged, scanned
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -70,7 +70,7 @@ def test_a_blank_page_of_any_shape_has_no_signature_block(tmp_path, shape):
 
 def test_a_template_gives_the_places_as_a_spreadsheet_saves_them(tmp_path):
     sheet = Sheet(np.full((2200, 1700), 255, np.uint8))
-    sheet.press(pen.scribble(np.random.default_rng(1)), 260, 1560)
+    sheet.press(SIGNATURE, 260, 1560)
     cv2.imwrite(str(tmp_path / "page.png"), sheet.image)
     fields = tmp_path / "fields.csv"
     fields.write_text(

@@ -93,9 +93,8 @@ def _of_uncaptioned(slot: Slot, page: Surroundings, left: int | None, under: int
         heading = _asking_heading(slot, page) if left is None else None
         return Caption(Call.NO, under) if heading is None else Caption(Call.PLACE, heading)
     in_body = _LETTERHEAD_SHARE < slot.base / len(page.read.image) < _FOOTER_SHARE
-    if (below == Meaning.NAME and not _is_captioned_in_turn(slot, page, under)) or (
-        is_own and below in SIGNER and in_body
-    ):
+    is_named = is_own and below in SIGNER and page.read[under].legible and len(before.text) <= 3
+    if (below == Meaning.NAME and not _is_captioned_in_turn(slot, page, under)) or (is_named and in_body):
         return Caption(Call.PLACE, under)
     if before.meaning == Meaning.PERSON and _is_dated(slot, page):
         return Caption(Call.PLACE, left)
@@ -163,7 +162,11 @@ def _column_header(cell: Slot, page: Surroundings) -> int | None:
             level = np.flatnonzero(
                 page.is_print & (np.abs(page.phrases[:, 1] - page.phrases[phrase, 1]) < 0.6 * page.em)
             )
-            return phrase if any(page.read[other].meaning in (*FILLED_IN, Meaning.PARTY) for other in level) else None
+            return (
+                phrase
+                if any(page.read[other].meaning in (*FILLED_IN, Meaning.PARTY) for other in level.tolist())
+                else None
+            )
         if reading.meaning == Meaning.PROSE or (reading.meaning in FILLED_IN and page.ends_its_row(phrase, 0.6)):
             return None
     return None

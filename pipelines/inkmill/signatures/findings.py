@@ -14,7 +14,7 @@ from inkmill.signatures.blocks import DOUBTFUL, LIKELY, SURE, find_places, in_le
 from inkmill.signatures.candidates import Candidate, Mark
 from inkmill.signatures.crops import cut
 from inkmill.signatures.evidence import evidence_picture
-from inkmill.signatures.layout import INK_LEVEL
+from inkmill.signatures.layout import INK_LEVEL, darker
 from inkmill.signatures.parties import signers_of
 from inkmill.signatures.places import EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
 from inkmill.signatures.reading import Reader
@@ -45,14 +45,14 @@ class Finding(NamedTuple):
     note: str | None = None
 
 
-def mark_strengths(detector_scores: Array, classifier_scores: Array) -> Array:
+def _mark_strengths(detector_scores: Array, classifier_scores: Array) -> Array:
     """Both networks must believe in a signature."""
     return detector_scores * classifier_scores**0.25
 
 
 def _has_strokes(crop: Pixels) -> bool:
     """Dust can look like a faded signature, and is then a doubt at most."""
-    stats = cv2.connectedComponentsWithStats(cv2.compare(crop, _PALEST_STROKE, cv2.CMP_LT))[2][1:]
+    stats = cv2.connectedComponentsWithStats(darker(crop, _PALEST_STROKE))[2][1:]
     return bool((stats[:, cv2.CC_STAT_HEIGHT] >= min(_SHORTEST_STROKE, 0.3 * len(crop))).any())
 
 
@@ -66,7 +66,7 @@ class Findings:
         found = survey.marks
         self.scores, self.attention, self.zones = (each[len(found) :] for each in (scores, attention, survey.zones()))
         is_seal = found.class_shares[:, 1] > 0.5
-        strengths = np.where(is_seal, found.scores, mark_strengths(found.scores, scores[: len(found)]))
+        strengths = np.where(is_seal, found.scores, _mark_strengths(found.scores, scores[: len(found)]))
         specks = np.array([not _has_strokes(cut(survey.image, box)) for box in found.boxes], bool)
         strengths[specks] = strengths[specks].clip(max=DOUBTFUL)
         self.marks = [
@@ -74,11 +74,9 @@ class Findings:
             for index in np.argsort(-strengths).tolist()
             if strengths[index] >= (LIKELY if is_seal[index] else DOUBTFUL)
         ]
-        pen = np.array([mark.box for mark in self.marks if mark.kind != "seal" and mark.strength >= LIKELY]).reshape(
-            -1, 4
-        )
+        pen = [mark.box for mark in self.marks if mark.kind != "seal" and mark.strength >= LIKELY]
         reader = Reader(survey.image, survey.layout, language, survey.own_text)
-        self.page = Surroundings(reader, pen)
+        self.page = Surroundings(reader, np.array(pen).reshape(-1, 4))
         self.places = find_places(survey.slots, self.marks, self.page)
 
     def exhibit(self) -> str | None:
@@ -87,7 +85,8 @@ class Findings:
         return heading if is_exhibit(heading) else None
 
     def regions(self) -> tuple[list[Region], dict[str, bytes]]:
-        regions, evidence, owners = [], {}, {}
+        regions, evidence = [], {}
+        owners: dict[Mark, tuple[int, Finding]] = {}
         signers = signers_of(self.places, self.page)
         for number, (place, (party, role)) in enumerate(zip(self.places, signers, strict=True)):
             finding, name = self._finding(place), f"place-{number}.jpg"

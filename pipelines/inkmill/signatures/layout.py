@@ -39,7 +39,7 @@ def find_layout(image: Pixels, marks: Boxes, bracketed_labels: bool) -> Layout:
     `bracketed_labels` is for Chinese, Japanese and Korean, where a label may end in a bracket and no colon.
     """
     image = image[: len(image) // _SQUEEZE * _SQUEEZE, : image.shape[1] // _SQUEEZE * _SQUEEZE]
-    faint, ink = cv2.compare(image, _RULE_LEVEL, cv2.CMP_LT), cv2.compare(image, INK_LEVEL, cv2.CMP_LT)
+    faint, ink = darker(image, _RULE_LEVEL), darker(image, INK_LEVEL)
     level, upright = _runs(faint), _runs(cv2.transpose(faint))
     walls = _outside(_thin_lines(upright, 1, _SHORTEST_RUN)[:, [1, 0, 3, 2]], marks)
     _erase(ink, level, _outside(_thin_lines(level, _WIDEST_BREAK, _SHORTEST_RULE), marks))
@@ -54,9 +54,14 @@ def find_layout(image: Pixels, marks: Boxes, bracketed_labels: bool) -> Layout:
         level[y0:y1, x0 // _SQUEEZE : (x1 - 1) // _SQUEEZE + 1] = 1
     rules = _outside(_thin_lines(level | _faint_lines(image), _WIDEST_BREAK, _SHORTEST_RULE, least_inked=0.3), marks)
     glyphs = blots[((height >= 0.3 * em) | ((width >= 0.5 * em) & (height > 5))) & (height < 1.8 * em)]
+    glyphs = glyphs[sizes(glyphs)[:, 0] < 9 * em]
     phrases, last_glyphs = _phrases(glyphs, image.shape, em, rules, walls, marks)
     dots = blots[(np.maximum(width, height) < 0.33 * em) & (width * height >= 2)]
     return Layout(em, rules, walls, phrases, _labels(phrases, last_glyphs, dots, em, bracketed_labels))
+
+
+def darker(image: Pixels, level: int) -> Pixels:
+    return cv2.threshold(image, level - 1, 255, cv2.THRESH_BINARY_INV)[1]
 
 
 def _outside(lines: Boxes, marks: Boxes) -> Boxes:
@@ -80,7 +85,7 @@ def _faint_lines(image: Pixels) -> Pixels:
     """Fine dots and hairlines, which show once the page is squeezed from the sides."""
     dark = (cv2.blur(image, (9, 1))[:, _SQUEEZE // 2 :: _SQUEEZE] < _FAINT_LEVEL).view(np.uint8)
     thick = cv2.dilate(cv2.erode(dark, np.ones((7, 1), np.uint8)), np.ones((13, 3), np.uint8))
-    return cv2.morphologyEx(dark & ~thick, cv2.MORPH_OPEN, _flat_kernel(28))
+    return cv2.morphologyEx(cv2.subtract(dark, thick), cv2.MORPH_OPEN, _flat_kernel(28))
 
 
 def _erase(ink: Pixels, runs: Pixels, lines: Boxes) -> None:
@@ -103,13 +108,22 @@ def _thin_lines(runs: Pixels, widest_break: int, shortest: int, least_inked: flo
     for outline in cv2.findContours(bridged, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(outline)
         held = runs[y : y + height, x : x + width] & bridged[y : y + height, x : x + width]
-        thickness, lengths = held.sum(0), held.sum(1)
-        if (thickness > 0).mean() >= least_inked and (thickness <= _THICKEST_RULE).mean() > 0.35:
-            # A leaning line fills its rows evenly; a pen stroke along a level one does not.
-            rows = np.flatnonzero(lengths >= 0.5 * lengths.max())
-            if rows[-1] - rows[0] < 10 + 0.04 * width * _SQUEEZE:
-                lines.append((x * _SQUEEZE, y + rows[0], (x + width) * _SQUEEZE, y + rows[-1] + 1))
+        if (rows := _rows_of_line(held, least_inked)) is not None:
+            lines.append((x * _SQUEEZE, y + rows[0], (x + width) * _SQUEEZE, y + rows[-1] + 1))
     return np.array(lines, int).reshape(-1, 4)
+
+
+def _rows_of_line(held: Pixels, least_inked: float) -> Array | None:
+    """The rows of a squeezed patch that a thin line takes up, if it holds one."""
+    thickness, lengths, width = held.sum(0), held.sum(1), held.shape[1]
+    if (thickness > 0).mean() >= least_inked and (thickness <= _THICKEST_RULE).mean() > 0.35:
+        # A leaning line fills its rows evenly; a pen stroke along a level one does not.
+        rows = np.flatnonzero(lengths >= 0.5 * lengths.max())
+        if rows[-1] - rows[0] < 10 + 0.04 * width * _SQUEEZE:
+            return rows
+    # Under a heavy stroke, the rule is the few rows that run the whole way.
+    rows = np.flatnonzero(lengths >= 0.95 * width)
+    return rows if 0 < len(rows) <= _THICKEST_RULE // 2 + 1 and width * _SQUEEZE > 2 * _SHORTEST_RULE else None
 
 
 def _phrases(
@@ -128,7 +142,7 @@ def _phrases(
     for x0, y0, x1, y1 in (np.array([*ends, *walls]).reshape(-1, 4) / 2 + [0, 0, 1, 1]).clip(0).astype(int):
         joined[y0:y1, x0:x1] = cores[y0:y1, x0:x1]
     for x0, y0, x1, y1 in (np.array(edges).reshape(-1, 4) / 2).clip(0).astype(int):
-        joined[y0:y1, x0:x1] &= words[y0:y1, x0:x1]
+        joined[y0:y1, x0:x1] = np.minimum(joined[y0:y1, x0:x1], words[y0:y1, x0:x1])
     count, labels = cv2.connectedComponents(joined)
     owners = labels[tuple((centres(glyphs)[:, ::-1] / 2).astype(int).T)]
     phrases = np.tile([shape[1], shape[0], 0, 0], (count, 1))

@@ -86,12 +86,12 @@ class Reader:
         layout: tesseract.Layout = "sparse" if box[3] - box[1] > 1.6 * self.layout.em else "line"
         words = [word for line in tesseract.read([self._picture(box)], self.language, layout, 150)[0] for word in line]
         text = text_of(words).strip("_ ")
-        return Reading(text, meaning_of(text), bool(words) and np.mean([w.confidence for w in words]) > _LEGIBLE)
+        return Reading(text, meaning_of(text), sum(word.confidence for word in words) > _LEGIBLE * len(words))
 
     def _own_text(self, own: OwnText, box: Array) -> str:
         middles = own.boxes + np.outer(own.boxes[:, 3] - own.boxes[:, 1], [0, 0.35, 0, -0.35])
         held = np.flatnonzero(intersections(middles, box[None])[:, 0] > 0.3 * areas(middles))
-        return text_of([Word(own.texts[index], (0, 0, 0, 0)) for index in held])
+        return text_of([Word(own.texts[index], (0, 0, 0, 0)) for index in held.tolist()])
 
     def _picture(self, box: Array) -> Pixels:
         """The phrase with its punctuation, without rules, on a white border."""

@@ -18,13 +18,12 @@ class TemplateField(NamedTuple):
 
 
 def read_template(path: Path) -> list[TemplateField]:
-    header, *rows = list(read_rows(path, "The --fields file", _COLUMNS)) or [None]
-    if header is None or not rows or not set(_COLUMNS) <= set(header.cells):
+    rows = list(read_rows(path, "The --fields file", _COLUMNS))
+    if len(rows) < 2 or not set(_COLUMNS) <= set(rows[0].cells):
         raise UsageError(f"The --fields file needs the heading row {','.join(_COLUMNS)} and a row for each place.")
     fields = []
-    for row in rows:
-        assert row is not None
-        party, page, *edges = (row.cell(header.cells.index(column)) for column in _COLUMNS)
+    for row in rows[1:]:
+        party, page, *edges = (row.cell(rows[0].cells.index(column)) for column in _COLUMNS)
         where = f"Line {row.line} of the --fields file"
         if page.casefold() != "last" and not (page.isdecimal() and int(page) > 0):
             raise UsageError(f"{where}: the page is a number from 1, or `last`, not {page!r}.")

@@ -139,7 +139,7 @@ _MARK_WORDING = {
     ),
     "e_signature": _either(
         r"docusigned ?by",
-        r"\b(?:electronically |e-?)signed by",
+        r"\b(?:electronically |e-?)signed by:? ?\w",
         r"^\W*[0-9a-f]{13,16}\.{2,3}$",
         r"\(\w{3} \d\d?,? 20\d\d,? \d\d?:\d\d",
     ),

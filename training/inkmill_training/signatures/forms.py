@@ -184,6 +184,6 @@ class FormPrinter:
         middle = rng.uniform(0, _SHAPE[::-1])
         if self.marks and rng.random() < 0.5:
             middle = pick(rng, self.marks)[0].reshape(2, 2).mean(0) + rng.normal(0, (70, 35))
-        box = self.sheet.press(mask, *(middle - len(mask) / 2), rng.uniform(0.35, 0.9))
+        box = self.sheet.press(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.9))
         self.marks.append((box, 1))
         self.decoys.append(box)

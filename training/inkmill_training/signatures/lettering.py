@@ -40,7 +40,7 @@ HANGUL = "김이박최정강조윤장임한오서신민준현우지영수진은�
 
 
 def pick(rng: Generator, choices: Sequence[T]) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def invented_word(rng: Generator) -> str:

@@ -37,6 +37,10 @@ def leaning(mask: Pixels, degrees: float, slant: float = 0) -> Pixels:
     return trimmed(cv2.warpAffine(mask, np.column_stack([linear, -corners.min(0)]), shape.tolist()))
 
 
+def _grid_points(path: str) -> Array:
+    return np.array([divmod(int(pair), 10) for pair in path.split()])
+
+
 def _inked(strokes: list[Array], rng: Generator) -> Pixels:
     """Draw smooth curves near the points of each stroke."""
     for _ in range(3):
@@ -98,7 +102,7 @@ def written_date(rng: Generator) -> Pixels:
     for index, figure in enumerate(text):
         size = rng.uniform(0.8, 1.2) * np.array([3.4, rng.uniform(5.5, 9) if figure == "/" else 4.8])
         for path in _FIGURES[figure].split("|"):
-            points = np.array([[int(x), int(y)] for x, y in path.split()]) - 4.5
+            points = _grid_points(path) - 4.5
             strokes.append((points + rng.normal(0, 0.55, points.shape)) * size + [index * pitch, rng.normal(0, 2)])
     return leaning(_inked(strokes, rng), rng.normal(1, 3), rng.uniform(-0.1, 0.5))
 
@@ -114,7 +118,7 @@ def stray_stroke(rng: Generator) -> Pixels:
     """A tick, a cross, a dash, a ring or an arrow."""
     shapes = ("05 29 29 90", "00 55 99|90 55 09", "09 55 90", "04 55 94", "50 03 08 59 97 92 30", "05 95|73 95 95 77")
     size = rng.uniform((5, 4), (22, 8))
-    paths = [np.array([[int(x), int(y)] for x, y in path.split()]) for path in pick(rng, shapes).split("|")]
+    paths = [_grid_points(path) for path in pick(rng, shapes).split("|")]
     return trimmed(_inked([(path + rng.normal(0, 0.3, path.shape)) * size for path in paths], rng))
 
 

@@ -70,7 +70,7 @@ class MarkRecipe(_SignatureRecipe):
     def _view(page: Annotated, aims: Boxes, rng: Generator) -> Annotated:
         scale = log_uniform(rng, 0.7, 1.45) * np.exp(rng.normal(0, 0.08, 2))
         reach, extent = np.array(_VIEW[::-1]) / scale / 2, np.array(page.image.shape[::-1])
-        centre = centres(pick(rng, aims)) + rng.uniform(-0.7, 0.7, 2) * reach if len(aims) else rng.uniform(0, extent)
+        centre = centres(rng.choice(aims)) + rng.uniform(-0.7, 0.7, 2) * reach if len(aims) else rng.uniform(0, extent)
         centre = np.minimum(np.maximum(centre, 0.9 * reach), np.maximum(extent - 0.9 * reach, extent / 2))
         view = page.window(centre, _VIEW, scale, rng.normal(0, 2))
         return replace(view, image=_rescanned(view.image, rng))
@@ -169,14 +169,14 @@ def _crop(form: Form, signed: bool, rng: Generator, varied: bool = False) -> tup
     if signed and not len(signatures):
         return None
     if signed:
-        aim = pick(rng, signatures)
+        aim = rng.choice(signatures)
         slack = pick(rng, ((0.25, 0.4),) * 3 + ((0.6, 0.8), (1.3, 0.4))) if varied else (0.25, 0.4)
         box = aim + rng.uniform(-0.04, np.tile(slack, 2)) * np.tile(sizes(aim), 2) * [-1, -1, 1, 1]
     else:
         extent = np.array([log_uniform(rng, 130, 520), log_uniform(rng, 50, 190)])
         middle = rng.uniform(extent / 2, page.image.shape[::-1] - extent / 2)
         if len(form.decoys) and rng.random() < 0.78:
-            aim = pick(rng, form.decoys)
+            aim = rng.choice(form.decoys)
             if rng.random() < 0.6:
                 extent = np.maximum(sizes(aim) * rng.uniform(1.05, 1.7, 2), (90, 40))
             middle = centres(aim) + rng.uniform(-0.2, 0.2, 2) * extent
