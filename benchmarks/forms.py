@@ -27,6 +27,7 @@ from inkmill import tesseract
 from inkmill.boxes import overlaps
 from inkmill.decode import open_document
 from inkmill.forms.enrolment import enrol
+from inkmill.forms.files import FORM_FILE
 from inkmill.forms.logos import DETECTOR, find_logos
 from inkmill.imaging import even_light, whole
 from inkmill.nets.models import SUFFIX, Models
@@ -100,6 +101,8 @@ def scan_of(image):
 def enrol_issuers(folder, numbers, with_fields=True):
     models = Models()
     for number in numbers:
+        if (folder / str(number) / FORM_FILE).exists():
+            continue
         bill = issuer(number).bill(np.random.default_rng(number))
         fields = {name: whole(box, (WIDTH, HEIGHT)) for name, box in bill.boxes.items() if with_fields}
         enrol(folder, str(number), scan_of(bill.image), fields, whole(bill.logo, (WIDTH, HEIGHT)), models=models)
@@ -151,10 +154,11 @@ def library(args):
         (scans := Path(scratch) / "scans").mkdir()
         for count, (_, bill) in enumerate(degraded_bills(range(FORMS), args.copies)):
             cv2.imwrite(str(scans / f"{count}.jpg"), bill.image)
-        enrol_issuers(folder / "forms", range(FORMS))
         for size in (FORMS, args.forms):
-            enrol_issuers(folder / "forms", range(FORMS, size), with_fields=False)
-            seconds = children_seconds(job([scans], folder / "forms", dest := folder / f"results-{size}"))
+            forms = folder / f"forms-{size}"
+            enrol_issuers(forms, range(FORMS))
+            enrol_issuers(forms, range(FORMS, size), with_fields=False)
+            seconds = children_seconds(job([scans], forms, dest := folder / f"results-{size}"))
             pages = pq.read_table(dest / "pages").to_pylist()
             right = sum(page["label"] == str(int(Path(page["document"]).stem) % FORMS) for page in pages)
             figures[size] = {"pages": len(pages), "identified": right, "seconds_a_page": seconds / len(pages)}

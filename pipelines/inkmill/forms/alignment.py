@@ -126,7 +126,7 @@ class Matches:
 
 
 def inside(points: Array, box: Array) -> Array:
-    return ((points >= box[:2]) & (points <= box[2:])).all(-1)
+    return np.asarray(((points >= box[:2]) & (points <= box[2:])).all(-1))
 
 
 def _signs(codes: Array) -> Array:

@@ -133,7 +133,8 @@ class _Target:
     def _rivals(self, label: Array, view: View, scale: float, depth: float) -> list[tuple[float, Array]]:
         """The places up and down the page that look like the label."""
         scores, (across, down) = slide_all(self.sample, label, view, scale, (3 * self.height, depth))
-        best, rivals = scores.max(1), []
+        best = scores.max(1)
+        rivals: list[tuple[float, Array]] = []
         while len(rivals) < _RIVALS and best.max() > _LEAST_FAR:
             row = int(best.argmax())
             rivals.append((float(best[row]), np.array([across[scores[row].argmax()], down[row]])))

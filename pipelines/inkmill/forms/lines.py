@@ -52,7 +52,7 @@ class Strip:
         )
         self.picture = cv2.divide(picture, paper, scale=255)
         level, _ = cv2.threshold(self.picture[core], 0, 255, cv2.THRESH_OTSU)
-        ink = cv2.threshold(
+        ink: Pixels = cv2.threshold(
             self.picture, min(level + 0.2 * (255 - level), 255 - _FAINTEST_INK), 1, cv2.THRESH_BINARY_INV
         )[1]
         # Widened first, so that a rule that leans a little is still one straight stroke.
@@ -75,7 +75,7 @@ class Strip:
         height = LETTER / self.scale
         near = self.among(grown(box, np.inf, 0.9 * height)) & self._reach_into(self.blots, grown(box, 0.5 * height, 0))
         letters = near & (sizes(self.blots)[:, 1] > 0.3 * LETTER)
-        profile = letters[self.labels].sum(1)
+        profile = letters.take(np.asarray(self.labels, np.int32)).sum(1)
         edges = np.flatnonzero(np.diff(np.r_[False, profile > 0, False])).reshape(-1, 2)
         bands = [band for top, bottom in edges.tolist() for band in _split(profile, top, bottom)]
         _, top, _, bottom = self.pixels(grown(box, 0, 0.15 * height))
@@ -142,9 +142,7 @@ class Strip:
             own.astype(np.uint8), np.ones((3, 3), np.uint8)
         )
         picture = np.where(erased, 255, self.picture[window]).astype(np.uint8)
-        kept = np.flatnonzero(
-            cv2.dilate(own.any(0, keepdims=True).astype(np.uint8), np.ones((1, widest_gap), np.uint8))
-        )
+        kept = np.flatnonzero(cv2.dilate(np.array([own.any(0)], np.uint8), np.ones((1, widest_gap), np.uint8)))
         box = np.array([left + 3, top + 2, right - 3, bottom - 2]) / self.scale + np.tile(self.origin, 2)
         return Line(picture[:, kept], (kept + left) / self.scale + self.origin[0], box)
 

@@ -1,5 +1,6 @@
 """Comparing what identifies a form, its logo or its printed heading, with the same place on a page."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -76,7 +77,7 @@ def sight_copied_logo(sample: View, box: Array, page: View, guess: Array, matche
         cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, side, 12) for side in (11, 41)
     ]
     views = [View(copy, sample.transform) for copy in copies]
-    scale = _FIT_SIDE / np.sqrt(areas(box))
+    scale = _FIT_SIDE / math.sqrt(areas(box))
     found = [slide(view, window, page.through(guess), scale, (4 / scale, 4 / scale)) for view in views]
     best = int(np.argmax([score for score, _ in found]))
     placed = found[best][0], guess @ shifting(found[best][1])
@@ -153,13 +154,16 @@ def _search(sample: View, box: Array, page: View, guess: Array) -> tuple[float, 
 
 def _fit(sample: View, box: Array, page: View, transform: Array) -> tuple[float, Array] | None:
     """The transform refined to a fraction of a pixel, unless that fails or bends the logo."""
-    scale = _FIT_SIDE / np.sqrt(areas(box))
+    scale = _FIT_SIDE / math.sqrt(areas(box))
     box = around(centres(box), np.maximum(np.round(sizes(box) * scale), 4) / scale)
     area, start = grown(box, 8 / scale, 8 / scale), shifting((8, 8))[:2].astype(np.float32)
     template, picture = (fine_detail(view.cut(area, scale), 1.2) for view in (sample, page.through(transform)))
+    logo = template[8:-8, 8:-8]
     with suppress(cv2.error):
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
-        score, warp = cv2.findTransformECC(template[8:-8, 8:-8], picture, start, cv2.MOTION_AFFINE, stop, None, 1)
+        score, warp = cv2.findTransformECC(
+            logo, picture, start, cv2.MOTION_AFFINE, stop, np.ones(picture.shape, np.uint8), 1
+        )
         if np.abs(warp[:, :2] - np.eye(2)).max() < 0.2:
             in_pixels = shifting(area[:2]) @ scaling(1 / scale) @ np.vstack([warp, [0, 0, 1]])
             return score, transform @ in_pixels @ scaling(scale) @ shifting(-box[:2])

@@ -1,5 +1,6 @@
 """A page in a standard frame, level and with print of one size, and the local features by which pages are aligned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -126,7 +127,7 @@ def _lean(middles: Array) -> float:
     return best
 
 
-def _spread(points: tuple[cv2.KeyPoint, ...]) -> Array:
+def _spread(points: Sequence[cv2.KeyPoint]) -> Array:
     """An order that takes the strongest point of every cell, then the next, so that bold print cannot take all."""
     cells = (np.asarray(cv2.KeyPoint.convert(points)) // _FEATURE_CELL).astype(int) @ (1, 1 << 16)
     weakness = -np.array([point.response for point in points])

@@ -129,7 +129,8 @@ def _size(page: Page) -> tuple[int, int]:
 
 def _labelled(page: Page, best: Candidate, fields: Mapping[str, Found], from_frame: Array) -> Page:
     """The page with its form, its logo, and a region and the lines to read for each field."""
-    form, regions, attachments = best.entry.form, [], {}
+    form, regions = best.entry.form, []
+    attachments: dict[str, Array] = {}
     if best.entry.sample.logo:
         box = whole(moved_box(best.entry.study.mark, from_frame @ best.sighting.transform), _size(page))
         regions.append(Region(0, "logo", box, round(best.score, 4), order=0, label=form.name))

@@ -39,12 +39,7 @@ def read_words(line: Line, language: str, picture: Pixels | None = None) -> list
         return int(np.clip((x - _MARGIN) * zoom, 0, last))
 
     words = [word for row in found for word in row if word.text != "|"]
-    # Tesseract sometimes stretches a word's box over the words after it.
-    limits = [*(word.box[0] for word in words[1:]), picture.shape[1] + _MARGIN]
-    words = [
-        word._replace(box=(column(word.box[0]), 0, column(max(word.box[0], min(word.box[2], limit))), 0))
-        for word, limit in zip(words, limits, strict=False)
-    ]
+    words = [word._replace(box=(column(word.box[0]), 0, column(word.box[2]), 0)) for word in words]
     return _spaced_as_printed(words, line.picture) if any(_HANGUL.search(word.text) for word in words) else words
 
 

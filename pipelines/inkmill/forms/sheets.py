@@ -42,5 +42,6 @@ def _row(page: Page, names: Sequence[str]) -> list[Cell]:
 def _cell(field: Region) -> Cell:
     """Dates and amounts as such. Digits, and what could not be parsed, stay as printed."""
     details = field.details or {}
-    parse = {"date": date.fromisoformat, "amount": Decimal}.get(details.get("type", "text"))
-    return parse(details["value"]) if parse and details.get("value") else field.text or None
+    if not details.get("value") or details["type"] not in ("date", "amount"):
+        return field.text or None
+    return date.fromisoformat(details["value"]) if details["type"] == "date" else Decimal(details["value"])

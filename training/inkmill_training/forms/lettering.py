@@ -42,7 +42,7 @@ def font(face: Path, size: int) -> ImageFont.FreeTypeFont:
 
 
 def pick(rng: Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def spelled(rng: Generator, alphabet: str, length: int) -> str:

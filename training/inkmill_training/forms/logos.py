@@ -102,10 +102,16 @@ def _slip(rng: Generator) -> Annotated:
         height, end = round(size * pick(rng, (1, 1, 1, 1, 1.5))), 0
         for stop in stops[rng.random(5) < 0.7]:
             figures = pick(rng, ("{}.{}", "${}.{}", "({}-{})", "{}/{}:")).format(
-                number(rng, rng.integers(1, 5)), number(rng, 2)
+                number(rng, int(rng.integers(1, 5))), number(rng, 2)
             )
             text = pick(
-                rng, (figures, figures, initials(rng, rng.integers(1, 7)), words(rng, language, rng.integers(1, 3)))
+                rng,
+                (
+                    figures,
+                    figures,
+                    initials(rng, int(rng.integers(1, 7))),
+                    words(rng, language, int(rng.integers(1, 3))),
+                ),
             )
             ink = cv2.resize(
                 stencil(text, face, 26), None, fx=height / 26 * squeeze, fy=height / 26, interpolation=cv2.INTER_AREA
@@ -151,5 +157,5 @@ def _with(view: Annotated, logo: Pixels, rng: Generator) -> Annotated:
     cleared = paste(image, np.full(logo.shape + (corner - before)[::-1] + rng.integers(1, 25, 2), 255), before)
     if intersections(cleared[None], view.boxes).any():
         return view
-    boxes = np.vstack([view.boxes, paste(image, logo, corner)])
+    boxes = np.vstack([view.boxes, paste(image, logo, corner.tolist())])
     return replace(view, image=image, boxes=boxes, classes=np.zeros(len(boxes)))

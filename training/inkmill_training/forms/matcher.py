@@ -107,7 +107,7 @@ def _unrelated(families: Sequence[Family], pages: Sequence[Pixels], shape: tuple
 
 def _copy(mark: Pixels, window: Array, rng: Generator) -> Pixels:
     """The mark as it might be cut from one more scan, a little out of register."""
-    picture = cv2.copyMakeBorder(mark, *[_MARGIN] * 4, cv2.BORDER_CONSTANT, value=255)
+    picture: Pixels = np.pad(mark, _MARGIN, constant_values=255)
     if rng.random() < 0.15:
         ends = (rng.random((2, 2)) * picture.shape[::-1]).astype(int).tolist()
         cv2.line(picture, ends[0], ends[1], int(pick(rng, (0, 60, 255))), int(rng.integers(1, 4)))

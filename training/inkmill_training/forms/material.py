@@ -75,7 +75,7 @@ def _document(image: str) -> str:
 
 def photocopied(picture: Pixels, rng: Generator) -> Pixels:
     """Another rendering of the same print: other tones, halftone, thresholding, bolder or fainter strokes."""
-    tones = (picture.astype(np.float32) / 255) ** log_uniform(rng, 0.5, 2.2)
+    tones: Pixels = (picture.astype(np.float32) / 255) ** log_uniform(rng, 0.5, 2.2)
     if rng.random() < 0.3:
         # Colours of equal grey part, and others meet, on another scanner.
         curve = np.linspace(0, 1, 6) + np.r_[0, rng.normal(0, 0.13, 4), 0]
