@@ -94,7 +94,7 @@ def components(data: Path, _: Path) -> None:
         hits, found, true = np.sum([(match_count(*pair), *map(len, pair)) for pair in pairs], 0)
         print(
             name,
-            f"{len(rows)} pages: precision {hits / found:.3f} recall {hits / true:.3f} f {2 * hits / (found + true):.3f}",
+            f"{len(rows)} pages: p {hits / found:.3f} r {hits / true:.3f} f {2 * hits / (found + true):.3f}",
         )
 
 

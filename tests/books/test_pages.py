@@ -132,8 +132,8 @@ def test_a_page_reads_the_same_alone_and_in_a_batch(request):
 def test_reading_imports_no_torch_and_opens_no_socket(request, tmp_path):
     script = """
 import os, sys
-events = []
-sys.addaudithook(lambda event, _: event.startswith(("socket.", "urllib.", "os.fork", "subprocess.")) and events.append(event))
+events, watched = [], ("socket.", "urllib.", "os.fork", "subprocess.")
+sys.addaudithook(lambda event, _: event.startswith(watched) and events.append(event))
 import inkmill
 assert next(inkmill.read(sys.argv[1], device="cpu")).text
 assert not [name for name, module in sys.modules.items() if module and (name == "torch" or "telemetry" in name)]
@@ -146,7 +146,10 @@ assert not events and not os.listdir(os.environ["HOME"]), events
 def test_real_pages_of_books_left_out_of_training(shared_data):
     rows = map(json.loads, (shared_data / "books/train/truth.jsonl").read_text("utf-8").splitlines())
     pairs = [
-        (fold(row["text"]), fold(next(inkmill.read(shared_data / "books/train" / row["image"])).text))
+        [
+            list(map(fold, text))
+            for text in (row["text"], next(inkmill.read(shared_data / "books/train" / row["image"])).text)
+        ]
         for row in rows
         if row["source"] == "thang-nghiem"
     ]

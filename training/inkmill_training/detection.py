@@ -74,10 +74,10 @@ def _targets(sample: Annotated, stride: int, strides: Sequence[int]) -> Array:
     peaks = np.exp(-((offsets / np.maximum(extents[owners], 3.5)) ** 2).sum(1) / (2 * _PEAK_SPREAD**2))
     highest = np.full(len(boxes), 0.5)
     np.maximum.at(highest, owners, peaks)
-    target[rows, columns] = np.column_stack(
-        [peaks / highest[owners], offsets / extents[owners], np.log(extents[owners])]
-        + [sample.classes[owners], np.ones(len(owners))]
+    target[rows, columns, :6] = np.column_stack(
+        [peaks / highest[owners], offsets / extents[owners], np.log(extents[owners]), sample.classes[owners]]
     )
+    target[rows, columns, 6] = 1
     return target
 
 

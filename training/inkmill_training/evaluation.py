@@ -30,7 +30,7 @@ class Errors:
         true, read = letters(true), letters(read)
         steps = Levenshtein.editops(true, read)
         self.pages, self.characters, self.errors = self.pages + 1, self.characters + len(true), self.errors + len(steps)
-        self.errors_with_variants_folded += Levenshtein.distance(fold(true), fold(read))
+        self.errors_with_variants_folded += Levenshtein.distance(list(map(fold, true)), list(map(fold, read)))
         self.confusions.update(
             ("" if step.tag == "insert" else true[step.src_pos], "" if step.tag == "delete" else read[step.dest_pos])
             for step in steps

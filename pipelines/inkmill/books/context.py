@@ -23,11 +23,9 @@ _PASSES = 2
 class Weights:
     """How far context counts against the picture."""
 
-    context: float = 0.5
-    prior: float = 0.25
+    context: float = 0.55
+    prior: float = 0.33
     """The share of a character's own frequency that the classifier has already learned."""
-    repeat: float = 1.0
-    """The log odds gained by a character that is clear elsewhere on the page."""
     limit: float = 5.0
     """The most log odds that context can overturn."""
 
@@ -76,7 +74,6 @@ class Context:
         places[order] = np.arange(len(streams)) + 2 * streams[order] + 2
         text = np.full(places.max(initial=0) + 3, UNKNOWN)
         candidates, seen = tokens[doubtful], readings.chances[doubtful]
-        repeated = np.isin(candidates, tokens[readings.chances[:, 0] >= _CLEAR, 0])
         for _ in range(_PASSES):
             best = chances.argmax(1, keepdims=True)
             legible = np.take_along_axis(chances, best, 1) > 0.3
@@ -87,7 +84,7 @@ class Context:
             window = np.stack([before2, before, candidates, after, after2])
             terms = self.log_chance(window[:3], window[1:4], window[2:])
             fit = terms[0] + terms[1] * (after != UNKNOWN) + terms[2] * (after2 != UNKNOWN)
-            odds = weights.context * fit - weights.prior * self.frequency[candidates] + weights.repeat * repeated
+            odds = weights.context * fit - weights.prior * self.frequency[candidates]
             weighed = seen * np.exp((odds - odds[:, :1]).clip(-weights.limit, weights.limit))
             chances[doubtful] = weighed * (seen.sum(1) / weighed.sum(1).clip(1e-12))[:, None]
         return chances

@@ -7,6 +7,7 @@ from inkmill.arrays import Array, Boxes, Pixels
 from inkmill.boxes import centres, sizes
 
 CROP_SIZE = 40
+LEAST_GROUND = 0.47
 _MARGIN = 1.12
 # A flat character such as 一 is stretched only a little, or it would fill the crop with ink.
 _LEAST_ASPECT = 0.75
@@ -30,6 +31,11 @@ def cut_glyphs(image: Pixels, boxes: Boxes, skew: float = 0) -> Pixels:
     for crop, level, transform in zip(crops, halvings, transforms, strict=True):
         cv2.warpAffine(levels[level], transform, (CROP_SIZE, CROP_SIZE), crop, flags, cv2.BORDER_REPLICATE)
     return crops
+
+
+def ground_shares(crops: Pixels) -> Array:
+    """The lighter share of each crop. Strokes cover less than their ground, so a small one means white on black."""
+    return (crops > crops.mean((1, 2), keepdims=True)).mean((1, 2))
 
 
 def standardise(crops: Pixels) -> Array:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from inkmill.arrays import Array, Pixels
-from inkmill.books.crops import cut_glyphs
+from inkmill.books.crops import LEAST_GROUND, cut_glyphs, ground_shares
 from inkmill.books.reading import GlyphReader
 from inkmill.boxes import areas, centres, sizes
 from inkmill.decode import Scan
@@ -63,7 +63,7 @@ class Locator:
         if not len(view.found):
             return view
         legibility, scale = self._legibility(view), len(view.overview) / len(view.image)
-        if _is_light_on_dark(view):
+        if len(view.sure) and ground_shares(view.probes).mean() < LEAST_GROUND:
             trial = self._rescaled(scan, self._look(255 - view.image, scale, inverted=True))
             if (trial_legibility := self._legibility(trial)) > legibility - 0.1:
                 view, legibility, scale = trial, trial_legibility, len(trial.overview) / len(trial.image)
@@ -111,7 +111,7 @@ class Locator:
             tile = overview[top : top + _TILE, left : left + _TILE]
             found = self.detector.detect(tile, LEAST_SCORE).moved(1, (left, top))
             middles = centres(found.boxes)
-            parts.append(found.take(((middles >= (x0, y0)) & (middles < (x1, y1))).all(1)))
+            parts.append(found.take(np.flatnonzero(((middles >= (x0, y0)) & (middles < (x1, y1))).all(1))))
         found = suppress(Detections.joined(parts), _MOST_COVERED)
         return View(image, overview, found.moved(np.divide(image.shape, overview.shape)[::-1]), rotation, inverted)
 
@@ -123,12 +123,6 @@ class Locator:
     def _legible_area(self, view: View) -> float:
         chances = self.reader.read(view.probes).chances[:, 0]
         return float(areas(view.sure.boxes).sum() / view.image.size * (chances**2).sum() / max(len(chances), 1))
-
-
-def _is_light_on_dark(view: View) -> bool:
-    """Strokes cover less of a character's box than its ground does."""
-    crops = view.probes
-    return bool(len(crops) and (crops > crops.mean((1, 2), keepdims=True)).mean() < 0.47)
 
 
 def _first_scale(width: int, height: int) -> float:

@@ -7,6 +7,7 @@ from inkmill.arrays import Boxes, Pixels
 from inkmill.boxes import areas, hull, intersections, sizes
 
 _INK_CONTRAST = 22
+_LEAST_STROKES = 1.3
 
 
 def other_marks(overview: Pixels, glyphs: Boxes) -> dict[str, Boxes]:
@@ -18,18 +19,26 @@ def other_marks(overview: Pixels, glyphs: Boxes) -> dict[str, Boxes]:
     )
     for x0, y0, x1, y1 in (glyphs + np.array([-1, -1, 2, 2])).clip(0).astype(int).tolist():
         ink[y0:y1, x0:x1] = 0
-    level, upright = _long_strokes(ink, (2 * size, 1)), _long_strokes(ink, (1, 2 * size))
-    rest = cv2.subtract(ink, cv2.max(level, upright))
-    # Writing is dense in edges, where blots and fishtails have only an outline.
-    edges = cv2.subtract(rest, cv2.erode(rest, np.ones((2, 2), np.uint8)))
-    dense = cv2.compare(cv2.blur(edges, (size, size)), 0.2 * 255, cv2.CMP_GT)
-    patches = _outlines(dense)
-    patches = patches[sizes(patches).min(1) > 0.4 * size] + np.array([-1, -1, 1, 1]) * size / 4
-    return {"rules": _outlines(level), "patches": patches, "fishtails": _fishtails(overview, glyphs, size)}
+    return {"rules": _rules(ink, size), "patches": _patches(ink, size), "fishtails": _fishtails(overview, glyphs, size)}
+
+
+def _rules(ink: Pixels, size: int) -> Boxes:
+    # Thickened first, so that a leaning or broken rule still counts.
+    thick = cv2.dilate(ink, np.ones((3, 3), np.uint8))
+    cores = _outlines(cv2.threshold(cv2.blur(thick, (2 * size, 1)), 0.9 * 255, 255, cv2.THRESH_BINARY)[1])
+    return cores + np.array([-size, 0, size, 0])
+
+
+def _patches(ink: Pixels, size: int) -> Boxes:
+    """Writing has several strokes each way in the space of a character. Rules, blots and fishtails do not."""
+    window = (3 * size // 2, 3 * size // 2)
+    across, down = (cv2.blur(cv2.subtract(ink, np.roll(ink, 1, axis)), window) for axis in (0, 1))
+    patches = _outlines(cv2.threshold(cv2.min(across, down), 255 * _LEAST_STROKES / size, 255, cv2.THRESH_BINARY)[1])
+    return patches[sizes(patches).min(1) > 0.4 * size] + np.array([-1, -1, 1, 1]) * size / 2
 
 
 def _fishtails(overview: Pixels, glyphs: Boxes, size: int) -> Boxes:
-    """The solid, notched marks of the centre fold, whole or halved. A blot has no level edge, a black square no notch."""
+    """The centre fold's solid marks, whole or halved. A blot has no level edge, and a black square no notch."""
     found = []
     if len(glyphs):
         x0, y0, x1, y1 = hull(glyphs).clip(0).astype(int)
@@ -44,13 +53,6 @@ def _fishtails(overview: Pixels, glyphs: Boxes, size: int) -> Boxes:
             if wide_end > 0.8 and narrow_end < 0.75 and rows.mean() > 0.55:
                 found.append((x0, y0, x1, y1))
     return np.array(found, float).reshape(-1, 4)
-
-
-def _long_strokes(ink: Pixels, run: tuple[int, int]) -> Pixels:
-    # Thickened across first, so that a leaning or broken rule still counts.
-    thick = cv2.dilate(ink, np.ones((3, 3), np.uint8))
-    cores = cv2.compare(cv2.blur(thick, run), 0.9 * 255, cv2.CMP_GT)
-    return cv2.dilate(cores, np.ones(run[::-1], np.uint8))
 
 
 def _outlines(mask: Pixels) -> Boxes:

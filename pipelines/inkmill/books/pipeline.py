@@ -59,7 +59,7 @@ class Books(Pipeline):
         view = self.locator.locate(page.scan)
         width, height = page.scan.size[:: -1 if view.rotation % 180 else 1]
         found, skew = view.found, estimate_skew(view.sure.boxes)
-        marks = other_marks(view.overview, found.boxes * (len(view.overview) / len(view.image)))
+        marks = other_marks(view.overview, view.sure.boxes * (len(view.overview) / len(view.image)))
         attachments = {
             "boxes": found.moved(np.divide((width, height), view.image.shape[::-1])).boxes,
             "scores": found.scores,

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from inkmill.arrays import Array, Pixels
-from inkmill.books.crops import CROP_SIZE, standardise
+from inkmill.books.crops import CROP_SIZE, LEAST_GROUND, ground_shares, standardise
 from inkmill.nets.runtime import Network
 
 CANDIDATES = 11
@@ -40,7 +40,17 @@ class GlyphReader:
     def read_carefully(self, crops: Pixels) -> Readings:
         """Read all crops, and the doubtful ones again, shifted and zoomed."""
         classes, chances = self._likeliest(crops)
-        doubtful = np.flatnonzero(chances.max(1) < _DOUBTFUL)
+        # Headwords are often cut white on black.
+        labels = np.flatnonzero(chances.max(1) < _DOUBTFUL)
+        labels = labels[ground_shares(crops[labels]) < LEAST_GROUND]
+        if len(labels):
+            other_classes, other_chances = self._likeliest(255 - crops[labels])
+            better = other_chances.max(1) > chances[labels].max(1)
+            labels, crops = labels[better], crops.copy()
+            classes[labels], chances[labels] = other_classes[better], other_chances[better]
+            crops[labels] = 255 - crops[labels]
+        empty = (chances * (classes == NO_CHARACTER)).sum(1) > 0.5
+        doubtful = np.flatnonzero((chances.max(1) < _DOUBTFUL) & ~empty)
         if len(doubtful):
             looks = np.stack([_moved(crop, *look) for crop in crops[doubtful] for look in _SECOND_LOOKS])
             all_classes, all_chances = (

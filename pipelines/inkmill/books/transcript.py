@@ -10,10 +10,13 @@ from inkmill.books.columns import CENTRE, LEFT, RIGHT
 from inkmill.books.context import Context
 from inkmill.books.reading import Readings
 from inkmill.books.roles import MARGIN, ROLES
+from inkmill.books.sifting import sift
+from inkmill.boxes import areas, centres, intersections, sizes
 from inkmill.page import UNREADABLE, Box, Page, Region
 
 _ALTERNATIVES = 4
 _LEAST_LEGIBLE = 0.05
+_WELL_BOXED = 0.55
 _ROW_DETAILS = {RIGHT: {"row": "right"}, LEFT: {"row": "left"}, CENTRE: None}
 
 
@@ -21,21 +24,19 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
     """`readings` are in reading order."""
     held = page.attachments
     order = held["order"]
-    scores = held["scores"][order]
-    real = np.flatnonzero(_are_characters(readings, scores))
-    stray = _in_stray_lines(held["lines"][real], held["roles"][real], _evidence(readings, scores)[real])
-    roles = np.where(stray, MARGIN, held["roles"][real])
-    text_first = np.argsort(roles == MARGIN, kind="stable")
-    real, roles = real[text_first], roles[text_first]
+    real, roles = sift(readings, held["scores"][order], held["lines"], held["roles"])
     readings, order, sides = readings.take(real), order[real], held["sides"][real] * (roles != MARGIN)
     lines = np.cumsum(np.diff(held["lines"][real], prepend=-1) != 0) - 1
     chances = context.weigh(readings, roles)
     ranks = np.argsort(-chances, axis=1, kind="stable")
     classes, chances = np.take_along_axis(readings.classes, ranks, 1), np.take_along_axis(chances, ranks, 1)
     tokens = context.tokens[classes]
-    confidences = _calibrated((chances * (tokens == tokens[:, :1])).sum(1), held["scores"][order])
+    # Any variant form counts as right. A weak box may be no character at all, however well it reads.
+    confidences = (chances * (tokens == tokens[:, :1])).sum(1).clip(max=1) * (held["scores"][order] / _WELL_BOXED).clip(
+        max=1
+    )
     glyphs = [
-        _glyph(index, *facts, alphabet)
+        _glyph(alphabet, index, *facts)
         for index, facts in enumerate(
             zip(
                 _whole_pixels(held["boxes"][order], page),
@@ -50,9 +51,10 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
         )
     ]
     columns = [_line(list(members), len(glyphs)) for _, members in groupby(glyphs, lambda glyph: glyph.parent)]
+    patches = _unexplained(held["patches"], held["boxes"][order], columns)
     unread = [
         Region(len(glyphs) + len(columns) + index, "unread_ink", box, 0.0)
-        for index, box in enumerate(_whole_pixels(held["patches"], page))
+        for index, box in enumerate(_whole_pixels(patches, page))
     ]
     in_text = roles != MARGIN
     return replace(
@@ -65,30 +67,12 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
     )
 
 
-def _are_characters(readings: Readings, scores: Array) -> Array:
-    return (scores > 0.6) | (scores + 0.3 * readings.chances[:, 0] - 0.3 * readings.no_character > 0.5)
-
-
-def _in_stray_lines(lines: Array, roles: Array, chances: Array) -> Array:
-    """Short lines that read far worse than their page: seals, scraps of a picture, halves of the next leaf."""
-    in_text = roles != MARGIN
-    if not in_text.any():
-        return in_text
-    counts = np.bincount(lines).clip(1)
-    legibility = np.bincount(lines, chances) / counts
-    outermost = np.isin(np.arange(len(counts)), lines[in_text][[0, -1]])
-    usual = chances[in_text].mean()
-    short = counts < max(0.5 * np.median(counts[lines[in_text]]), 4)
-    return ((short & (legibility < max(0.35, 0.5 * usual))) | (outermost & (legibility < 0.4 * usual)))[lines]
-
-
-def _evidence(readings: Readings, scores: Array) -> Array:
-    """That a box holds writing, from 0 to 1. A sure box counts for something even if it cannot be read."""
-    return ((scores - 0.25) / 0.5).clip(0, 1) * (0.45 + 0.55 * readings.chances[:, 0]) * (1 - readings.no_character / 2)
-
-
-def _calibrated(chances: Array, scores: Array) -> Array:
-    return chances
+def _unexplained(patches: Boxes, glyphs: Boxes, lines: list[Region]) -> Boxes:
+    """Without the patches that were read after all, and the scraps of a halved title in the margin."""
+    margins = np.array([line.box for line in lines if line.label == "margin"]).reshape(-1, 4)
+    x, widths = centres(patches)[:, :1], sizes(patches)[:, :1]
+    in_margin = (np.abs(x - centres(margins)[:, 0]) < widths) & (widths < 3 * sizes(margins)[:, 0])
+    return patches[~in_margin.any(1) & (intersections(patches, glyphs).sum(1) < 0.4 * areas(patches))]
 
 
 def _whole_pixels(boxes: Boxes, page: Page) -> list[Box]:
@@ -98,6 +82,7 @@ def _whole_pixels(boxes: Boxes, page: Page) -> list[Box]:
 
 
 def _glyph(
+    alphabet: str,
     index: int,
     box: Box,
     confidence: float,
@@ -106,7 +91,6 @@ def _glyph(
     side: int,
     classes: list[int],
     chances: list[float],
-    alphabet: str,
 ) -> Region:
     legible = chances[0] >= _LEAST_LEGIBLE
     others = slice(int(legible), None)

@@ -70,7 +70,8 @@ def suppress(found: Detections, most_covered: float) -> Detections:
     found = found.take(np.argsort(-found.scores, kind="stable"))
     boxes, area = found.boxes.astype(np.float32), areas(found.boxes)
     # Blocks of neighbours in x keep the work linear on a scroll with tens of thousands of characters.
-    by_x, clashes = np.argsort(boxes[:, 0]), []
+    by_x = np.argsort(boxes[:, 0])
+    clashes: list[tuple[int, int]] = []
     for start in range(0, len(boxes), _SUPPRESSION_BLOCK):
         block = by_x[start : start + _SUPPRESSION_BLOCK]
         near = np.flatnonzero((boxes[:, 2] > boxes[block, 0].min()) & (boxes[:, 0] < boxes[block, 2].max()))

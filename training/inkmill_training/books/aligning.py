@@ -51,7 +51,7 @@ class Aligner:
         simplify, from_japanese = opencc.OpenCC("t2s"), opencc.OpenCC("jp2t")
         usual = {self.token_of[character]: character for character in reversed(alphabet[1:])}
         # The other engine often simplifies, so the two are compared in simplified forms.
-        self.fold = cache(lambda c: simplify.convert(from_japanese.convert(usual.get(self.token_of.get(c, -1), c))))
+        self.fold = cache(lambda c: simplify.convert(from_japanese.convert(usual.get(self.token_of.get(c, -1)) or c)))
         traditional = opencc.OpenCC("s2t")
         self.is_simplified = cache(lambda character: traditional.convert(character) != character)
         self.commonest = {self.fold(character): character for character in reversed(alphabet[1:])}

@@ -74,7 +74,7 @@ def _lines(truth: TruePage, glyphs: list[Region], middles: Array) -> Iterator[tu
         yield letters(truth.text), [index for index, glyph in enumerate(glyphs) if glyph.label != "margin"]
         return
     boxes = np.array([line.box for line in truth.lines], float)
-    inside = ((middles[:, None] >= boxes[:, :2]) & (middles[:, None] <= boxes[:, 2:])).all(2)
+    inside: Array = ((middles[:, None] >= boxes[:, :2]) & (middles[:, None] <= boxes[:, 2:])).min(2)
     nearest = np.where(inside, np.abs(middles[:, None, 0] - centres(boxes)[:, 0]), np.inf).argmin(1)
     for index, line in enumerate(truth.lines):
         yield letters(line.trusted or line.text), np.flatnonzero(inside[:, index] & (nearest == index)).tolist()

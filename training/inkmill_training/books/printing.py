@@ -85,7 +85,7 @@ def _draw_picture(leaf: Leaf, rng: Generator, size: float) -> None:
         lines = np.sin(relief * rng.uniform(3, 14)) > rng.uniform(0.5, 0.9)
         picture = (lines & (noise(rng, shape, grain) > rng.uniform(-1.5, 0.3))).astype(np.uint8) * 255
         for _ in range(rng.integers(40)):
-            centre, axes = rng.integers((width, height)).tolist(), rng.integers(2, 3 + 1.5 * size, 2).tolist()
+            centre, axes = rng.integers((width, height)).tolist(), rng.integers(2, 3 + int(1.5 * size), 2).tolist()
             cv2.ellipse(
                 picture, centre, axes, rng.uniform(0, 180), 0, rng.uniform(60, 360), 255, max(1, int(size / 18))
             )

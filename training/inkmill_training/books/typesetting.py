@@ -64,7 +64,7 @@ class Typesetter:
         count = max(1, round((width - right - left) / self.pitch))
         right, bottom = width - right, height - bottom
         left = right - count * self.pitch
-        fold = rng.choice([-1, 0, count - 1, rng.integers(count)], p=[0.4, 0.2, 0.2, 0.2]) if count > 3 else -1
+        fold = rng.choice([-1, 0, count - 1, int(rng.integers(count))], p=[0.4, 0.2, 0.2, 0.2]) if count > 3 else -1
         fold = fold if rng.random() < 2 * edges else -1
         framed, indent = rng.random() < 0.8, rng.choice([0, 1, 2], p=[0.7, 0.15, 0.15])
         for column in range(count):
