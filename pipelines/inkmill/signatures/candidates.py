@@ -95,7 +95,11 @@ def _lies_under(slot: Slot, pdf_field: Slot, em: float) -> bool:
 def _continues(label: Slot, rule: Slot, em: float) -> bool:
     """Whether a rule, or what is left of one, lies in the blank after a label."""
     shaped = label.shape == Shape.LABEL and rule.shape == Shape.RULE
-    return shaped and abs(label.base - rule.base) < 0.9 * em and label.x0 < rule.x0 < label.x1 - em
+    return (
+        shaped
+        and abs(label.base - rule.base) < 0.9 * em
+        and 0 < rule.x0 - label.x0 < max(label.x1 - label.x0 - em, 13 * em)
+    )
 
 
 def _heads(phrase: int, place: Candidate, page: Surroundings) -> bool:

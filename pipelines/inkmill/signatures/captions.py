@@ -88,7 +88,7 @@ def _of_uncaptioned(slot: Slot, page: Surroundings, left: int | None, under: int
     if is_own and below in _ASKING and left is None:
         return Caption(Call.PLACE, under)
     if slot.x1 - slot.x0 > _WIDEST_PLACE * page.em:
-        return Caption(Call.OPEN if page.holds_mark(slot) else Call.NO)
+        return Caption(Call.OPEN)
     if slot.shape != Shape.MARK and _bears_print(slot, page):
         heading = _asking_heading(slot, page) if left is None else None
         return Caption(Call.NO, under) if heading is None else Caption(Call.PLACE, heading)
@@ -104,7 +104,7 @@ def _of_uncaptioned(slot: Slot, page: Surroundings, left: int | None, under: int
 
 def _asking_heading(slot: Slot, page: Surroundings) -> int | None:
     """Such as `ATTEST:` over a bare rule."""
-    heading = next(iter(page.over(slot, 5.5)), None)
+    heading = next((phrase for phrase in page.over(slot, 5.5) if not mark_in(page.read[phrase].text)), None)
     return heading if page.read[heading].meaning in _ASKING and not page.captions_another(heading) else None
 
 
