@@ -1,16 +1,21 @@
-"""Once the boxes are read: which hold characters, and which lines are no text after all."""
+"""Once the boxes are read: which hold characters, and which runs of them are no text after all."""
 
 import numpy as np
 
-from inkmill.arrays import Array
+from inkmill.arrays import Array, Boxes
 from inkmill.books.reading import Readings
 from inkmill.books.roles import MARGIN
+from inkmill.boxes import sizes
 
 
-def sift(readings: Readings, scores: Array, lines: Array, roles: Array) -> tuple[Array, Array]:
+_GAP = 0.6
+_SHORT_RUN = 8
+
+
+def sift(readings: Readings, boxes: Boxes, scores: Array, lines: Array, roles: Array) -> tuple[Array, Array]:
     """The indices to keep, with the margin last, and their roles."""
     kept = np.flatnonzero(_are_characters(readings, scores, lines))
-    stray = _in_stray_lines(lines[kept], roles[kept], _evidence(readings, scores)[kept])
+    stray = _in_stray_runs(boxes[kept], lines[kept], roles[kept], _evidence(readings, scores)[kept])
     roles = np.where(stray, MARGIN, roles[kept])
     text_first = np.argsort(roles == MARGIN, kind="stable")
     return kept[text_first], roles[text_first]
@@ -25,17 +30,19 @@ def _are_characters(readings: Readings, scores: Array, lines: Array) -> Array:
     return sure | (between & (belief > 0.4))
 
 
-def _in_stray_lines(lines: Array, roles: Array, chances: Array) -> Array:
-    """Short lines that read far worse than their page: seals, scraps of a picture, halves of the next leaf."""
+def _in_stray_runs(boxes: Boxes, lines: Array, roles: Array, evidence: Array) -> Array:
+    """Detached runs that read far worse than their page: seals, scraps of a picture, halves of the next leaf."""
     in_text = roles != MARGIN
     if not in_text.any():
         return in_text
-    counts = np.bincount(lines).clip(1)
-    legibility = np.bincount(lines, chances) / counts
-    outermost = np.isin(np.arange(len(counts)), lines[in_text][[0, -1]])
-    usual = chances[in_text].mean()
-    short = counts < max(0.5 * np.median(counts[lines[in_text]]), 4)
-    return ((short & (legibility < max(0.35, 0.5 * usual))) | (outermost & (legibility < 0.4 * usual)))[lines]
+    # The left row of a note starts above the end of the right one, which is no gap.
+    lowest = np.maximum.accumulate(boxes[:, 3] + lines * 1e7) - lines * 1e7
+    apart = (np.diff(lines) != 0) | (boxes[1:, 1] - lowest[:-1] > _GAP * np.median(sizes(boxes)[:, 0]))
+    runs = np.append(0, np.cumsum(apart))
+    counts, usual = np.bincount(runs)[runs], evidence[in_text].mean()
+    strength = np.bincount(runs, evidence)[runs] / counts
+    outermost = np.isin(lines, lines[in_text][[0, -1]])
+    return np.where(counts <= _SHORT_RUN, strength < max(0.4, 0.6 * usual), outermost & (strength < 0.5 * usual))
 
 
 def _evidence(readings: Readings, scores: Array) -> Array:

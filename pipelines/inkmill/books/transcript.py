@@ -24,9 +24,9 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
     """`readings` are in reading order."""
     held = page.attachments
     order = held["order"]
-    real, roles = sift(readings, held["scores"][order], held["lines"], held["roles"])
+    real, roles = sift(readings, held["boxes"][order], held["scores"][order], held["lines"], held["roles"])
     readings, order, sides = readings.take(real), order[real], held["sides"][real] * (roles != MARGIN)
-    lines = np.cumsum(np.diff(held["lines"][real], prepend=-1) != 0) - 1
+    lines = np.cumsum(np.diff(2 * held["lines"][real] + (roles == MARGIN), prepend=-1) != 0) - 1
     chances = context.weigh(readings, roles)
     ranks = np.argsort(-chances, axis=1, kind="stable")
     classes, chances = np.take_along_axis(readings.classes, ranks, 1), np.take_along_axis(chances, ranks, 1)
