@@ -30,7 +30,7 @@ _SOURCES = {
     Shape.MARK: "mark",
     Shape.GAP: "caption",
 }
-_CLASSIFIER_DOUBTS, _CLASSIFIER_AGREES = 0.4, 0.7
+_CLASSIFIER_DOUBTS, _CLASSIFIER_AGREES = 0.3, 0.6
 _SECONDED = 0.36
 """A weaker mark signs a place if the classifier also calls the whole place signed."""
 _PALEST_STROKE, _SHORTEST_STROKE = 228, 13

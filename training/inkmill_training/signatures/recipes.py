@@ -3,13 +3,16 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.data import get_worker_info
 
 from inkmill.arrays import Array, Boxes, Pixels
 from inkmill.boxes import areas, around, centres, intersections, sizes
@@ -29,6 +32,8 @@ _VIEW = (224, 320)
 _VIEWS_A_BATCH = 12
 _CROPS_A_BATCH = 64
 _FORMS_KEPT = 150
+# The first mining comes late enough that the two batches drawn for an export do not wait for it.
+_FIRST_MINING, _STEPS_BETWEEN_MINING, _MINED_A_PAGE = 5, 500, 16
 
 
 class _SignatureRecipe(Recipe):
@@ -98,21 +103,26 @@ class SignedRecipe(_SignatureRecipe):
         self.arguments, self.network = {"attention": attention}, AttentionResNet(attention=attention)
         rng = np.random.default_rng(0)
         forms = [Form(page, _odd_ink(page)) for page in self.held_out]
-        self.crops = [
-            crop for form in forms for signed in [True] * 4 + [False] * 9 if (crop := _crop(form, signed, rng))
-        ]
+        wanted = [(form, signed) for form in forms for signed in [True] * 4 + [False] * 9]
+        boxes = [(form.page.image, _crop_box(form, signed, rng), signed) for form, signed in wanted]
+        self.crops = [(squared(cut(image, box)), signed) for image, box, signed in boxes if box is not None]
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         pages = [Form(page, _odd_ink(page)) for page in self.material.pages]
         forms = deque((FormPrinter(self.material, rng).form() for _ in range(20)), _FORMS_KEPT)
-        while True:
+        mistaken = pages
+        for step in count(1):
+            # A loader's process cannot ask a network that lives on the GPU.
+            if step % _STEPS_BETWEEN_MINING == _FIRST_MINING and get_worker_info() is None:
+                mistaken = self._most_mistaken(pages, rng)
             forms.extend(FormPrinter(self.material, rng).form() for _ in range(2))
             crops: list[tuple[Pixels, bool]] = []
             while len(crops) < _CROPS_A_BATCH:
-                signed = len(crops) % 2 == 0
-                form = pick(rng, forms if rng.random() < (0.55 if signed else 0.4) else pages)
-                if crop := _crop(form, signed, rng, varied=True):
-                    crops.append(crop)
+                signed = len(crops) % 7 < 3
+                sources = (forms, pages) if signed else (forms, pages, mistaken)
+                form = pick(rng, pick(rng, sources))
+                if (box := _crop_box(form, signed, rng, varied=True)) is not None:
+                    crops.append((_varied(cut(form.page.image, box), rng), signed))
             squares, labels = zip(*crops, strict=True)
             yield classifier_input(np.stack(squares)), np.array(labels, np.float32)
 
@@ -123,11 +133,23 @@ class SignedRecipe(_SignatureRecipe):
 
     def validate(self) -> dict[str, float]:
         squares, signed = (np.array(column) for column in zip(*self.crops, strict=True))
-        parts = np.array_split(squares, len(squares) // _CROPS_A_BATCH + 1)
-        said = np.concatenate(
-            [infer(self.network, classifier_input(part))[0][:, 0].cpu().numpy() > 0 for part in parts]
-        )
+        said = self._logits(squares) > 0
         return {"recall": round(float(said[signed].mean()), 4), "fpr": round(float(said[~signed].mean()), 4)}
+
+    def _most_mistaken(self, pages: list[Form], rng: Generator) -> list[Form]:
+        """The parts of real pages that look most like signatures to the network so far, such as logos in script."""
+        tries = [(form.page, _crop_box(form, False, rng)) for form in pages for _ in range(_MINED_A_PAGE)]
+        boxes = [(page, box) for page, box in tries if box is not None]
+        self.network.eval()
+        with torch.no_grad(), torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
+            logits = self._logits(np.array([squared(cut(page.image, box)) for page, box in boxes]))
+        self.network.train()
+        worst = (boxes[index] for index in np.argsort(-logits)[: len(boxes) // 16].tolist())
+        return [Form(page, around(centres(box), 0.75 * sizes(box))[None]) for page, box in worst]
+
+    def _logits(self, squares: Array) -> Array:
+        parts = np.array_split(squares, len(squares) // _CROPS_A_BATCH + 1)
+        return torch.cat([infer(self.network, classifier_input(part))[0][:, 0] for part in parts]).float().cpu().numpy()
 
 
 def _halved(page: Annotated) -> Annotated:
@@ -162,7 +184,7 @@ def _rescanned(image: Pixels, rng: Generator) -> Pixels:
     return image
 
 
-def _crop(form: Form, signed: bool, rng: Generator, varied: bool = False) -> tuple[Pixels, bool] | None:
+def _crop_box(form: Form, signed: bool, rng: Generator, varied: bool = False) -> Array | None:
     """A loose crop about a signature, or one clear of them all. None where this try found no such crop."""
     page = form.page
     signatures = page.boxes[page.classes == 0]
@@ -185,15 +207,15 @@ def _crop(form: Form, signed: bool, rng: Generator, varied: bool = False) -> tup
         avoided = np.vstack([signatures, page.ignored])
         if (intersections(box[None], avoided) > 0.14 * areas(avoided)).any():
             return None
-    crop = cut(page.image, box)
-    if crop.size < 0.6 * areas(box):
-        return None
-    if varied and rng.random() < 0.25:
+    return box if cut(page.image, box).size >= 0.6 * areas(box) else None
+
+
+def _varied(crop: Pixels, rng: Generator) -> Pixels:
+    """The classifier's square, at another resolution, slant and tone."""
+    if rng.random() < 0.25:
         shrink = rng.uniform(0.4, 0.8)
         crop = cv2.resize(crop, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     square = squared(crop)
-    if varied:
-        lean = np.eye(2) + rng.normal(0, [[0, 0.1], [0.09, 0]])
-        transform = np.column_stack([lean, (np.eye(2) - lean).sum(1) * len(square) / 2])
-        square = _rescanned(cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE), rng)
-    return square, signed
+    lean = np.eye(2) + rng.normal(0, [[0, 0.1], [0.09, 0]])
+    transform = np.column_stack([lean, (np.eye(2) - lean).sum(1) * len(square) / 2])
+    return _rescanned(cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE), rng)
