@@ -193,7 +193,7 @@ def pyramid(args):
             if not (weights := folder / name / f"{DETECTOR}{SUFFIX}").exists():
                 torch.manual_seed(0)
                 recipe = LogoRecipe(args.data, folder, pyramid=name == "with pyramid")
-                train(recipe, Budget(0, args.steps), weights.with_suffix(".pt"))
+                train(recipe, Budget(steps=args.steps), weights.with_suffix(".pt"))
                 export(recipe, weights, name, {})
             detectors[name] = Models(weights.parent)
         enrol_issuers(Path(scratch) / "forms", range(FORMS), with_fields=False)

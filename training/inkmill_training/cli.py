@@ -70,7 +70,7 @@ def glyphs(
     from inkmill_training.loop import Budget
     from inkmill_training.truth import load_truth
 
-    budget = Budget(minutes or _COLLECTION_MINUTES, steps)
+    budget = Budget(minutes=minutes or _COLLECTION_MINUTES, steps=steps)
     lesson = learn_collection(load_truth(source, images), start, out, budget, seed, device)
     before, after = lesson.before, lesson.after
     typer.echo(f"Learned from {lesson.learned_pages} pages. New characters: {lesson.added or 'none'}.")

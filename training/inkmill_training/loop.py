@@ -54,7 +54,7 @@ class Recipe(ABC):
         return {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Budget:
     """Training ends after `minutes` or after `steps`, whichever comes first. Only steps make runs comparable."""
 
@@ -62,7 +62,7 @@ class Budget:
     steps: int | None = None
 
     def spent(self, step: int, seconds: float) -> float:
-        return step / self.steps if self.steps else seconds / (60 * self.minutes)
+        return max(step / (self.steps or math.inf), seconds / (60 * self.minutes))
 
 
 def train(

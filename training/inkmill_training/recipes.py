@@ -18,8 +18,8 @@ MODELS = {
     "glyphs": Model("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
     "signature-marks": Model("signatures.recipes:MarkRecipe", 5000, "Finds signatures and seals on a page."),
     "signature-crops": Model("signatures.recipes:SignedRecipe", 3000, "Tells whether a crop holds a signature."),
-    "form-logos": Model("forms.logos:LogoRecipe", 2000, "Finds the logo of any issuer on a page."),
-    "form-matcher": Model("forms.matcher:MatcherRecipe", 2000, "Tells whether two pictures show one logo or heading."),
+    "form-logos": Model("forms.logos:LogoRecipe", 5200, "Finds the logo of any issuer on a page."),
+    "form-matcher": Model("forms.matcher:MatcherRecipe", 4000, "Tells whether two pictures show one logo or heading."),
 }
 
 
@@ -44,7 +44,7 @@ def train_model(
     module, _, kind = model.recipe.partition(":")
     torch.manual_seed(seed)
     recipe = getattr(import_module(f"inkmill_training.{module}"), kind)(data, work, licensed_only)
-    budget = Budget(minutes or math.inf, steps or (None if minutes else model.steps))
+    budget = Budget(minutes=minutes or math.inf, steps=steps or (None if minutes else model.steps))
     # A checkpoint that has seen the other sources must not pass for one that has not.
     checkpoint = work / f"{name}{'-licensed' * licensed_only}.pt"
     figures = train(recipe, budget, checkpoint, seed, device, 0 if device == "cpu" else torch.get_num_threads())

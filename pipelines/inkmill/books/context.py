@@ -85,6 +85,8 @@ class Context:
             terms = self.log_chance(window[:3], window[1:4], window[2:])
             fit = terms[0] + terms[1] * (after != UNKNOWN) + terms[2] * (after2 != UNKNOWN)
             odds = weights.context * fit - weights.prior * self.frequency[candidates]
+            # The corpus knows nothing against a character that a user has added.
+            odds = np.where(candidates == UNKNOWN, odds.max(1, keepdims=True), odds)
             weighed = seen * np.exp((odds - odds[:, :1]).clip(-weights.limit, weights.limit))
             chances[doubtful] = weighed * (seen.sum(1) / weighed.sum(1).clip(1e-12))[:, None]
         return chances

@@ -28,6 +28,7 @@ from inkmill_training.loop import Recipe
 from inkmill_training.truth import TruePage, proofread
 
 _BATCH = 128
+_NEW_CLASS_LEAD = 4
 _LONGEST_DISAGREEMENT = 4
 _STORED_GLYPH_SIZE = 48
 
@@ -85,7 +86,7 @@ class CollectionRecipe(Recipe):
     layers under it learn to see this hand as they see others, which helps with unseen characters too."""
 
     network: InceptionResNet
-    learning_rate = 3e-4
+    learning_rate = 1e-4
     weight_decay = 0.0
 
     def __init__(self, weights: Path, pages: Sequence[BookPage]) -> None:
@@ -115,7 +116,7 @@ class CollectionRecipe(Recipe):
                 direction = functional.normalize(looks.mean(0), dim=0)
                 new.bias[index] = old.bias.median()
                 rivals = old(looks).amax(1) - new.bias[index]
-                new.weight[index] = direction * ((rivals + 3) / (looks @ direction)).median()
+                new.weight[index] = direction * ((rivals + _NEW_CLASS_LEAD) / (looks @ direction)).median()
         is_new = (torch.arange(len(self.classes)) >= known)[:, None]
         new.weight.register_hook(lambda gradient: gradient * is_new.to(gradient.device))
         new.bias.requires_grad_(False)

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -15,8 +15,8 @@ from inkmill_training.evaluation import Errors, measure
 from inkmill_training.loop import Budget, export, train
 from inkmill_training.truth import TruePage
 
-_STEPS_FOR_A_PAGE = 60
-_STEPS = (200, 3000)
+_STEPS_FOR_A_PAGE = 20
+_STEPS = (100, 3000)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def learn_collection(
     recipe = CollectionRecipe(books.models.path("glyphs"), [labelled_page(books, truth) for truth in split.learned])
     steps = budget.steps or min(max(_STEPS_FOR_A_PAGE * len(recipe.pages), _STEPS[0]), _STEPS[1])
     with tempfile.TemporaryDirectory() as work:
-        figures = train(recipe, Budget(budget.minutes, steps), Path(work, "glyphs.pt"), seed, choose_device(device))
+        figures = train(recipe, replace(budget, steps=steps), Path(work, "glyphs.pt"), seed, choose_device(device))
     if start is not None and start.resolve() != out.resolve():
         shutil.copytree(start, out, dirs_exist_ok=True)
     run = {"recipe": "inkmill train glyphs --from", "seed": seed, "validation": figures}
