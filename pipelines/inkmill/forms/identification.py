@@ -26,7 +26,7 @@ from inkmill.imaging import grown, moved_box, onto
 _LOGO_CANDIDATES = 4
 _LIKENESS_MARGIN = 0.08
 _LAYOUT_CANDIDATES = 3
-_CHANCE_COVERAGE, _LEAST_COVERAGE = 0.05, 0.12
+_LEAST_COVERAGE = 0.12
 _ADDRESS_WEIGHT = 7.0
 _UNSEEN = Sighting(-20.0, 0.0, np.eye(3))
 _SURE_LOGIT, _SURE_CORRELATION, _SURE_COVERAGE = 3.0, 0.8, 0.3
@@ -53,10 +53,7 @@ class Candidate:
     def _layout_evidence(self) -> float:
         if not self.entry.form.fields and self.entry.sample.logo:
             return np.inf
-        # Where anchors will confirm the layout, the features need only agree by more than chance.
-        anchors = {place.anchor for place in self.entry.sample.places.values()} - {None}
-        least = _CHANCE_COVERAGE if self.entry.sample.logo and len(anchors) >= 3 else _LEAST_COVERAGE
-        return -1.0 if self.lacks_labels else 40 * (self.coverage - least)
+        return -1.0 if self.lacks_labels else 40 * (self.coverage - _LEAST_COVERAGE)
 
     @property
     def accepted(self) -> bool:
@@ -152,7 +149,7 @@ class Comparison:
                 if sighting.evidence <= 0:
                     sighting = max(sighting, self._sight(entry, guess), key=lambda each: each.evidence)
             coverage = self._coverage(entry)
-            if entry.sample.logo and sighting.evidence <= 0 and coverage > _CHANCE_COVERAGE:
+            if entry.sample.logo and sighting.evidence <= 0 and coverage > _LEAST_COVERAGE:
                 sighting = max(sighting, self._sight_copy(entry, guesses[-1]), key=lambda each: each.evidence)
             found.append(Candidate(entry, sighting, coverage))
             if _beyond_doubt(found[-1]):
