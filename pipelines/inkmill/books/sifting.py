@@ -7,7 +7,6 @@ from inkmill.books.reading import Readings
 from inkmill.books.roles import MARGIN
 from inkmill.boxes import sizes
 
-
 _GAP = 0.6
 _SHORT_RUN = 8
 

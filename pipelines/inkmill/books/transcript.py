@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from inkmill.arrays import Array, Boxes
+from inkmill.arrays import Boxes
 from inkmill.books.columns import CENTRE, LEFT, RIGHT
 from inkmill.books.context import Context
 from inkmill.books.reading import Readings
