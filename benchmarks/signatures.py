@@ -95,7 +95,7 @@ def attention(args):
             folder = Path(name)
             torch.manual_seed(args.seed)
             recipe = SignedRecipe(args.data, folder, False, attention=attends)
-            validation = train(recipe, Budget(0, args.steps), folder / "checkpoint.pt", args.seed)
+            validation = train(recipe, Budget(steps=args.steps), folder / "checkpoint.pt", args.seed)
             export(recipe, folder / "signature-crops.safetensors", "comparison", {})
             print(json.dumps({"attention": attends, "validation": validation, "test": patches(args.data, folder)}))
 

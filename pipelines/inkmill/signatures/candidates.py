@@ -8,6 +8,9 @@ from inkmill.signatures.slots import Shape, Slot
 from inkmill.signatures.surroundings import Surroundings
 from inkmill.signatures.vocabulary import Meaning, label_and_value
 
+_LONGEST_SINGLE_RULE = 30
+"""In ems."""
+
 
 @dataclass(eq=False)
 class Mark:
@@ -46,6 +49,8 @@ def without_repeats(candidates: list[Candidate], page: Surroundings) -> list[Can
             kept.append(_reaching_its_caption(each, page))
         elif same.slot.shape == Shape.PDF_FIELD and each.is_place and same.printed_as is None:
             same.caption, same.printed_as = each.caption, each.slot
+        elif _is_rest_of(each, same, page):
+            same.slot = same.slot._replace(x0=min(each.slot.x0, same.slot.x0), x1=max(each.slot.x1, same.slot.x1))
         elif _continues(each.slot, same.slot, page.em):
             same.caption, same.slot = each.caption, same.slot._replace(x0=each.slot.x0)
     return kept
@@ -80,7 +85,17 @@ def _repeats(each: Candidate, place: Candidate, page: Surroundings) -> bool:
         return other.shape != Shape.CELL and slot.x0 < other.x0 < slot.x1 and slot.top < other.base < slot.base
     if slot.shape == Shape.LABEL:
         return _continues(slot, other, em) or _heads(slot.source, place, page)
-    return abs(slot.base - other.base) < 1.25 * em and _shared_width(slot, other) > em
+    return _is_rest_of(each, place, page) or (
+        abs(slot.base - other.base) < 1.25 * em and _shared_width(slot, other) > em
+    )
+
+
+def _is_rest_of(each: Candidate, place: Candidate, page: Surroundings) -> bool:
+    """Whether one rule was cut inside a caption such as `Jane Roe        , Director`."""
+    first, second = sorted((each, place), key=lambda piece: piece.slot.x0)
+    was_cut = first.slot.base == second.slot.base and first.slot.x1 == second.slot.x0
+    is_short = second.slot.x1 - first.slot.x0 < _LONGEST_SINGLE_RULE * page.em
+    return was_cut and is_short and page.read[second.caption.phrase].meaning == Meaning.PERSON
 
 
 def _shared_width(one: Slot, other: Slot) -> int:

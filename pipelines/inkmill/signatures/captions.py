@@ -93,7 +93,8 @@ def _of_uncaptioned(slot: Slot, page: Surroundings, left: int | None, under: int
         heading = _asking_heading(slot, page) if left is None else None
         return Caption(Call.NO, under) if heading is None else Caption(Call.PLACE, heading)
     in_body = _LETTERHEAD_SHARE < slot.base / len(page.read.image) < _FOOTER_SHARE
-    is_named = is_own and below in SIGNER and page.read[under].legible and len(before.text) <= 3
+    is_named = is_own and below in SIGNER and len(before.text) <= 3 and not page.fills_next_rule(under, slot)
+    is_named &= page.read[under].legible or (left is None and not page.read[under].text.isupper())
     if (below == Meaning.NAME and not _is_captioned_in_turn(slot, page, under)) or (is_named and in_body):
         return Caption(Call.PLACE, under)
     if before.meaning == Meaning.PERSON and _is_dated(slot, page):

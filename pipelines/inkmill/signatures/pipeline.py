@@ -28,8 +28,7 @@ from inkmill.signatures.template import read_template
 from inkmill.signatures.verdict import judge_contract
 
 _FAINTEST_MARK, _PLAIN_MARK = 0.2, 0.38
-_CROP_THRESHOLD = 0.35
-"""Below a half, because the classifier trains on far harder negatives than it meets."""
+_CROP_THRESHOLD = 0.5
 _ATTENTION_SIDE = CROP_SIDE // 16
 
 

@@ -117,6 +117,14 @@ class Surroundings:
         resting = self.is_print & (np.abs(self.phrases[:, 3] - level) < 0.4 * self.em)
         return bool(shared_width(self.phrases[resting], slot.x0, slot.x1).sum() > 0.55 * (slot.x1 - slot.x0))
 
+    def fills_next_rule(self, phrase: int | None, slot: Slot) -> bool:
+        """Whether it is typed on the rule beneath, as the lines of an address are."""
+        return (
+            phrase is not None
+            and self.phrases[phrase, 1] > slot.base + 0.7 * self.em
+            and self.ends_its_row(phrase, 0.8)
+        )
+
     def holds_mark(self, slot: Slot) -> bool:
         return any(misfit(slot, box, self.em) < 0.5 for box in self.signatures)
 
