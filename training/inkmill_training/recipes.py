@@ -16,8 +16,8 @@ class Model(NamedTuple):
 MODELS = {
     "characters": Model("books.characters:CharacterRecipe", 11500, "Finds the characters on a page of a book."),
     "glyphs": Model("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
-    "signature-marks": Model("signatures.recipes:MarkRecipe", 5000, "Finds signatures and seals on a page."),
-    "signature-crops": Model("signatures.recipes:SignedRecipe", 3000, "Tells whether a crop holds a signature."),
+    "signature-marks": Model("signatures.recipes:MarkRecipe", 6200, "Finds signatures and seals on a page."),
+    "signature-crops": Model("signatures.recipes:SignedRecipe", 3800, "Tells whether a crop holds a signature."),
     "form-logos": Model("forms.logos:LogoRecipe", 5200, "Finds the logo of any issuer on a page."),
     "form-matcher": Model("forms.matcher:MatcherRecipe", 4000, "Tells whether two pictures show one logo or heading."),
 }
