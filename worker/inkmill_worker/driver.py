@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from inkmill.errors import InkmillError, SetupError
-from inkmill.pipeline import Pipeline
+from inkmill.pipeline import Pipeline, pipeline_class
 from inkmill_worker import publishing
 from inkmill_worker.carrying import set_up
 from inkmill_worker.job import CANCELLED, SUCCESS, Job, Obsolete, Request, Shard
@@ -158,7 +158,8 @@ class _Pace:
 @contextmanager
 def planned(request: Request, workers: int) -> Iterator[Drive]:
     """Check the request, and plan its job for that many processes."""
-    with scratch_folder() as scratch, Pool(request.workers, scratch) as pool:
+    runs_networks = bool(pipeline_class(request.pipeline).weights)
+    with scratch_folder() as scratch, Pool(request.workers, scratch, runs_networks) as pool:
         setup = set_up(request, scratch)
         job = plan_job(request, setup, pool, scratch, workers)
         if job.store.stat(CANCELLED):

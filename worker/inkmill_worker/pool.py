@@ -36,8 +36,8 @@ class _Child:
 class Pool:
     """Processes start when they are first needed. `scratch` is the folder that their calls are watched in."""
 
-    def __init__(self, size: int, scratch: Path) -> None:
-        self.size, self._scratch = size, scratch
+    def __init__(self, size: int, scratch: Path, runs_networks: bool = False) -> None:
+        self.size, self._scratch, self._runs_networks = size, scratch, runs_networks
         self._idle: list[_Child] = []
         self._busy: list[_Child] = []
 
@@ -109,7 +109,9 @@ class Pool:
 
     def _start(self) -> _Child:
         # A fork shares the libraries that are loaded already, which saves their memory and most of the start-up.
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        # But OpenVINO hangs in the fork of a process that has used it.
+        can_fork = sys.platform == "linux" and not (self._runs_networks and "openvino" in sys.modules)
+        context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs,), daemon=True)
         process.start()
