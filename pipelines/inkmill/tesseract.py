@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import ctypes.util
+import html
 import os
 import re
 import shutil
@@ -28,13 +29,16 @@ MAX_SIDE = 32_000
 """Tesseract's coordinates are 16-bit."""
 
 _SEGMENTATION_MODES = {"page": 3, "column": 4, "block": 6, "line": 7, "word": 8, "sparse": 11}
+_RAW_LINE_MODE = "13"
 _WORD_LEVEL = "5"
+_HOCR_LETTER = re.compile(r"x_bboxes (\d+) (\d+) (\d+) (\d+); x_conf ([\d.]+)'>([^<]+)")
 _SIGNATURES = {
     "Create": (c_void_p,),
     "Init3": (c_int, c_void_p, c_char_p, c_char_p),
     "SetVariable": (c_int, c_void_p, c_char_p, c_char_p),
     "SetImage": (None, c_void_p, c_void_p, c_int, c_int, c_int, c_int),
     "GetTsvText": (c_void_p, c_void_p, c_int),
+    "GetHOCRText": (c_void_p, c_void_p, c_int),
     "Clear": (None, c_void_p),
 }
 
@@ -69,14 +73,27 @@ def read(
     """
     if any(max(image.shape[:2]) > MAX_SIDE for image in images):
         raise PageError(f"Tesseract cannot read an image with a side over {MAX_SIDE:,} pixels.")
-    settings = {
-        "tessedit_pageseg_mode": str(_SEGMENTATION_MODES[layout]),
+    engine, settings = _engine(language), _settings(str(_SEGMENTATION_MODES[layout]), dpi, allowed, inverted)
+    return [_lines(engine.report(image, settings)) if image.size else [] for image in images]
+
+
+def read_letters(line: Pixels, language: str) -> list[Word]:
+    """Each character of an image that is just one line, with a confidence of its own."""
+    report = _engine(language).report(line, _settings(_RAW_LINE_MODE), hocr=True)
+    return [
+        Word(html.unescape(text), (int(x0), int(y0), int(x1), int(y1)), float(confidence) / 100)
+        for x0, y0, x1, y1, confidence, text in _HOCR_LETTER.findall(report)
+    ]
+
+
+def _settings(mode: str, dpi: float | None = None, allowed: str = "", inverted: bool = False) -> dict[str, str]:
+    return {
+        "tessedit_pageseg_mode": mode,
         "tessedit_char_whitelist": allowed,
         "tessedit_do_invert": str(int(inverted)),
         "user_defined_dpi": str(round(dpi or 0)),
+        "hocr_char_boxes": "1",
     }
-    engine = _engine(language)
-    return [_lines(engine.table(image, settings)) if image.size else [] for image in images]
 
 
 class _Library:
@@ -90,7 +107,7 @@ class _Library:
         if library.TessBaseAPIInit3(self._handle, os.fsencode(_installation().data), language.encode()):
             raise SetupError(f"Tesseract could not load {language!r} from {_installation().data}: install it again.")
 
-    def table(self, image: Pixels, settings: dict[str, str]) -> str:
+    def report(self, image: Pixels, settings: dict[str, str], hocr: bool = False) -> str:
         library, image = self._library, np.ascontiguousarray(image, np.uint8)
         height, width = image.shape[:2]
         depth = image.size // (width * height)
@@ -98,13 +115,13 @@ class _Library:
             for name, value in settings.items():
                 library.TessBaseAPISetVariable(self._handle, name.encode(), value.encode())
             library.TessBaseAPISetImage(self._handle, image.ctypes.data, width, height, depth, width * depth)
-            text = library.TessBaseAPIGetTsvText(self._handle, 0)
+            text = (library.TessBaseAPIGetHOCRText if hocr else library.TessBaseAPIGetTsvText)(self._handle, 0)
             library.TessBaseAPIClear(self._handle)
         if not text:
             raise PageError("Tesseract failed on this image.")
-        table = ctypes.string_at(text).decode(errors="replace")
+        report = ctypes.string_at(text).decode(errors="replace")
         library.TessDeleteText(c_void_p(text))
-        return table
+        return report
 
     @contextmanager
     def _one_thread(self) -> Iterator[None]:
@@ -126,13 +143,17 @@ class _Program:
     def __init__(self, language: str) -> None:
         self._language = language
 
-    def table(self, image: Pixels, settings: dict[str, str]) -> str:
+    def report(self, image: Pixels, settings: dict[str, str], hocr: bool = False) -> str:
         import shlex
 
         import pytesseract
 
         options = [f"--psm {settings['tessedit_pageseg_mode']}"]
         options += [f"-c {shlex.quote(f'{name}={value}')}" for name, value in settings.items() if value]
+        if hocr:
+            return str(
+                pytesseract.image_to_pdf_or_hocr(image, self._language, " ".join(options), extension="hocr").decode()
+            )
         return str(pytesseract.image_to_data(image, self._language, " ".join(options)))
 
 

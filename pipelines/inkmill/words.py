@@ -1,9 +1,12 @@
-"""Words with their places, as Tesseract or a PDF's text layer gives them."""
+"""Words with their places, from a reader or a PDF's text layer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from inkmill.page import Box
+from inkmill.page import Box, Page, Region
+
+_LOW_CONFIDENCE = 0.6
 
 
 class Word(NamedTuple):
@@ -11,6 +14,8 @@ class Word(NamedTuple):
     box: Box
     confidence: float = 1.0
     """From 0 to 1."""
+    alternatives: Sequence[tuple[str, float]] = ()
+    """Other readings with their confidences, best first."""
 
 
 Line = list[Word]
@@ -29,6 +34,32 @@ def text_of(words: Sequence[Word]) -> str:
         spaced = text and not (is_unspaced(text[-1]) and is_unspaced(word.text[0]))
         text += " " + word.text if spaced else word.text
     return text
+
+
+def confidence_of(line: Line) -> float:
+    return sum(word.confidence * len(word.text) for word in line) / sum(len(word.text) for word in line)
+
+
+def regions_of(lines: Sequence[Line], earlier: Sequence[Region] = ()) -> list[Region]:
+    regions = list(earlier)
+    first = sum(region.kind == "line" for region in regions)
+    for order, line in enumerate(lines, first):
+        parent = len(regions)
+        regions.append(Region(parent, "line", box_of(line), confidence_of(line), order=order, text=text_of(line)))
+        for id, word in enumerate(line, parent + 1):
+            others = zip(*word.alternatives, strict=True)
+            regions.append(
+                Region(id, "word", word.box, word.confidence, parent, id - order - 1, None, word.text, *others)
+            )
+    return regions
+
+
+def with_lines(page: Page, regions: Sequence[Region]) -> Page:
+    """The page with these lines and words, and the text and confidence that they make."""
+    lines = [(region.text or "", region.confidence) for region in regions if region.kind == "line"]
+    confidence = sum(len(text) * sure for text, sure in lines) / sum(len(text) for text, _ in lines)
+    flags = ("low_confidence",) if confidence < _LOW_CONFIDENCE else ()
+    return replace(page, regions=regions, text="\n".join(text for text, _ in lines), confidence=confidence, flags=flags)
 
 
 def is_unspaced(character: str) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor, fx, nn
 from inkmill.arrays import Array
 from inkmill.nets.detector import Detector
 from inkmill.nets.weights import Description, quantised, write_weights
+from inkmill.nets.word_reader import Straighten
 
 # The rarest, largest activations are clipped, which leaves more of the 8 bits for the rest.
 _CLIPPED_SHARE = 1e-5
@@ -36,10 +37,15 @@ def save_network(
 
 
 def trace(network: nn.Module, sample: Array) -> list[dict[str, Any]]:
-    tracer = _Tracer(fx.symbolic_trace(network))
+    tracer = _Tracer(fx.GraphModule(network, _LayerKeeper().trace(network)))
     with torch.no_grad():
         tracer.run(torch.from_numpy(sample))
     return tracer.nodes
+
+
+class _LayerKeeper(fx.Tracer):
+    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+        return isinstance(module, Straighten) or super().is_leaf_module(module, name)
 
 
 class _Tracer(fx.Interpreter):
@@ -83,6 +89,8 @@ def _describe_layer(layer: nn.Module, name: str) -> dict[str, Any]:
             }
         case nn.Linear():
             return {"op": "linear", "layer": name}
+        case Straighten():
+            return {"op": "straighten", "height": layer.height}
         case nn.ReLU():
             return {"op": "relu"}
         case nn.MaxPool2d(kernel_size=int(size), stride=int(stride), padding=int(pad)):

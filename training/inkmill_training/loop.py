@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from inkmill.arrays import Array
 from inkmill_training.exporting import save_network
+from inkmill_training.shading import Shader
 
 _CHECKPOINT_SECONDS = 120
 _WARM_UP_STEPS = 40
@@ -33,6 +34,8 @@ class Recipe(ABC):
     """What `network` was built with."""
     learning_rate = 2e-3
     weight_decay = 0.05
+    shading = "none"
+    """One of `shading.KINDS`."""
 
     @abstractmethod
     def batches(self, rng: np.random.Generator) -> Iterator[Sequence[Array]]:
@@ -66,22 +69,33 @@ class Budget:
 
 
 def train(
-    recipe: Recipe, budget: Budget, checkpoint: Path, seed: int = 0, device: str = "cpu", loaders: int = 0
+    recipe: Recipe,
+    budget: Budget,
+    checkpoint: Path,
+    seed: int = 0,
+    device: str = "cpu",
+    loaders: int = 0,
+    shading: str | None = None,
 ) -> dict[str, float]:
-    """Train `recipe.network` in place, going on from `checkpoint` if it exists. Returns the final figures."""
+    """Train `recipe.network` in place, going on from `checkpoint` if it exists. Returns the final figures.
+
+    `shading` overrides the recipe's own.
+    """
     network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = _Optimiser(network, recipe.weight_decay)
+    shader = Shader(shading or recipe.shading).to(device)
     step, seconds = 0, 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device)
         network.load_state_dict(saved["network"])
         optimiser.load(saved["optimiser"])
+        shader.load_state_dict(saved.get("shader", {}), strict=False)
         step, seconds = saved["step"], saved["seconds"]
 
     def save() -> dict[str, float]:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
         state = {"network": network.state_dict(), "optimiser": optimiser.state(), "step": step, "seconds": seconds}
-        torch.save(state, checkpoint.with_suffix(".partial"))
+        torch.save(state | {"shader": shader.state_dict()}, checkpoint.with_suffix(".partial"))
         checkpoint.with_suffix(".partial").replace(checkpoint)
         network.eval()
         with torch.no_grad():
@@ -95,9 +109,12 @@ def train(
         spent = budget.spent(step, seconds)
         if spent >= 1:
             break
+        images, *targets = (array.to(device, non_blocking=True) for array in batch)
+        images = shader(images)
         with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=bfloat16):
-            loss = recipe.loss([array.to(device, non_blocking=True) for array in batch])
+            loss = recipe.loss([images, *targets])
         loss.backward()
+        shader.learn()
         step += 1
         optimiser.step(recipe.learning_rate * min(step / _WARM_UP_STEPS, 1, (1 - spent) / _DECAY_SHARE))
         losses.append(loss.detach())
@@ -111,7 +128,8 @@ def train(
 def export(recipe: Recipe, path: Path, purpose: str, run: dict[str, Any]) -> None:
     """Write the trained network as a weight file. `run` goes on its card: the command, seed and figures."""
     card = {"purpose": purpose, **run, "sources": recipe.sources()}
-    sample = np.concatenate([batch[0] for batch in islice(recipe.batches(np.random.default_rng(0)), 2)])
+    first, second = (batch[0] for batch in islice(recipe.batches(np.random.default_rng(0)), 2))
+    sample = np.concatenate([first, second]) if first.shape == second.shape else first
     save_network(path, recipe.network, recipe.arguments, sample, card, recipe.settings())
 
 

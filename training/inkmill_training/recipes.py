@@ -18,6 +18,8 @@ MODELS = {
     "glyphs": Model("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
     "signature-marks": Model("signatures.recipes:MarkRecipe", 6200, "Finds signatures and seals on a page."),
     "signature-crops": Model("signatures.recipes:SignedRecipe", 3800, "Tells whether a crop holds a signature."),
+    "scene-text": Model("scene.finder:FinderRecipe", 14000, "Finds lines of text in a photograph."),
+    "scene-words": Model("scene.reader:ReaderRecipe", 22000, "Reads a word or a line cut from a photograph."),
     "form-logos": Model("forms.logos:LogoRecipe", 5200, "Finds the logo of any issuer on a page."),
     "form-matcher": Model("forms.matcher:MatcherRecipe", 4000, "Tells whether two pictures show one logo or heading."),
 }

@@ -95,6 +95,8 @@ class _Builder:
                 scales = np.full(2, node["factor"], np.float32)
                 rounding = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
                 return ops.interpolate(first, scales, "nearest", "scales", axes=[2, 3], **rounding)
+            case "straighten":
+                return _straightened(first, inputs[1], node["height"])
         raise NotImplementedError(node["op"])
 
     def _weights(self, node: dict[str, Any]) -> tuple[Any, Array]:
@@ -110,6 +112,22 @@ class _Builder:
         if _integer_sums_overflow():
             integers, scale = (integers * np.float32(63 / 127)).round().astype(np.int8), scale * np.float32(127 / 63)
         return ops.multiply(ops.convert(ops.constant(integers), np.float32), scale), bias
+
+
+def _straightened(strips: Any, controls: Any, height: int) -> Any:
+    """The layer `word_reader.Straighten`."""
+    size = ops.shape_of(strips)
+    rows, columns = (ops.convert(ops.gather(size, axis, 0), np.float32) for axis in (2, 3))
+    smooth = ops.interpolate(controls, ops.gather(size, [3], 0), "linear_onnx", "sizes", axes=[3])
+    middle, growth, slant = ops.split(ops.transpose(smooth, [0, 2, 3, 1]), 3, 3).outputs()
+    one = np.float32(1)
+    across = ops.subtract(ops.divide(ops.range(one, ops.add(columns, columns), 2 * one, "f32"), columns), one)
+    down = (np.arange(1, 2 * height, 2, np.float32) / height - 1).reshape(-1, 1, 1)
+    x = ops.add(ops.unsqueeze(across, 1), ops.multiply(ops.multiply(slant, ops.divide(rows, columns)), down))
+    y = ops.add(middle, ops.multiply(ops.add(growth, one), down))
+    return ops.grid_sample(
+        strips, ops.concat([x, y], 3), {"align_corners": False, "mode": "bilinear", "padding_mode": "border"}
+    )
 
 
 def _integer_ranges(graph: list[dict[str, Any]]) -> dict[str, tuple[float, float]]:

@@ -42,8 +42,8 @@ class Detections:
 def detector_input(image: Pixels) -> Array:
     """A batch of one, padded on the right and below to the detector's coarsest cell."""
     below, right = (-side % _SIDE_MULTIPLE for side in image.shape[:2])
-    padded = np.atleast_3d(cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REPLICATE))
-    batch = np.ascontiguousarray(padded.transpose(2, 0, 1)[None], np.float32)
+    padded = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REPLICATE)
+    batch = np.array([cv2.split(padded)]).astype(np.float32)
     batch -= 128
     batch /= 64
     return batch
@@ -55,14 +55,16 @@ def decode_maps(maps: Sequence[Array], strides: Sequence[int], threshold: float)
     for level, stride in zip(maps, strides, strict=True):
         logits = np.ascontiguousarray(level[0])
         peaks = (logits > np.log(threshold / (1 - threshold))) & (logits >= cv2.dilate(logits, np.ones((3, 3))))
-        rows, columns = np.nonzero(peaks)
-        cells = level[:, rows, columns].T
-        extents = np.exp(cells[:, 3:5].clip(max=8)) * stride
-        middles = (np.column_stack([columns, rows]) + 0.5) * stride + cells[:, 1:3] * extents
-        shares = np.exp(cells[:, 5:] - cells[:, 5:].max(1, keepdims=True))
-        scores = 1 / (1 + np.exp(-cells[:, 0]))
-        levels.append(Detections(around(middles, extents), scores, shares / shares.sum(1, keepdims=True)))
+        levels.append(decode_cells(level, stride, *np.nonzero(peaks)))
     return Detections.joined(levels)
+
+
+def decode_cells(level: Array, stride: int, rows: Array, columns: Array) -> Detections:
+    cells = level[:, rows, columns].T
+    extents = np.exp(cells[:, 3:5].clip(max=8)) * stride
+    middles = (np.column_stack([columns, rows]) + 0.5) * stride + cells[:, 1:3] * extents
+    shares = np.exp(cells[:, 5:] - cells[:, 5:].max(1, keepdims=True))
+    return Detections(around(middles, extents), 1 / (1 + np.exp(-cells[:, 0])), shares / shares.sum(1, keepdims=True))
 
 
 def suppress(found: Detections, most_covered: float) -> Detections:

@@ -1,5 +1,6 @@
 """Runs a trained network on arrays, on the best device at hand."""
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -38,18 +39,25 @@ class Network:
 
     def detect(self, image: Pixels, threshold: float) -> Detections:
         """A detector's peaks on one image of any size, before overlaps are suppressed."""
+        return decode_maps(self.maps(image), self.settings["strides"], threshold)
+
+    def maps(self, image: Pixels) -> list[Array]:
+        """A detector's prediction maps for one image of any size, valid only until the next."""
         batch = detector_input(image)
-        maps = self._engine((1, batch.shape[1], -1, -1))(batch)
-        return decode_maps([level[0] for level in maps], self.settings["strides"], threshold)
+        return [level[0] for level in self._engine((1, batch.shape[1], -1, -1))(batch)]
+
+    def of_any_width(self, inputs: Array) -> Array:
+        """The network's first output for inputs whose width may differ from call to call."""
+        engine, size = self._engine((-1, *inputs.shape[1:3], -1)), self._batch_size(inputs)
+        return np.concatenate([engine(inputs[start : start + size])[0].copy() for start in range(0, len(inputs), size)])
 
     def batches(self, inputs: Array) -> Iterator[list[Array]]:
         """The outputs for a few of `inputs` at a time, each valid only until the next."""
-        on_cpu = self.device == "cpu"
-        size = max(1, (_CPU_BATCH_PIXELS if on_cpu else _GPU_BATCH_PIXELS) // np.prod(inputs.shape[2:]).item())
+        size = self._batch_size(inputs)
         for start in range(0, len(inputs), size):
             batch = inputs[start : start + size]
             count = len(batch)
-            if on_cpu and count < size:
+            if self.device == "cpu" and count < size:
                 batch = np.resize(batch, (size, *batch.shape[1:]))
             yield [output[:count] for output in self._engine((size, *batch.shape[1:]))(batch)]
 
@@ -57,6 +65,10 @@ class Network:
         """Each of the network's outputs for one or more inputs of one size."""
         parts = [[output.copy() for output in outputs] for outputs in self.batches(inputs)]
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+
+    def _batch_size(self, inputs: Array) -> int:
+        pixels = _CPU_BATCH_PIXELS if self.device == "cpu" else _GPU_BATCH_PIXELS
+        return max(1, pixels // math.prod(inputs.shape[2:]))
 
     def _engine(self, shape: tuple[int, ...]) -> Callable[[Array], list[Array]]:
         if shape not in self._engines:

@@ -12,15 +12,14 @@ from inkmill import orientation, tesseract
 from inkmill.arrays import Array, Pixels
 from inkmill.decode import Scan, TextLayer
 from inkmill.nets.models import Models
-from inkmill.page import Page, Region
+from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill.printed.reading import read_page
-from inkmill.words import Line, box_of, text_of
+from inkmill.words import box_of, confidence_of, regions_of, with_lines
 
 _AMPLE_DPI = 300
 _AMPLE_SIDE = 3000
 _SPECK_SHARE = 0.002
-_LOW_CONFIDENCE = 0.6
 _SURE_IN_PICTURES = 0.7
 
 
@@ -51,7 +50,7 @@ class Printed(Pipeline):
             unread = _pictures_with_print(scan, layer)
             if unread is None or layer.born_digital:
                 attachments = {} if unread is None else {"image": _packed(unread)}
-                return replace(page, regions=_regions(layer.lines), details={"text": "pdf"}, attachments=attachments)
+                return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, attachments=attachments)
         grey = _at_reading_size(scan)
         rotation, skew = orientation.estimate(grey, self.lang, self.rotate)
         width, height = scan.size[::-1] if rotation % 180 else scan.size
@@ -74,17 +73,13 @@ class Printed(Pipeline):
             assert grey is not None
             lines = read_page(grey, (page.width, page.height), page.skew, self.lang)
             if regions:
-                lines = [line for line in lines if _confidence(line) >= _SURE_IN_PICTURES]
-            regions = _regions(lines, regions)
+                lines = [line for line in lines if confidence_of(line) >= _SURE_IN_PICTURES]
+            regions = regions_of(lines, regions)
         if not regions:
             if page.attachments["ink"] < _SPECK_SHARE:
                 return _blank(page)
             return replace(page, text="", flags=("unread_ink",))
-        lines_read = [region for region in regions if region.kind == "line"]
-        texts = [line.text or "" for line in lines_read]
-        confidence = float(np.average([line.confidence for line in lines_read], weights=list(map(len, texts))))
-        flags = ("low_confidence",) if confidence < _LOW_CONFIDENCE else ()
-        return replace(page, regions=regions, text="\n".join(texts), confidence=confidence, flags=flags)
+        return with_lines(page, regions)
 
 
 def _blank(page: Page) -> Page:
@@ -126,20 +121,3 @@ def _packed(grey: Pixels) -> Array:
     if bilevel or max(grey.shape) > tesseract.MAX_SIDE:
         return cv2.imencode(".png", grey, (cv2.IMWRITE_PNG_BILEVEL, int(bilevel)))[1]
     return cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, 97))[1]
-
-
-def _confidence(line: Line) -> float:
-    return sum(word.confidence * len(word.text) for word in line) / sum(len(word.text) for word in line)
-
-
-def _regions(lines: Sequence[Line], earlier: Sequence[Region] = ()) -> list[Region]:
-    regions = list(earlier)
-    first = sum(region.kind == "line" for region in regions)
-    for order, line in enumerate(lines, first):
-        parent = len(regions)
-        regions.append(Region(parent, "line", box_of(line), _confidence(line), order=order, text=text_of(line)))
-        regions += [
-            Region(id, "word", word.box, word.confidence, parent, id - order - 1, text=word.text)
-            for id, word in enumerate(line, parent + 1)
-        ]
-    return regions

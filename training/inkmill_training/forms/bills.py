@@ -12,9 +12,10 @@ from PIL import Image, ImageDraw
 from inkmill.arrays import Array, Pixels
 from inkmill.boxes import around, centres, sizes
 from inkmill.imaging import corners, moved_box, moved_points, resized, scale_to_area
+from inkmill_training.chance import pick
 from inkmill_training.damage import log_uniform, noise
 from inkmill_training.forms.emblems import draw_logo, trimmed
-from inkmill_training.forms.lettering import faces, font, number, pick, word, words
+from inkmill_training.forms.lettering import faces, font, number, word, words
 
 WIDTH, HEIGHT = 1600, 2200
 _LABELS = {

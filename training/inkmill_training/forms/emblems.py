@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from inkmill.arrays import Array, Pixels
+from inkmill_training.chance import pick
 from inkmill_training.damage import log_uniform
-from inkmill_training.forms.lettering import faces, initials, number, pick, stencil, word
+from inkmill_training.forms.lettering import faces, initials, number, stencil, word
 
 _SIDE = 120
 # For each arrangement: width over height, then the place of each part in shares of the whole.

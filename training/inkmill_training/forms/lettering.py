@@ -1,10 +1,8 @@
 """Typefaces and made-up words for synthesised bills and logos."""
 
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from string import ascii_uppercase, digits
-from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -12,8 +10,8 @@ from PIL import Image, ImageFont
 
 from inkmill.arrays import Pixels
 from inkmill.errors import SetupError
+from inkmill_training.chance import pick
 
-T = TypeVar("T")
 _FONTS = Path("/usr/share/fonts")
 _FACES = {
     "eng": (("Liberation*.ttf", "DejaVuS*.ttf"), "fonts-liberation"),
@@ -39,10 +37,6 @@ def faces(language: str, upright: bool = False) -> list[Path]:
 @lru_cache(256)
 def font(face: Path, size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(face, size, layout_engine=ImageFont.Layout.BASIC)
-
-
-def pick(rng: Generator, options: Sequence[T]) -> T:
-    return options[int(rng.integers(len(options)))]
 
 
 def spelled(rng: Generator, alphabet: str, length: int) -> str:

@@ -15,9 +15,10 @@ from inkmill.boxes import around, sizes
 from inkmill.forms.logos import PAIR_SIDE, standardised
 from inkmill.imaging import cut, grown, resized
 from inkmill.nets.pair_matcher import PairMatcher
+from inkmill_training.chance import pick
 from inkmill_training.damage import log_uniform, wobble
 from inkmill_training.forms.emblems import draw_logo
-from inkmill_training.forms.lettering import faces, number, pick, stencil, words
+from inkmill_training.forms.lettering import faces, number, stencil, words
 from inkmill_training.forms.material import FormRecipe, Material, photocopied
 from inkmill_training.loop import infer
 

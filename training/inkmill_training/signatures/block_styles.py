@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from inkmill_training.chance import drawn_from, pick
 from inkmill_training.signatures import lettering
-from inkmill_training.signatures.lettering import drawn_from, invented_name, pick
+from inkmill_training.signatures.lettering import invented_name
 
 if TYPE_CHECKING:
     from inkmill_training.signatures.contracts import Drafter

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from inkmill.arrays import Pixels
+from inkmill_training.chance import drawn_from, pick
 from inkmill_training.damage import noise
 from inkmill_training.signatures import lettering, pen
 from inkmill_training.signatures.block_styles import OFFICES, STYLES
-from inkmill_training.signatures.lettering import drawn_from, invented_name, invented_word, lettered, pick
+from inkmill_training.signatures.lettering import invented_name, invented_word, lettered
 from inkmill_training.signatures.sheet import Sheet, shaded
 
 _SHAPE = (2200, 1700)

@@ -8,10 +8,11 @@ from numpy.random import Generator
 
 from inkmill.arrays import Array, Boxes, Pixels
 from inkmill.boxes import areas, intersections
-from inkmill_training.damage import log_uniform, noise, scan
+from inkmill_training.chance import drawn_from, pick
+from inkmill_training.damage import log_uniform, noise, scan, wobble
 from inkmill_training.detection import Annotated
 from inkmill_training.signatures import lettering, pen
-from inkmill_training.signatures.lettering import drawn_from, invented_name, invented_word, lettered, pick
+from inkmill_training.signatures.lettering import invented_name, invented_word, lettered
 from inkmill_training.signatures.material import Material
 from inkmill_training.signatures.sheet import Sheet
 
@@ -22,6 +23,11 @@ _CONTENTS = {
     "signature": 0.36, "date": 0.13, "note": 0.09, "typed": 0.09, "stroke": 0.05, "smudge": 0.04, "stamp": 0.04,
     "logo": 0.04, "show-through": 0.02, "nothing": 0.14,
 }  # fmt: skip
+# With their least and greatest heights.
+_DRAWN_SIGNATURES = (
+    *[(pen.scribble, 36, 105)] * 4, *[(pen.monogram, 40, 130)] * 3, *[(pen.script_name, 22, 48)] * 2,
+    *[(pen.cjk_name, 36, 75)] * 2,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -34,20 +40,20 @@ class Form:
 def signature_mask(rng: Generator, material: Material) -> Pixels:
     """A real or synthetic signature, sized for a page of `PAGE_SIDE`."""
     chance = rng.random()
-    if chance < 0.58 and material.signatures:
-        mask = pen.leaning(pick(rng, material.signatures), rng.normal(0, 4), rng.normal(0, 0.18))
-        width = log_uniform(rng, 130, 340)
-        height = np.clip(width * len(mask) / mask.shape[1] * log_uniform(rng, 0.75, 1.35), 32, 130)
+    if chance < 0.56 and material.signatures:
+        mask = pick(rng, material.signatures)
         if rng.random() < 0.4:
-            mask = cv2.erode(pen.fitted(mask, 2 * mask.shape[1], 2 * len(mask)), np.ones((2, 2)))
+            mask = pen.spliced(mask, pick(rng, material.signatures), rng)
+        if rng.random() < 0.2:
+            mask = mask[:, : int(mask.shape[1] * rng.uniform(0.45, 0.8))]
+        mask = pen.leaning(wobble(mask, rng, 40, rng.uniform(0, 3)), rng.normal(1, 6), rng.normal(0, 0.22))
+        width = log_uniform(rng, 100, 340)
+        height = np.clip(width * len(mask) / mask.shape[1] * log_uniform(rng, 0.75, 1.35), 32, 130)
+        if rng.random() < 0.55:
+            reweighted = pick(rng, (cv2.erode, cv2.erode, cv2.dilate))
+            mask = reweighted(pen.fitted(mask, 2 * mask.shape[1], 2 * len(mask)), np.ones((2, 2)))
         return pen.fitted(mask, width, height)
-    draw, low, high = (
-        (pen.scribble, 36, 105)
-        if chance < 0.82
-        else (pen.script_name, 22, 48)
-        if chance < 0.93
-        else (pen.cjk_name, 36, 75)
-    )
+    draw, low, high = pick(rng, _DRAWN_SIGNATURES)
     return _at_height(draw(rng), log_uniform(rng, low, high))
 
 
@@ -61,7 +67,7 @@ def _is_lost(image: Pixels, box: Array, strokes: Pixels | None) -> bool:
     if strokes is None:
         return False
     seen = cv2.getRectSubPix(image, strokes.shape[::-1], ((box[:2] + box[2:] - 1) / 2).tolist())
-    return bool((seen[strokes >= 0.4 * strokes.max()] < np.median(seen) - 22).mean() < 0.55)
+    return bool((seen[strokes >= 0.4 * strokes.max()] < np.median(seen) - 32).mean() < 0.6)
 
 
 class FormPrinter:
@@ -91,7 +97,7 @@ class FormPrinter:
             while y < _SHAPE[0] - 20:
                 y += self._print_lines(left, y) if rng.random() < 0.25 and not on_real_page else self._field(left, y)
                 y += on_real_page * rng.uniform(60, 250)
-        for _ in range(pick(rng, (0, 0, 1, 1, 2))):
+        for _ in range(pick(rng, (0, 0, 1, 2, 3))):
             self._seal()
         boxes = np.array([box for box, _ in self.marks]).reshape(-1, 4)
         classes = np.array([kind for _, kind in self.marks], int)
@@ -180,9 +186,9 @@ class FormPrinter:
 
     def _seal(self) -> None:
         rng = self.rng
-        mask = _at_height(pen.seal(rng), log_uniform(rng, 70, 230))
+        mask = _at_height(pen.seal(rng), log_uniform(rng, 80, 270))
         middle = rng.uniform(0, _SHAPE[::-1])
-        if self.marks and rng.random() < 0.5:
+        if self.marks and rng.random() < 0.6:
             middle = pick(rng, self.marks)[0].reshape(2, 2).mean(0) + rng.normal(0, (70, 35))
         box = self.sheet.press(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.9))
         self.marks.append((box, 1))

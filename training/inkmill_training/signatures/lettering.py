@@ -1,9 +1,7 @@
 """Words as ink masks, from Debian's printing and handwriting fonts."""
 
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -12,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from inkmill.arrays import Pixels
 from inkmill.errors import SetupError
+from inkmill_training.chance import pick
 
-T = TypeVar("T")
 _FONT_FOLDER = Path("/usr/share/fonts")
 _EM = 40
 _PACKAGES = (
@@ -39,10 +37,6 @@ HAN = "王李張陳劉楊黄周呉徐孫馬朱胡林郭何高明華建国文志�
 HANGUL = "김이박최정강조윤장임한오서신민준현우지영수진은경호성철미희"
 
 
-def pick(rng: Generator, choices: Sequence[T]) -> T:
-    return choices[int(rng.integers(len(choices)))]
-
-
 def invented_word(rng: Generator) -> str:
     syllables = (
         pick(rng, "bcdfghjklmnprstvwyzllnrst") + pick(rng, "aeiouaeo") + pick(rng, ("", "", "n", "r", "l", "s"))
@@ -54,10 +48,6 @@ def invented_word(rng: Generator) -> str:
 def invented_name(rng: Generator) -> str:
     initial = pick(rng, ("", "", f"{invented_word(rng)[0]}. "))
     return f"{invented_word(rng)} {initial}{invented_word(rng)}".title()
-
-
-def drawn_from(rng: Generator, alphabet: str, count: int) -> str:
-    return "".join(pick(rng, alphabet) for _ in range(count))
 
 
 def lettered(text: str, face: str, size: float) -> Pixels:

@@ -5,9 +5,10 @@ import numpy as np
 from numpy.random import Generator
 
 from inkmill.arrays import Array, Pixels
+from inkmill_training.chance import drawn_from, pick
 from inkmill_training.damage import log_uniform, noise, wobble
 from inkmill_training.signatures import lettering
-from inkmill_training.signatures.lettering import drawn_from, invented_name, invented_word, lettered, pick
+from inkmill_training.signatures.lettering import invented_name, invented_word, lettered
 
 # The pen's path through each figure, as pairs of digits on a grid of 0-9 with y downwards.
 _FIGURES = {
@@ -75,6 +76,28 @@ def scribble(rng: Generator) -> Pixels:
     if rng.random() < 0.35:
         strokes.append(rng.uniform((-25, -60), (x + 30, 40), (rng.integers(3, 6), 2)))
     return leaning(_inked(strokes, rng), rng.normal(2, 4), rng.uniform(-0.1, 0.7))
+
+
+def monogram(rng: Generator) -> Pixels:
+    """A compact signature: loops and zigzags drawn over each other, often with a long tail."""
+    strokes, extent = [], np.array([log_uniform(rng, 45, 130), rng.uniform(35, 60)])
+    for _ in range(pick(rng, (1, 1, 2))):
+        turn = rng.uniform(0, 6) + np.arange(rng.integers(7, 16)) * rng.uniform(0.9, 1.3)
+        ring = np.column_stack([np.cos(turn), np.sin(turn)]) * np.linspace(1, rng.uniform(0.5, 1), len(turn))[:, None]
+        strokes.append((ring + rng.normal(0, 0.1, ring.shape)) * extent * rng.uniform(0.45, 1) + rng.normal(0, 12, 2))
+    count = rng.integers(5, 18)
+    heights = (-1) ** np.arange(count) * rng.uniform(0.2, 1.3, count) * np.linspace(1.4, rng.uniform(0.2, 1), count)
+    zigzag = np.column_stack([np.linspace(-0.6, rng.uniform(0.4, 1.5), count) + rng.normal(0, 0.12, count), heights])
+    tail = zigzag[-1] + rng.uniform((-2.5, -1), (1.5, 1), (pick(rng, (0, 1, 2)), 2))
+    strokes.append(np.vstack([zigzag, tail]) * extent)
+    return leaning(_inked(strokes, rng), rng.normal(8, 12), rng.uniform(-0.1, 0.8))
+
+
+def spliced(first: Pixels, second: Pixels, rng: Generator) -> Pixels:
+    """The start of one signature and the end of another."""
+    second = fitted(second, second.shape[1] * len(first) / len(second), len(first))
+    start, end = (int(mask.shape[1] * rng.uniform(0.25, 0.7)) for mask in (first, second))
+    return np.hstack([first[:, :start], second[:, end:]])
 
 
 def script_name(rng: Generator) -> Pixels:
@@ -152,6 +175,10 @@ def seal(rng: Generator) -> Pixels:
     band[[17 + depth, 18 + depth]] = 255 * (not han or rng.random() < 0.3)
     flags = cv2.WARP_INVERSE_MAP | cv2.WARP_FILL_OUTLIERS | cv2.INTER_LINEAR
     mask = cv2.warpPolar(np.ascontiguousarray(band[::-1].T), (side, side), (side / 2, side / 2), side / 2, flags)
+    if not han and rng.random() < 0.5:
+        # A second ring of small print, as on the company seals of eastern Europe.
+        inner = fitted(mask, 0.7 * side, 0.7 * side)
+        mask = np.maximum(mask, np.pad(inner, (side - len(inner)) // 2))
     if han:
         angles = np.arange(10) * np.pi / 5
         star = np.column_stack([np.sin(angles), -np.cos(angles)]) * np.tile([30, 12], 5)[:, None] + side / 2

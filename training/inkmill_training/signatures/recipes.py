@@ -20,11 +20,11 @@ from inkmill.nets.attention_resnet import AttentionResNet
 from inkmill.nets.detection import decode_maps, detector_input, suppress
 from inkmill.nets.detector import Detector
 from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
-from inkmill_training.damage import log_uniform, noise, retone
+from inkmill_training.chance import pick
+from inkmill_training.damage import log_uniform, noise, retone, wobble
 from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.signatures.forms import Form, FormPrinter
-from inkmill_training.signatures.lettering import pick
 from inkmill_training.signatures.material import load_material, terms
 from inkmill_training.signatures.sheet import shaded
 
@@ -32,6 +32,7 @@ _VIEW = (224, 320)
 _VIEWS_A_BATCH = 12
 _CROPS_A_BATCH = 64
 _FORMS_KEPT = 150
+_LIGHT_ON_DARK = 0.02
 # The first mining comes late enough that the two batches drawn for an export do not wait for it.
 _FIRST_MINING, _STEPS_BETWEEN_MINING, _MINED_A_PAGE = 5, 500, 16
 
@@ -218,4 +219,8 @@ def _varied(crop: Pixels, rng: Generator) -> Pixels:
     square = squared(crop)
     lean = np.eye(2) + rng.normal(0, [[0, 0.1], [0.09, 0]])
     transform = np.column_stack([lean, (np.eye(2) - lean).sum(1) * len(square) / 2])
-    return _rescanned(cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE), rng)
+    square = cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE)
+    if rng.random() < 0.4:
+        square = wobble(square, rng, 40, rng.uniform(1, 3.5))
+    square = _rescanned(square, rng)
+    return 255 - square if rng.random() < _LIGHT_ON_DARK else square

@@ -34,7 +34,7 @@ _PIPELINE, _JOB = "For the pipeline", "For the job"
 
 
 def command(
-    pipeline: Annotated[str, typer.Argument(help="books, signatures, forms or print.", show_default=False)],
+    pipeline: Annotated[str, typer.Argument(help="books, signatures, forms, scene or print.", show_default=False)],
     sources: Annotated[list[str], typer.Argument(help="Files, folders or s3:// addresses.", show_default=False)],
     out: Annotated[str, typer.Option(metavar="DEST", help="A folder or s3:// address for the results.")],
     workers: Annotated[int | None, typer.Option(min=1, help="Processes of one core each. Default: all cores.")] = None,
@@ -46,6 +46,7 @@ def command(
     accept: Annotated[str | None, _option(_PIPELINE, "signatures: the kinds of mark that count.")] = None,
     optional: Annotated[str | None, _option(_PIPELINE, "signatures: the places that may stay empty.")] = None,
     forms: Annotated[str | None, _option(_PIPELINE, "forms: the enrolled forms.", metavar="DIR")] = None,
+    detector: Annotated[str | None, _option(_PIPELINE, "scene: network or regions.")] = None,
     no_rotate: Annotated[bool, _option(_PIPELINE, "Never turn a page.", "--no-rotate")] = False,
     option: Annotated[list[str] | None, _option(_PIPELINE, "Any other option.", metavar="KEY=VALUE")] = None,
     group_by: Annotated[GroupBy, _option(_JOB, "folder: a folder of page images is one document.")] = GroupBy.file,
@@ -69,6 +70,7 @@ def command(
     if (window or metrics_port) and not broker:
         raise UsageError("--window and --metrics-port need --broker.")
     named = {"crops": crops, "lang": lang, "fields": fields, "accept": accept, "optional": optional, "forms": forms}
+    named["detector"] = detector
     options = {name: value for name, value in named.items() if value not in (None, False)}
     options |= ({"rotate": False} if no_rotate else {}) | dict(map(_key_and_value, option or ()))
     request = Request(

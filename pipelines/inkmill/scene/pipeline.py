@@ -1,0 +1,160 @@
+"""The scene pipeline: find the lines of text in a photograph, and read them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from inkmill import tesseract
+from inkmill.arrays import Array, Pixels
+from inkmill.decode import Scan
+from inkmill.errors import UsageError
+from inkmill.imaging import resized, whole
+from inkmill.nets.models import Models
+from inkmill.page import Page
+from inkmill.pipeline import Pipeline
+from inkmill.scene import ridges
+from inkmill.scene.reading import Reader, sureness
+from inkmill.scene.spans import Span, cut_strips, in_reading_order, without_overlaps
+from inkmill.scene.spelling import Spelled
+from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
+from inkmill.words import Line, Word, regions_of, with_lines
+
+_DETECTORS = ("network", "regions")
+# A photograph is searched at this area, or a larger one at a third of its size, within a limit.
+_SEARCH_AREA, _LARGEST_SEARCH_AREA, _MOST_REDUCTION = 704 * 528, 1536 * 1152, 3
+_LONGEST_CROP = 150
+_ON_END = 0.8
+_LEAST_BELIEF = 0.36
+_MOST_COVERED = 0.5
+
+
+class Scene(Pipeline):
+    weights = ("scene-text", "scene-words")
+
+    def __init__(self, models: Models, detector: str = "network", lang: str = "eng", crops: bool = False) -> None:
+        super().__init__(models)
+        if detector not in _DETECTORS:
+            raise UsageError(f"--detector is {' or '.join(_DETECTORS)}, not {detector!r}.")
+        self.by_regions, self.language, self.crops = detector == "regions" and not crops, lang, crops
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.models.network("scene-words"))
+
+    def check(self) -> None:
+        super().check()
+        if self.by_regions or self.language != "eng":
+            tesseract.require(self.language)
+
+    def detect(self, pages: Sequence[Page]) -> list[Page]:
+        look = self._whole_crop if self.crops else self._search
+        return [
+            replace(page, width=scan.size[0], height=scan.size[1], attachments=look(scan))
+            for page in pages
+            if (scan := page.scan)
+        ]
+
+    def classify(self, pages: Sequence[Page]) -> list[Page]:
+        if self.by_regions:
+            pages = [replace(page, attachments=self._lines_of_regions(page)) for page in pages]
+        return [page if len(page.attachments["spans"]) else _blank(page) for page in pages]
+
+    def recognize(self, pages: Sequence[Page]) -> list[Page]:
+        strips = [np.split(page.attachments["strips"], page.attachments["ends"][:-1], 1) for page in pages]
+        readings = iter(self.reader.read_carefully([strip for each in strips for strip in each]))
+        return [
+            self._transcribe(page, own, list(islice(readings, len(own))))
+            for page, own in zip(pages, strips, strict=True)
+        ]
+
+    def _search(self, scan: Scan) -> dict[str, Array]:
+        width, height = scan.size
+        area = np.clip(width * height / _MOST_REDUCTION**2, _SEARCH_AREA, _LARGEST_SEARCH_AREA)
+        scale = min(float(area / (width * height)) ** 0.5, 2)
+        # Small print is read from more pixels than it is found in.
+        image = scan.pixels(round(1.4 * scale * max(width, height)), colour=True)
+        reduction = width / image.shape[1]
+        if self.by_regions:
+            from inkmill.scene.candidates import find_candidates
+
+            image = resized(image, min(1, scale * reduction))
+            return {"image": image, **find_candidates(image)._asdict()}
+        return _cut(image, ridges.find_lines(self.models.network("scene-text"), image, scale * reduction), reduction)
+
+    def _lines_of_regions(self, page: Page) -> dict[str, Array]:
+        from inkmill.scene.candidates import Candidates
+        from inkmill.scene.grouping import lines_of
+
+        image = page.attachments["image"]
+        candidates = Candidates(*(page.attachments[name] for name in Candidates._fields))
+        return _cut(image, lines_of(candidates, image, self.language), (page.width or 0) / image.shape[1])
+
+    @staticmethod
+    def _whole_crop(scan: Scan) -> Mapping[str, Array]:
+        """A tall crop may hold a word on end, so it is also read turned both ways."""
+        width, height = scan.size
+        crop = scan.pixels(2 * STRIP_HEIGHT * -(-max(width, height) // min(width, height)), colour=True)
+        views = [np.rot90(crop, turns).copy() for turns in ((0, 1, 3) if width < _ON_END * height else (0,))]
+        strips = [stretched(view, strip_width(min(view.shape[1] / len(view), _LONGEST_CROP))) for view in views]
+        return _packed([Span(0, width, height / 2, 0, height, 1)] * len(strips), strips)
+
+    def _transcribe(self, page: Page, strips: list[Pixels], readings: list[list[Spelled]]) -> Page:
+        spans = [Span(*row) for row in page.attachments["spans"].tolist()]
+        seen = spans if self.crops else [span.with_margins() for span in spans]
+        if self.language != "eng":
+            readings = [
+                self.reader.or_foreign(words, strip, span.length / span.height, self.language)
+                for words, strip, span in zip(readings, strips, seen, strict=True)
+            ]
+        if self.crops:
+            chosen = [max(range(len(spans)), key=lambda index: _evidence(readings[index]))]
+        else:
+            chosen = _believed(spans, readings)
+        size = (page.width or 0, page.height or 0)
+        lines = [_placed(readings[index], spans[index], seen[index], size) for index in chosen if readings[index]]
+        return with_lines(page, regions_of(lines)) if lines else _blank(page)
+
+
+def _blank(page: Page) -> Page:
+    return replace(page, status="blank", text="", attachments={})
+
+
+def _cut(image: Pixels, spans: Sequence[Span], reduction: float) -> dict[str, Array]:
+    return _packed([span.scaled(reduction) for span in spans], cut_strips(image, spans))
+
+
+def _packed(spans: Sequence[Span], strips: Sequence[Pixels]) -> dict[str, Array]:
+    side_by_side = np.hstack([np.zeros((STRIP_HEIGHT, 0, 3), np.uint8), *strips])
+    return {"spans": np.array(spans), "strips": side_by_side, "ends": np.cumsum([strip.shape[1] for strip in strips])}
+
+
+def _evidence(words: Sequence[Spelled]) -> float:
+    """A word on end reads as one or two letters, and rather surely."""
+    return sureness(words) * min(sum(len(word.text) for word in words), 4) ** 0.5
+
+
+def _believed(spans: Sequence[Span], readings: Sequence[Sequence[Spelled]]) -> list[int]:
+    """The lines that are text, in reading order. Windows and brickwork read as nothing, or as a doubtful jumble."""
+    letters = np.array([sum(letter.isalnum() for word in words for letter in word.text) for words in readings])
+    beliefs = np.array(
+        [span.score * (0.35 + 0.65 * sureness(words)) for span, words in zip(spans, readings, strict=True)]
+    )
+    likely = np.flatnonzero((letters > 0) & (beliefs * np.minimum(1, 0.55 + 0.15 * letters) > _LEAST_BELIEF))
+    best_first = likely[np.argsort(-(beliefs * letters**0.25)[likely], kind="stable")]
+    kept = best_first[without_overlaps([spans[index] for index in best_first], _MOST_COVERED)]
+    return [int(kept[index]) for index in in_reading_order([spans[index] for index in kept])]
+
+
+def _placed(words: Sequence[Spelled], span: Span, seen: Span, size: tuple[int, int]) -> Line:
+    """`seen` is what the strip showed. The outer words reach the ends of the span."""
+    middles = seen.left + seen.length * np.array([(word.start, word.end) for word in words])
+    half_pitch = span.length / (sum(len(word.text) + 1 for word in words) - 1) / 2
+    ends = (middles + np.array([-half_pitch, half_pitch])).clip(span.left, span.right)
+    ends[0, 0], ends[-1, 1] = span.left, span.right
+    return [
+        Word(word.text, whole(span.between(left, right).box(), size), word.confidence, word.alternatives)
+        for word, (left, right) in zip(words, ends.tolist(), strict=True)
+    ]

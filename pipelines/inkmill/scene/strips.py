@@ -1,0 +1,36 @@
+"""What the word reader is shown, in training and in use."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from inkmill.arrays import Array, Pixels
+
+STRIP_HEIGHT = 40
+WIDTH_STEP = 16
+COLUMNS_A_FRAME = 4
+# A flat strip's grain is not stretched into strokes.
+_LEAST_DEVIATION = 3.0
+
+
+def strip_width(aspect: float) -> int:
+    """Short strips are stretched most: they may hold a long word seen from the side."""
+    return WIDTH_STEP * max(3, round((28 * aspect + 34) / WIDTH_STEP))
+
+
+def stretched(crop: Pixels, width: int, height: int = STRIP_HEIGHT) -> Pixels:
+    rows, columns = crop.shape[:2]
+    # Area resampling only averages when neither side grows.
+    if rows > 1.5 * height or columns > 1.5 * width:
+        crop = cv2.resize(crop, (min(columns, width), min(rows, height)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(crop, (width, height))
+
+
+def reader_input(strips: Sequence[Pixels]) -> Array:
+    """Colour strips of one width, each with its mean colour taken off and a deviation of one."""
+    batch = np.array([cv2.split(strip) for strip in strips]).astype(np.float32)
+    batch -= batch.mean((2, 3), keepdims=True)
+    deviations = np.sqrt(np.einsum("nchw,nchw->n", batch, batch) / batch[0].size)
+    batch /= np.maximum(deviations, _LEAST_DEVIATION)[:, None, None, None]
+    return batch

@@ -1,0 +1,1 @@
+"""Training the networks that find and read text in photographs."""
