@@ -10,6 +10,8 @@ from inkmill.arrays import Array, Pixels
 from inkmill.boxes import sizes
 from inkmill.page import Box
 
+_KEEPS_HAIRLINES = 0.7
+"""The least scale at which interpolation does. Averaging takes five times as long."""
 _LIGHT_MAP_AREA = 20_000
 # A fifth of the page across: wider than a solid logo, which must not pass for a shadow.
 _LIGHT_KERNEL = np.ones((29, 29), np.uint8)
@@ -21,7 +23,20 @@ def resized(image: Pixels, scale: float) -> Pixels:
         # Exact halving has a fast path in OpenCV.
         even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
         image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    averaged = size[0] < _KEEPS_HAIRLINES * image.shape[1]
+    return cv2.resize(
+        image, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA if averaged else cv2.INTER_LINEAR
+    )
+
+
+def components(mask: Pixels) -> tuple[Array, Array]:
+    """The label of each pixel, and each label's left, top, width, height and area. Label 0 is the ground."""
+    try:
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, ltype=cv2.CV_16U)
+    except cv2.error:
+        # Short labels are more than twice as quick, but a halftone has too many dots for them.
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    return labels, stats
 
 
 def scale_to_area(image: Pixels, area: float) -> float:

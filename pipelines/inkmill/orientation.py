@@ -14,6 +14,7 @@ import numpy as np
 
 from inkmill import tesseract
 from inkmill.arrays import Array, Pixels
+from inkmill.imaging import components
 
 MAX_SKEW = 12.0
 _WORKING_PIXELS = 1_500_000
@@ -95,7 +96,7 @@ def _step(grey: Pixels) -> int:
 
 def _marks(grey: Pixels) -> _Marks | None:
     ink = ink_of(grey)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(ink)
+    labels, stats = components(ink)
     shorter, longer = stats[:, 2:4].min(1), stats[:, 2:4].max(1)
     likely = (longer >= 5) & (shorter >= 3) & (longer < max(ink.shape) / 5)
     likely[0] = False

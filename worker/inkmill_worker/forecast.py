@@ -46,7 +46,7 @@ class Forecast:
 
 def forecast(request: Request, deadline_hours: float) -> Forecast:
     chance = random.Random(0)
-    with scratch_folder() as scratch, Pool(1, scratch) as pool:
+    with scratch_folder() as scratch, Pool(1, scratch, runs_networks=True) as pool:
         setup = set_up(request, scratch)
         with take_inventory(request) as inventory:
             picked = set(chance.sample(range(inventory.length), min(inventory.length, SAMPLED_FILES)))

@@ -11,7 +11,7 @@ from inkmill.books.roles import NOTE
 from inkmill.boxes import centres, sizes
 
 LEFT, CENTRE, RIGHT = -1, 0, 1
-_LINKED_AT_ONCE = 200
+_LINKED_AT_ONCE = 100
 
 
 @dataclass
@@ -47,7 +47,8 @@ def order_columns(boxes: Boxes, role_shares: Array) -> list[list[tuple[int, int]
     heights = centres(boxes)[:, 1].tolist()
     columns = _gather(strips)
     ordered = sorted(columns, key=lambda column: -median(s.x for s in column.spine for _ in s.glyphs))
-    return [_read_down(column, heights, boxes) for column in ordered]
+    corners = boxes.tolist()
+    return [_read_down(column, heights, corners) for column in ordered]
 
 
 def _strips(boxes: Boxes, note_shares: Array) -> list[Strip]:
@@ -125,7 +126,7 @@ def _misfit(strip: Strip, column: Column) -> float:
     return aside / (0.5 * width + 0.25 * min(strip.width, spine.width))
 
 
-def _read_down(column: Column, heights: list[float], boxes: Boxes) -> list[tuple[int, int]]:
+def _read_down(column: Column, heights: list[float], boxes: list[list[float]]) -> list[tuple[int, int]]:
     """Down the column, and through each note its right row and then its left."""
     first = column.spine[0]
     if first.is_note:
@@ -138,7 +139,8 @@ def _read_down(column: Column, heights: list[float], boxes: Boxes) -> list[tuple
     note: list[tuple[int, int]] = []
     for glyph, side in glyphs:
         _, top, _, bottom = boxes[note[-1][0]] if note else (0, 0, 0, 0)
-        if note and (side == CENTRE or boxes[glyph, 1] - bottom > 1.3 * max(bottom - top, sizes(boxes[glyph]).max())):
+        x0, y0, x1, y1 = boxes[glyph]
+        if note and (side == CENTRE or y0 - bottom > 1.3 * max(bottom - top, x1 - x0, y1 - y0)):
             ordered += sorted(note, key=lambda item: -item[1])
             note = []
         (ordered if side == CENTRE else note).append((glyph, side))

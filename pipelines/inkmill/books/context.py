@@ -16,6 +16,7 @@ UNKNOWN = 0
 LOG_STEPS = 8
 """Stored probabilities are -log(p) in steps of 1 / LOG_STEPS."""
 _CLEAR = 0.995
+_HOPELESS = 0.002
 _PASSES = 2
 
 
@@ -74,17 +75,21 @@ class Context:
         places[order] = np.arange(len(streams)) + 2 * streams[order] + 2
         text = np.full(places.max(initial=0) + 3, UNKNOWN)
         candidates, seen = tokens[doubtful], readings.chances[doubtful]
+        # Look-ups are slow, so they are made only for the candidates that stand a chance, and only once.
+        rows, ranks = np.nonzero(seen > _HOPELESS * seen[:, :1])
+        fit, known = np.zeros(seen.shape), np.full((5, len(rows)), -1)
         for _ in range(_PASSES):
             best = chances.argmax(1, keepdims=True)
             legible = np.take_along_axis(chances, best, 1) > 0.3
             text[places] = np.where(legible, np.take_along_axis(tokens, best, 1), UNKNOWN)[:, 0]
-            before2, before, after, after2 = (
-                np.broadcast_to(text[places[doubtful] + step, None], candidates.shape) for step in (-2, -1, 1, 2)
-            )
-            window = np.stack([before2, before, candidates, after, after2])
+            windows = text[places[doubtful[rows]] + np.arange(-2, 3)[:, None]]
+            windows[2] = candidates[rows, ranks]
+            new, known = (windows != known).any(0), windows
+            window = windows[:, new]
             terms = self.log_chance(window[:3], window[1:4], window[2:])
-            fit = terms[0] + terms[1] * (after != UNKNOWN) + terms[2] * (after2 != UNKNOWN)
+            fit[rows[new], ranks[new]] = terms[0] + (terms[1:] * (window[3:] != UNKNOWN)).sum(0)
             odds = weights.context * fit - weights.prior * self.frequency[candidates]
+            odds = np.where(seen > _HOPELESS * seen[:, :1], odds, odds[:, :1])
             # The corpus knows nothing against a character that a user has added.
             odds = np.where(candidates == UNKNOWN, odds.max(1, keepdims=True), odds)
             weighed = seen * np.exp((odds - odds[:, :1]).clip(-weights.limit, weights.limit))

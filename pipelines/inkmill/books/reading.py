@@ -14,8 +14,8 @@ NO_CHARACTER = 0
 """The class of a crop that holds no whole character."""
 _KEPT = CANDIDATES + 1
 _GROUP = 32
-_DOUBTFUL = 0.9
-_SECOND_LOOKS = ((1.1, 0, 0), (0.9, 0, 0), (1, 1.5, -1.5), (1, -1.5, 1.5))
+_DOUBTFUL = 0.75
+_SECOND_ZOOMS = (1.1, 0.9)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class GlyphReader:
         return _ranked(*self._likeliest(crops))
 
     def read_carefully(self, crops: Pixels) -> Readings:
-        """Read all crops, and the doubtful ones again, shifted and zoomed."""
+        """Read all crops, and the doubtful ones again, larger and smaller."""
         classes, chances = self._likeliest(crops)
         # Headwords are often cut white on black.
         labels = np.flatnonzero(chances.max(1) < _DOUBTFUL)
@@ -52,46 +52,48 @@ class GlyphReader:
         empty = (chances * (classes == NO_CHARACTER)).sum(1) > 0.5
         doubtful = np.flatnonzero((chances.max(1) < _DOUBTFUL) & ~empty)
         if len(doubtful):
-            looks = np.stack([_moved(crop, *look) for crop in crops[doubtful] for look in _SECOND_LOOKS])
+            looks = np.stack([_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS])
             all_classes, all_chances = (
                 np.hstack([first[doubtful], more.reshape(len(doubtful), -1)])
                 for first, more in zip((classes, chances), self._likeliest(looks), strict=True)
             )
             same = all_classes[:, :, None] == all_classes[:, None]
             first_mention = same.argmax(2) == np.arange(same.shape[1])
-            mean = (same * all_chances[:, None]).sum(2) / (1 + len(_SECOND_LOOKS))
+            mean = (same * all_chances[:, None]).sum(2) / (1 + len(_SECOND_ZOOMS))
             best = _top(np.where(first_mention, mean, -1), _KEPT)
             classes[doubtful], chances[doubtful] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
         return _ranked(classes, chances)
 
     def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
         """The likeliest classes of each crop and their probabilities, in no order."""
-        parts = [(np.zeros((0, _KEPT), int), np.zeros((0, _KEPT), np.float32))]
-        if len(crops):
-            parts += [_top_of_softmax(logits) for (logits,) in self.network.batches(standardise(crops))]
-        classes, chances = map(np.concatenate, zip(*parts, strict=True))
-        return classes, chances
+        if not len(crops):
+            return np.zeros((0, _KEPT), int), np.zeros((0, _KEPT), np.float32)
+        parts = [_shortlist(logits) for (logits,) in self.network.batches(standardise(crops))]
+        classes, logits, others = map(np.concatenate, zip(*parts, strict=True))
+        peak = logits.max(1, keepdims=True)
+        odds, best = np.exp(logits - peak), _top(logits, _KEPT)
+        total = odds.sum(1, keepdims=True) + np.exp(others - peak).sum(1, keepdims=True)
+        return np.take_along_axis(classes, best, 1), np.take_along_axis(odds, best, 1) / total
 
 
 def _top(values: Array, count: int) -> Array:
     return np.argpartition(values, -count)[:, -count:]
 
 
-def _top_of_softmax(logits: Array) -> tuple[Array, Array]:
-    """Sorting 16,000 logits costs more than the network. The best classes lie in the groups with the best maxima."""
+def _shortlist(logits: Array) -> tuple[Array, Array, Array]:
+    """Sorting 16,000 logits costs more than the network. The best classes lie in the groups with the best maxima.
+
+    Gives those groups' classes and their logits, and the maxima of the other groups.
+    """
     count, classes = logits.shape
     groups = classes // _GROUP
     maxima = logits[:, : groups * _GROUP].reshape(count, _GROUP, groups).max(1)
     rows, best_groups = np.arange(count)[:, None], _top(maxima, _KEPT)
-    members = (best_groups[:, :, None] + groups * np.arange(_GROUP)).reshape(count, -1)
-    members = np.hstack([members, np.tile(np.arange(groups * _GROUP, classes), (count, 1))])
-    values = logits[rows, members]
-    peak = values.max(1, keepdims=True)
+    members = np.empty((count, _KEPT * _GROUP + classes % _GROUP), int)
+    members[:, : _KEPT * _GROUP] = (best_groups[:, :, None] + groups * np.arange(_GROUP)).reshape(count, -1)
+    members[:, _KEPT * _GROUP :] = np.arange(groups * _GROUP, classes)
     maxima[rows, best_groups] = -np.inf
-    odds = np.exp(values - peak)
-    total = odds.sum(1, keepdims=True) + np.exp(maxima - peak).sum(1, keepdims=True)
-    best = _top(values, _KEPT)
-    return members[rows, best], odds[rows, best] / total
+    return members, logits.take(members + rows * classes), maxima
 
 
 def _ranked(classes: Array, chances: Array) -> Readings:
@@ -101,6 +103,6 @@ def _ranked(classes: Array, chances: Array) -> Readings:
     return Readings(ranked_classes, ranked_chances.astype(float), (chances * empty).sum(1))
 
 
-def _moved(crop: Pixels, zoom: float, right: float, down: float) -> Pixels:
-    transform = cv2.getRotationMatrix2D(((CROP_SIZE - 1) / 2,) * 2, 0, zoom) + np.array([[0, 0, right], [0, 0, down]])
+def _zoomed(crop: Pixels, zoom: float) -> Pixels:
+    transform = cv2.getRotationMatrix2D(((CROP_SIZE - 1) / 2,) * 2, 0, zoom)
     return cv2.warpAffine(crop, transform, crop.shape, borderMode=cv2.BORDER_REPLICATE)

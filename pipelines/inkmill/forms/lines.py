@@ -8,7 +8,7 @@ import numpy as np
 from inkmill.arrays import Array, Pixels
 from inkmill.boxes import centres, hull, sizes
 from inkmill.forms.overview import PRINT_HEIGHT
-from inkmill.imaging import View, grown
+from inkmill.imaging import View, components, grown
 
 LETTER = 26
 """Pixels to a letter's height, wherever lines are found and read."""
@@ -60,7 +60,7 @@ class Strip:
         self.uprights = ink & cv2.morphologyEx(widened, cv2.MORPH_OPEN, np.ones((int(1.7 * LETTER) | 1, 1), np.uint8))
         self.rules = _level_rules(ink) | self.uprights
         ink[cv2.dilate(self.rules, np.ones((3, 3), np.uint8)) > 0] = 0
-        _, self.labels, stats, _ = cv2.connectedComponentsWithStats(ink)
+        self.labels, stats = components(ink)
         self.blots = np.column_stack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
         self.real = stats[:, 4] >= 6
         self.real[0] = False

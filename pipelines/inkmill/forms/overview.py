@@ -12,6 +12,7 @@ from inkmill.boxes import around, centres, sizes
 from inkmill.decode import Scan
 from inkmill.imaging import (
     View,
+    components,
     even_light,
     grown,
     moved_box,
@@ -106,7 +107,7 @@ def working_image(scan: Scan) -> Pixels:
 def _letters(image: Pixels) -> Array:
     """Left, top, width and height of the blots that could be letters."""
     ink = cv2.threshold(image, 175, 1, cv2.THRESH_BINARY_INV)[1]
-    blots = cv2.connectedComponentsWithStats(ink)[2][1:]
+    blots = components(ink)[1][1:]
     width, height, area = blots[:, 2:].T
     return blots[(height >= 4) & (height <= 90) & (width <= 8 * height) & (height <= 8 * width) & (area >= 8), :4]
 

@@ -11,6 +11,7 @@ import numpy as np
 from inkmill import orientation, tesseract
 from inkmill.arrays import Array, Pixels
 from inkmill.decode import Scan, TextLayer
+from inkmill.imaging import components
 from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
@@ -111,7 +112,7 @@ def _pictures_with_print(scan: Scan, layer: TextLayer) -> Pixels | None:
 def _ink_share(grey: Pixels) -> float:
     """Specks too small to be a letter do not count."""
     ink = orientation.ink_of(grey)
-    _, _, stats, _ = cv2.connectedComponentsWithStats(ink)
+    _, stats = components(ink)
     return float(stats[1:, 4][stats[1:, 2:4].max(1) >= 5].sum() / ink.size)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from inkmill.arrays import Array, Pixels
 from inkmill.boxes import areas, around, centres, hull, intersections, sizes
-from inkmill.imaging import grown, moved_points
+from inkmill.imaging import components, grown, moved_points
 from inkmill.page import Box, Region
 from inkmill.signatures.blocks import DOUBTFUL, LIKELY, SURE, find_places, in_letterhead
 from inkmill.signatures.candidates import Candidate, Mark
@@ -52,7 +52,7 @@ def _mark_strengths(detector_scores: Array, classifier_scores: Array) -> Array:
 
 def _has_strokes(crop: Pixels) -> bool:
     """Dust can look like a faded signature, and is then a doubt at most."""
-    stats = cv2.connectedComponentsWithStats(darker(crop, _PALEST_STROKE))[2][1:]
+    stats = components(darker(crop, _PALEST_STROKE))[1][1:]
     return bool((stats[:, cv2.CC_STAT_HEIGHT] >= min(_SHORTEST_STROKE, 0.3 * len(crop))).any())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from inkmill.arrays import Array, Boxes, Pixels
 from inkmill.boxes import areas, centres, intersections, sizes
+from inkmill.imaging import components
 
 INK_LEVEL = 178
 _RULE_LEVEL, _FAINT_LEVEL = 212, 228
@@ -95,7 +96,7 @@ def _erase(ink: Pixels, runs: Pixels, lines: Boxes) -> None:
 
 
 def _blots(mask: Pixels) -> Boxes:
-    stats = cv2.connectedComponentsWithStats(mask)[2][1:, :4]
+    stats = components(mask)[1][1:, :4]
     return np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:]])
 
 
