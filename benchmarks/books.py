@@ -1,4 +1,4 @@
-"""Accuracy, confidence, speed and memory of the books pipeline, beside PP-OCRv6 in the same run.
+"""Accuracy, confidence and memory of the books pipeline, beside PP-OCRv6 in the same run.
 
     python benchmarks/books.py [SHARED]
 
@@ -8,31 +8,27 @@ SHARED (default ../shared) holds data/books/test and referee/. Needs the `peers`
 import json
 import os
 import runpy
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-import inkmill
 from inkmill_worker.machine import keep_to_one_thread
 from inkmill_worker.results import Results
 
-REPEATS = 5
 CONFIDENCE_BANDS = (0, 0.5, 0.9, 0.98, 0.995, 1.01)
 
 
-def run_job(source: Path, dest: Path) -> tuple[float, float]:
-    """CPU seconds of the whole command, and the megabytes of its largest process."""
+def run_job(source: Path, dest: Path) -> float:
+    """The megabytes of the command's largest process."""
     command = [sys.executable, "-m", "inkmill_worker", "run", "books", source, "--out", dest, "--workers", "1"]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, f"{command} failed"
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return usage.ru_maxrss / 1024
 
 
 def referee(shared: Path, script: str, *arguments: object) -> dict:
@@ -66,18 +62,9 @@ def confidence_figures(shared: Path, dest: Path) -> dict:
 def main(shared: Path, work: Path) -> None:
     keep_to_one_thread()
     test = shared / "data/books/test"
-    count = len(list((test / "images").iterdir()))
-    for repeat in range(REPEATS + 1):
-        shutil.copytree(test / "images", work / f"many/{repeat}")
-    once, _ = run_job(test / "images", work / "ours")
-    peer = referee(shared, "peers.py", "ppocr-openvino", "books", test / "images", work / "peer")["cpu_s_per_page"]
-    many, megabytes = run_job(work / "many", work / "many-out")
-    # The first batch of eight pages carries the start-up.
-    times = [time.process_time() for _ in inkmill.read(work / "many")][7:]
-    seconds = {"command": (many - once) / (REPEATS * count), "python": (times[-1] - times[0]) / (len(times) - 1)}
+    megabytes = run_job(test / "images", work / "ours")
+    referee(shared, "peers.py", "ppocr-openvino", "books", test / "images", work / "peer")
     report = {
-        "cpu_ms_a_page": {name: round(1000 * value, 1) for name, value in (seconds | {"peer": peer}).items()},
-        "times_the_peer": {name: round(peer / value, 1) for name, value in seconds.items()},
         "peak_megabytes": round(megabytes),
         "books": referee(shared, "score.py", "books", test / "truth.jsonl", work / "ours", "--by", "source"),
         "peer_books": referee(shared, "score.py", "books", test / "truth.jsonl", work / "peer", "--by", "source"),

@@ -1,7 +1,6 @@
 """Figures for the forms pipeline.
 
     python benchmarks/forms.py real --data DATA --out OUT   enrol and run DATA/forms, to be scored from OUT/results
-    python benchmarks/forms.py speed --data DATA --out OUT  CPU time beside whole-page Tesseract, after `real`
     python benchmarks/forms.py library                      CPU time with 20 and with 1,000 forms enrolled
     python benchmarks/forms.py synthetic                    fields of degraded bills, beside whole-page Tesseract
     python benchmarks/forms.py pyramid --data DATA          logo mAP with and without the feature pyramid
@@ -63,29 +62,27 @@ def job(sources, forms, dest):
     ]
 
 
-def real_rows(args, role):
-    folder = args.data / "forms"
+def real_rows(data, role):
+    folder = data / "forms"
     rows = map(json.loads, (folder / "truth.jsonl").read_text(encoding="utf-8").splitlines())
     return [row | {"image": folder / row["image"]} for row in rows if row["role"] == role]
 
 
-def real(args):
-    models, samples, started = Models(), real_rows(args, "enrol"), time.process_time()
+def enrol_real_forms(data, folder, find_logos=False):
+    """Returns the CPU seconds a sample."""
+    models, samples, started = Models(), real_rows(data, "enrol"), time.process_time()
     for row in samples:
         with open_document(row["image"]) as document:
-            logo = None if args.find_logos else row.get("logo")
-            enrol(args.out / "forms", row["form"], document.scan(1), row["field_boxes"], logo, models=models)
-    enrolling, pages = time.process_time() - started, [row["image"] for row in real_rows(args, "test")]
-    running = children_seconds(job(pages, args.out / "forms", args.out / "results"))
-    return {"seconds_a_sample": enrolling / len(samples), "seconds_a_page": running / len(pages)}
+            logo = None if find_logos else row.get("logo")
+            enrol(folder, row["form"], document.scan(1), row["field_boxes"], logo, models=models)
+    return (time.process_time() - started) / len(samples)
 
 
-def speed(args):
-    pages = [row["image"] for row in real_rows(args, "test")][:: args.every]
-    with tempfile.TemporaryDirectory() as dest:
-        ours = children_seconds(job(pages, args.out / "forms", dest))
-    theirs = children_seconds(*(["tesseract", page, "-"] for page in pages))
-    return {"pages": len(pages), "inkmill": ours / len(pages), "tesseract": theirs / len(pages), "ratio": theirs / ours}
+def real(args):
+    enrolling = enrol_real_forms(args.data, args.out / "forms", args.find_logos)
+    pages = [row["image"] for row in real_rows(args.data, "test")]
+    children_seconds(job(pages, args.out / "forms", args.out / "results"))
+    return {"seconds_a_sample": enrolling}
 
 
 def issuer(number):
@@ -212,13 +209,12 @@ def pyramid(args):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (real, speed, library, synthetic, pyramid)}
+    tasks = {task.__name__: task for task in (real, library, synthetic, pyramid)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--out", type=Path)
     parser.add_argument("--find-logos", action="store_true", help="enrol without the labelled logo boxes")
-    parser.add_argument("--every", type=int, default=1, help="time only every Nth page")
     parser.add_argument("--copies", type=int, default=3, help="degraded bills of each form")
     parser.add_argument("--forms", type=int, default=1000)
     parser.add_argument("--steps", type=int, default=800)

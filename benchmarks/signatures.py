@@ -1,7 +1,6 @@
 """Figures for the signatures pipeline.
 
     python benchmarks/signatures.py contracts [--count 330]   verdicts on synthesised contracts
-    python benchmarks/signatures.py speed SCAN...             CPU time a page, beside whole-page Tesseract
     python benchmarks/signatures.py attention [--steps 600]   the classifier with and without attention
 
 Real signatures and crops come from --data, a folder laid out as docs/training.md describes.
@@ -10,7 +9,6 @@ Real signatures and crops come from --data, a folder laid out as docs/training.m
 import argparse
 import json
 import tempfile
-import time
 from collections import Counter
 from itertools import cycle
 from pathlib import Path
@@ -19,7 +17,6 @@ import cv2
 import numpy as np
 import pyarrow.parquet as pq
 
-from inkmill import tesseract
 from inkmill.decode import open_document
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
@@ -57,33 +54,6 @@ def contracts(args):
         print(f"{name:18}", json.dumps(tally, sort_keys=True))
 
 
-def speed(args):
-    """Both start from the file, and neither's start-up is counted."""
-    pipeline, seconds, pages = load_pipeline("signatures", args.models), Counter(), Counter()
-    readers = {
-        "inkmill": (1, lambda document, number: read_page(pipeline, document, number)),
-        "tesseract": (
-            args.every,
-            lambda document, number: tesseract.read([document.scan(number).pixels()], layout="page"),
-        ),
-    }
-    for name, (every, read) in readers.items():
-        with open_document(args.scans[0]) as document:
-            read(document, len(document))
-        seen = 0
-        for path in args.scans:
-            with open_document(path) as document:
-                for number in range(1, len(document) + 1):
-                    seen += 1
-                    if seen % every == 0:
-                        started = time.process_time()
-                        read(document, number)
-                        seconds[name] += time.process_time() - started
-                        pages[name] += 1
-    each = {name: round(seconds[name] / pages[name], 4) for name in readers}
-    print(json.dumps({"pages": pages, "seconds_a_page": each, "ratio": round(each["tesseract"] / each["inkmill"], 1)}))
-
-
 def attention(args):
     import torch
 
@@ -114,14 +84,12 @@ def patches(data, models):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("figure", choices=["contracts", "speed", "attention"])
-    parser.add_argument("scans", nargs="*", type=Path)
+    parser.add_argument("figure", choices=["contracts", "attention"])
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--models", type=Path)
     parser.add_argument("--count", type=int, default=330)
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--every", type=int, default=1, help="time Tesseract on every Nth page only")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    {"contracts": contracts, "speed": speed, "attention": attention}[arguments.figure](arguments)
+    {"contracts": contracts, "attention": attention}[arguments.figure](arguments)

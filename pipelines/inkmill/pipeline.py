@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.metadata import entry_points
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, get_args
 
 from inkmill.errors import PageError, SetupError, UsageError
 from inkmill.nets.models import Models
 from inkmill.page import Page, Verdict
 
+if TYPE_CHECKING:
+    from inkmill.decode import Scan
+
+T = TypeVar("T")
 Stage = Literal["detect", "classify", "recognize"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 _ENTRY_POINTS = "inkmill.pipelines"
@@ -39,6 +45,18 @@ class Pipeline(ABC):
         """Raise `SetupError` now for anything that would later fail every page."""
         for name in self.weights:
             self.models.path(name)
+
+    def decoded_ahead(self, decode: Callable[[Scan], T], pages: Sequence[Page]) -> Iterator[tuple[Page, Scan, T]]:
+        """Each page with its scan and what `decode` makes of it. While a GPU has a page, a thread decodes the next."""
+        scans = [page.scan for page in pages if page.scan]
+        if self.models.device_in_use == "cpu":
+            yield from zip(pages, scans, map(decode, scans), strict=True)
+            return
+        with ThreadPoolExecutor(1) as thread:
+            started = (thread.submit(decode, scan) for scan in scans)
+            for page, scan, (current, _) in zip(pages, scans, pairwise(chain(started, [None])), strict=True):
+                assert current
+                yield page, scan, current.result()
 
     @abstractmethod
     def detect(self, pages: Sequence[Page]) -> list[Page]: ...

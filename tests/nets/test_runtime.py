@@ -1,4 +1,5 @@
 import json
+import threading
 
 import numpy as np
 import pytest
@@ -7,16 +8,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
+import inkmill
 from inkmill.books.crops import cut_glyphs, standardise
 from inkmill.boxes import areas, intersections
 from inkmill.decode import open_document
 from inkmill.errors import DeviceError, SetupError
-from inkmill.nets import cpu_engine
+from inkmill.nets import cpu_engine, runtime
 from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.models import BUNDLED, Models
+from inkmill.nets.ranking import best_of_shortlists, shortlist
 from inkmill.nets.runtime import choose_device
 from inkmill.nets.torch_engine import TorchEngine, load_module
 from inkmill.nets.weights import Description, read_description, write_weights
+from inkmill.page import Page
+from inkmill.pipeline import load_pipeline
 
 
 @pytest.fixture(scope="module")
@@ -98,3 +103,50 @@ def test_suppression_equals_the_plain_greedy_method(count, seed):
         if (intersections(boxes[kept], boxes[[index]])[:, 0] <= 0.5 * smaller).all():
             kept.append(index)
     assert suppress(Detections(boxes, scores, np.ones((count, 1))), 0.5).scores.tolist() == scores[kept].tolist()
+
+
+def as_if_on_a_gpu(monkeypatch):
+    """The GPU's code path, with torch on the CPU in its place."""
+    start = TorchEngine.__init__
+    monkeypatch.setattr(runtime, "choose_device", lambda wanted: "cuda")
+    monkeypatch.setattr(TorchEngine, "__init__", lambda engine, path, device: start(engine, path, "cpu"))
+
+
+@pytest.mark.parametrize(("pipeline", "folder"), [("books", "book"), ("scene", "photos"), ("signatures", "book")])
+def test_the_gpu_path_reads_what_the_cpu_path_reads(request, monkeypatch, pipeline, folder):
+    def read():
+        pages = inkmill.read(request.config.rootpath / "examples" / folder, pipeline)
+        return [(page.status, page.text) for page in pages]
+
+    on_cpu = read()
+    as_if_on_a_gpu(monkeypatch)
+    assert read() == on_cpu
+    assert on_cpu[0][0] == "ok"
+
+
+def test_the_next_page_is_decoded_while_the_gpu_has_this_one(monkeypatch):
+    as_if_on_a_gpu(monkeypatch)
+    decoded = [threading.Event() for _ in range(3)]
+    pages = [Page("a", number, scan=event) for number, event in enumerate(decoded)]
+    ahead = load_pipeline("books").decoded_ahead(threading.Event.set, pages)
+    assert next(ahead)[0] is pages[0]
+    assert decoded[1].wait(10)
+    assert not decoded[2].is_set()
+    assert [page for page, *_ in ahead] == pages[1:]
+
+
+def test_a_damaged_page_that_is_decoded_ahead_fails_alone(request, tmp_path, monkeypatch):
+    leaf = (request.config.rootpath / "examples/book/leaf-1.jpg").read_bytes()
+    for number, content in enumerate([leaf, leaf[:9000], leaf]):
+        (tmp_path / f"{number}.jpg").write_bytes(content)
+    as_if_on_a_gpu(monkeypatch)
+    assert [page.status for page in inkmill.read(tmp_path)] == ["ok", "failed", "ok"]
+
+
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(st.integers(8000, 20000), st.integers(0, 99))
+def test_the_shortlist_holds_the_best_classes(classes, seed):
+    logits = np.random.default_rng(seed).normal(0, 6, (5, classes)).astype(np.float32)
+    best, chances = best_of_shortlists([shortlist(logits, 12)], 12)
+    assert np.array_equal(np.sort(best), np.sort(np.argsort(logits)[:, -12:]))
+    assert np.allclose(chances, np.take_along_axis(torch.tensor(logits).softmax(1).numpy(), best, 1), atol=0.02)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from inkmill.errors import UsageError
-from inkmill_training.recipes import MODELS, train_model
+from inkmill_training.recipes import MODELS, Run, train_model
 
 train_app = typer.Typer(help="Train a model, or teach one your own collection.", no_args_is_help=True)
 
@@ -22,6 +22,7 @@ Steps = Annotated[int | None, typer.Option(min=1, help="Step budget. Default: th
 Seed = Annotated[int, typer.Option(min=0)]
 Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Licensed = Annotated[bool, typer.Option("--licensed-only", help="Use only the clearly licensed sources.")]
+Shading = Annotated[str | None, typer.Option(help="none, random, adversarial or unlimited. Default: the recipe's.")]
 ModelFolder = Annotated[Path | None, typer.Option("--models", help="Weight files that override the bundled ones.")]
 Images = Annotated[Path | None, typer.Option(help="Folder of the images, if they are not beside the truth files.")]
 
@@ -37,8 +38,10 @@ def _register(name: str) -> None:
         seed: Seed = 0,
         device: Device = "auto",
         licensed_only: Licensed = False,
+        shading: Shading = None,
     ) -> None:
-        typer.echo(json.dumps(train_model(name, data, out, work, minutes, steps, seed, device, licensed_only)))
+        run = Run(data, out, work, minutes, steps, seed, device, licensed_only, shading)
+        typer.echo(json.dumps(train_model(name, run)))
 
 
 for _name in MODELS:
@@ -59,11 +62,15 @@ def glyphs(
     seed: Seed = 0,
     device: Device = "auto",
     licensed_only: Licensed = False,
+    shading: Shading = None,
 ) -> None:
     """Reads one Chinese character. --from teaches it your corrected pages; --data trains it from nothing."""
     if data is not None and source is None:
-        typer.echo(json.dumps(train_model("glyphs", data, out, work, minutes, steps, seed, device, licensed_only)))
+        run = Run(data, out, work, minutes, steps, seed, device, licensed_only, shading)
+        typer.echo(json.dumps(train_model("glyphs", run)))
         return
+    if shading:
+        raise UsageError("--shading goes with --data.")
     if source is None or data is not None:
         raise UsageError("Give either --from, to learn a collection, or --data, to train from nothing.")
     from inkmill_training.books.learning import learn_collection

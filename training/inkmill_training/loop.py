@@ -69,21 +69,12 @@ class Budget:
 
 
 def train(
-    recipe: Recipe,
-    budget: Budget,
-    checkpoint: Path,
-    seed: int = 0,
-    device: str = "cpu",
-    loaders: int = 0,
-    shading: str | None = None,
+    recipe: Recipe, budget: Budget, checkpoint: Path, seed: int = 0, device: str = "cpu", loaders: int = 0
 ) -> dict[str, float]:
-    """Train `recipe.network` in place, going on from `checkpoint` if it exists. Returns the final figures.
-
-    `shading` overrides the recipe's own.
-    """
+    """Train `recipe.network` in place, going on from `checkpoint` if it exists. Returns the final figures."""
     network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = _Optimiser(network, recipe.weight_decay)
-    shader = Shader(shading or recipe.shading).to(device)
+    shader = Shader(recipe.shading).to(device)
     step, seconds = 0, 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device)

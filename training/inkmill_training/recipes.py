@@ -3,7 +3,10 @@
 import math
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from inkmill_training.loop import Recipe
 
 
 class Model(NamedTuple):
@@ -25,31 +28,42 @@ MODELS = {
 }
 
 
-def train_model(
-    name: str,
-    data: Path,
-    out: Path,
-    work: Path,
-    minutes: float | None,
-    steps: int | None,
-    seed: int,
-    device: str,
-    licensed_only: bool,
-) -> dict[str, float]:
+class Run(NamedTuple):
+    """The options of `inkmill train`."""
+
+    data: Path
+    out: Path
+    work: Path
+    minutes: float | None = None
+    steps: int | None = None
+    seed: int = 0
+    device: str = "auto"
+    licensed_only: bool = False
+    shading: str | None = None
+
+
+def recipe_of(name: str, data: Path, work: Path, licensed_only: bool = False) -> "Recipe":
+    module, _, kind = MODELS[name].recipe.partition(":")
+    recipe: Recipe = getattr(import_module(f"inkmill_training.{module}"), kind)(data, work, licensed_only)
+    return recipe
+
+
+def train_model(name: str, run: Run) -> dict[str, float]:
     import torch
 
     from inkmill.nets.models import SUFFIX
     from inkmill.nets.runtime import choose_device
     from inkmill_training.loop import Budget, export, train
 
-    model, device = MODELS[name], choose_device(device)
-    module, _, kind = model.recipe.partition(":")
-    torch.manual_seed(seed)
-    recipe = getattr(import_module(f"inkmill_training.{module}"), kind)(data, work, licensed_only)
-    budget = Budget(minutes=minutes or math.inf, steps=steps or (None if minutes else model.steps))
+    model, device = MODELS[name], choose_device(run.device)
+    torch.manual_seed(run.seed)
+    recipe = recipe_of(name, run.data, run.work, run.licensed_only)
+    recipe.shading = run.shading or recipe.shading
+    budget = Budget(minutes=run.minutes or math.inf, steps=run.steps or (None if run.minutes else model.steps))
     # A checkpoint that has seen the other sources must not pass for one that has not.
-    checkpoint = work / f"{name}{'-licensed' * licensed_only}.pt"
-    figures = train(recipe, budget, checkpoint, seed, device, 0 if device == "cpu" else torch.get_num_threads())
-    command = f"inkmill train {name}{' --licensed-only' * licensed_only}"
-    export(recipe, out / f"{name}{SUFFIX}", model.purpose, {"recipe": command, "seed": seed, "validation": figures})
+    checkpoint = run.work / f"{name}{'-licensed' * run.licensed_only}.pt"
+    figures = train(recipe, budget, checkpoint, run.seed, device, 0 if device == "cpu" else torch.get_num_threads())
+    flags = " --licensed-only" * run.licensed_only + (f" --shading {run.shading}" if run.shading else "")
+    card = {"recipe": f"inkmill train {name}{flags}", "seed": run.seed, "validation": figures}
+    export(recipe, run.out / f"{name}{SUFFIX}", model.purpose, card)
     return figures

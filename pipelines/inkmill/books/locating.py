@@ -56,9 +56,9 @@ class Locator:
     def __init__(self, detector: Network, reader: GlyphReader, rotate: bool) -> None:
         self.detector, self.reader, self.rotate = detector, reader, rotate
 
-    def locate(self, scan: Scan) -> View:
+    def locate(self, scan: Scan, image: Pixels) -> View:
+        """`image` is the scan's `first_pixels`."""
         scale = _first_scale(*scan.size)
-        image = scan.pixels(longest_side=round(1.4 * scale * max(scan.size)))
         view = self._rescaled(scan, self._look(image, scale * max(scan.size) / max(image.shape)))
         if not len(view.found):
             return view
@@ -123,6 +123,10 @@ class Locator:
     def _legible_area(self, view: View) -> float:
         chances = self.reader.read(view.probes).chances[:, 0]
         return float(areas(view.sure.boxes).sum() / view.image.size * (chances**2).sum() / max(len(chances), 1))
+
+
+def first_pixels(scan: Scan) -> Pixels:
+    return scan.pixels(longest_side=round(1.4 * _first_scale(*scan.size) * max(scan.size)))
 
 
 def _first_scale(width: int, height: int) -> float:

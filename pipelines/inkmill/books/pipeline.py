@@ -6,15 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from inkmill.arrays import Pixels
 from inkmill.books.blocks import estimate_skew
 from inkmill.books.context import Context
 from inkmill.books.crops import cut_glyphs, cut_single
 from inkmill.books.layout import lay_out
-from inkmill.books.locating import Locator
+from inkmill.books.locating import Locator, first_pixels
 from inkmill.books.marks import other_marks
 from inkmill.books.reading import GlyphReader
 from inkmill.books.roles import BODY
 from inkmill.books.transcript import transcribe
+from inkmill.decode import Scan
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.page import Page
@@ -41,7 +43,9 @@ class Books(Pipeline):
         return Context(self.models.path("context"), self.reader.alphabet)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
-        return [self._take_whole(page) if self.crops else self._find_characters(page) for page in pages]
+        if self.crops:
+            return [self._take_whole(page) for page in pages]
+        return [self._find_characters(*decoded) for decoded in self.decoded_ahead(first_pixels, pages)]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         return [self._order(page) for page in pages]
@@ -54,10 +58,9 @@ class Books(Pipeline):
             for page, start in zip(pages, starts, strict=False)
         ]
 
-    def _find_characters(self, page: Page) -> Page:
-        assert page.scan
-        view = self.locator.locate(page.scan)
-        width, height = page.scan.size[:: -1 if view.rotation % 180 else 1]
+    def _find_characters(self, page: Page, scan: Scan, image: Pixels) -> Page:
+        view = self.locator.locate(scan, image)
+        width, height = scan.size[:: -1 if view.rotation % 180 else 1]
         found, skew = view.found, estimate_skew(view.sure.boxes)
         marks = other_marks(view.overview, view.sure.boxes * (len(view.overview) / len(view.image)))
         attachments = {

@@ -7,13 +7,13 @@ import numpy as np
 
 from inkmill.arrays import Array, Pixels
 from inkmill.books.crops import CROP_SIZE, LEAST_GROUND, ground_shares, standardise
+from inkmill.nets.ranking import top
 from inkmill.nets.runtime import Network
 
 CANDIDATES = 11
 NO_CHARACTER = 0
 """The class of a crop that holds no whole character."""
 _KEPT = CANDIDATES + 1
-_GROUP = 32
 _DOUBTFUL = 0.75
 _SECOND_ZOOMS = (1.1, 0.9)
 
@@ -60,7 +60,7 @@ class GlyphReader:
             same = all_classes[:, :, None] == all_classes[:, None]
             first_mention = same.argmax(2) == np.arange(same.shape[1])
             mean = (same * all_chances[:, None]).sum(2) / (1 + len(_SECOND_ZOOMS))
-            best = _top(np.where(first_mention, mean, -1), _KEPT)
+            best = top(np.where(first_mention, mean, -1), _KEPT)
             classes[doubtful], chances[doubtful] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
         return _ranked(classes, chances)
 
@@ -68,32 +68,7 @@ class GlyphReader:
         """The likeliest classes of each crop and their probabilities, in no order."""
         if not len(crops):
             return np.zeros((0, _KEPT), int), np.zeros((0, _KEPT), np.float32)
-        parts = [_shortlist(logits) for (logits,) in self.network.batches(standardise(crops))]
-        classes, logits, others = map(np.concatenate, zip(*parts, strict=True))
-        peak = logits.max(1, keepdims=True)
-        odds, best = np.exp(logits - peak), _top(logits, _KEPT)
-        total = odds.sum(1, keepdims=True) + np.exp(others - peak).sum(1, keepdims=True)
-        return np.take_along_axis(classes, best, 1), np.take_along_axis(odds, best, 1) / total
-
-
-def _top(values: Array, count: int) -> Array:
-    return np.argpartition(values, -count)[:, -count:]
-
-
-def _shortlist(logits: Array) -> tuple[Array, Array, Array]:
-    """Sorting 16,000 logits costs more than the network. The best classes lie in the groups with the best maxima.
-
-    Gives those groups' classes and their logits, and the maxima of the other groups.
-    """
-    count, classes = logits.shape
-    groups = classes // _GROUP
-    maxima = logits[:, : groups * _GROUP].reshape(count, _GROUP, groups).max(1)
-    rows, best_groups = np.arange(count)[:, None], _top(maxima, _KEPT)
-    members = np.empty((count, _KEPT * _GROUP + classes % _GROUP), int)
-    members[:, : _KEPT * _GROUP] = (best_groups[:, :, None] + groups * np.arange(_GROUP)).reshape(count, -1)
-    members[:, _KEPT * _GROUP :] = np.arange(groups * _GROUP, classes)
-    maxima[rows, best_groups] = -np.inf
-    return members, logits.take(members + rows * classes), maxima
+        return self.network.likeliest(standardise(crops), _KEPT)
 
 
 def _ranked(classes: Array, chances: Array) -> Readings:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -89,12 +90,14 @@ class Scan(ABC):
 
 
 class Document(ABC):
-    """An open file. It owns `file`, and is for one thread at a time."""
+    """An open file. It owns `file`. Threads take turns at reading it."""
 
     format: ClassVar[str]
+    shared_turn: ClassVar[threading.RLock | None] = None
+    """For a decoder that allows one thread at a time even across documents."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.file = file
+        self.file, self._turn = file, self.shared_turn or threading.RLock()
         with self.reading():
             self.file_size = file.seek(0, io.SEEK_END)
             file.seek(0)
@@ -133,7 +136,8 @@ class Document(ABC):
     def reading(self) -> Iterator[None]:
         """Turn whatever a decoder raises into a `PageError`, unless the fault was in fetching the bytes."""
         try:
-            yield
+            with self._turn:
+                yield
         except (InkmillError, MemoryError):
             raise
         except Exception as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -114,7 +115,7 @@ class PdfScan(Scan):
 
 
 class PdfDocument(Document):
-    format = "PDF"
+    format, shared_turn = "PDF", threading.RLock()
     _reach: range
     """The pages of the file that PDFium has been shown."""
 

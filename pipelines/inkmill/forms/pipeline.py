@@ -11,6 +11,7 @@ import numpy as np
 from inkmill import orientation, tesseract
 from inkmill.arrays import Array, Pixels
 from inkmill.boxes import hull
+from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
 from inkmill.forms.fields import Found, check_sample, find_fields, lacks_labels
 from inkmill.forms.files import FORM_FILE, Form, read_forms
@@ -63,7 +64,7 @@ class Forms(Pipeline):
                 check_sample(sample, form.language)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
-        return [self._detect(page) for page in pages]
+        return [self._detect(*decoded) for decoded in self.decoded_ahead(working_image, pages)]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         return [self._classify(page) for page in pages]
@@ -71,9 +72,8 @@ class Forms(Pipeline):
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
         return [self._recognize(page) if page.label else page for page in pages]
 
-    def _detect(self, page: Page) -> Page:
-        assert page.scan is not None
-        image, (width, height) = working_image(page.scan), page.scan.size
+    def _detect(self, page: Page, scan: Scan, image: Pixels) -> Page:
+        width, height = scan.size
         logos = self._logos(image)
         attachments = {"image": image, "logos": logos.boxes, "logo_scores": logos.scores}
         return replace(page, width=width, height=height, attachments=attachments)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,12 @@ class Models:
                 raise SetupError(f"{folder} holds no {SUFFIX} file.")
             self._paths |= own
 
+    @cached_property
+    def device_in_use(self) -> str:
+        from inkmill.nets.runtime import choose_device
+
+        return choose_device(self.device)
+
     def names(self) -> list[str]:
         return sorted(self._paths)
 
@@ -46,5 +53,5 @@ class Models:
         from inkmill.nets.runtime import Network
 
         if name not in self._networks:
-            self._networks[name] = Network(self.path(name), self.device)
+            self._networks[name] = Network(self.path(name), self.device_in_use)
         return self._networks[name]

@@ -9,6 +9,7 @@ import numpy as np
 from inkmill.arrays import Array, Pixels
 from inkmill.errors import SetupError
 from inkmill.nets.detection import Detections, decode_maps, detector_input
+from inkmill.nets.ranking import best_of_shortlists, shortlist
 from inkmill.nets.weights import read_description, read_tensors
 
 # Small batches stay in a core's cache; a GPU wants them large.
@@ -32,10 +33,10 @@ def choose_device(wanted: str) -> str:
 
 class Network:
     def __init__(self, path: Path, device: str) -> None:
-        self.path, self.device = path, choose_device(device)
+        self.path, self.device = path, device
         self.description = read_description(path)
         self.settings = self.description.settings
-        self._engines: dict[tuple[int, ...], Callable[[Array], list[Array]]] = {}
+        self._engines: dict[tuple[int, ...], Callable[..., list[Array]]] = {}
 
     def detect(self, image: Pixels, threshold: float) -> Detections:
         """A detector's peaks on one image of any size, before overlaps are suppressed."""
@@ -66,11 +67,22 @@ class Network:
         parts = [[output.copy() for output in outputs] for outputs in self.batches(inputs)]
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
 
+    def likeliest(self, inputs: Array, count: int) -> tuple[Array, Array]:
+        """A classifier's best `count` classes for each input, and their probabilities, in no order."""
+        if self.device == "cpu":
+            return best_of_shortlists([shortlist(logits, count) for (logits,) in self.batches(inputs)], count)
+        engine, size = self._engine(()), self._batch_size(inputs)
+        parts = [engine(inputs[start : start + size], count) for start in range(0, len(inputs), size)]
+        chances, classes = map(np.concatenate, zip(*parts, strict=True))
+        return classes.astype(int), chances
+
     def _batch_size(self, inputs: Array) -> int:
         pixels = _CPU_BATCH_PIXELS if self.device == "cpu" else _GPU_BATCH_PIXELS
         return max(1, pixels // math.prod(inputs.shape[2:]))
 
-    def _engine(self, shape: tuple[int, ...]) -> Callable[[Array], list[Array]]:
+    def _engine(self, shape: tuple[int, ...]) -> Callable[..., list[Array]]:
+        """The CPU compiles for each shape, where -1 stands for any size. One module on a GPU serves all."""
+        shape = shape if self.device == "cpu" else ()
         if shape not in self._engines:
             if self.device == "cpu":
                 from inkmill.nets.cpu_engine import CpuEngine

@@ -29,15 +29,18 @@ class TorchEngine:
         self.device, self.dtype = device, torch.float32 if device == "cpu" else torch.float16
         self.network = load_module(path).to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def __call__(self, batch: Array) -> list[Array]:
+    def __call__(self, batch: Array, likeliest: int = 0) -> list[Array]:
+        """With `likeliest`, only that many chances and their classes leave the device."""
         try:
             with torch.inference_mode():
-                outputs = self.network(torch.from_numpy(batch).to(self.device, self.dtype))
+                outputs = self.network(torch.from_numpy(batch).to(self.device).to(self.dtype))
+                if likeliest:
+                    outputs = tuple(outputs.float().softmax(1).topk(likeliest))
                 return [part.float().cpu().numpy() for part in (outputs if isinstance(outputs, tuple) else [outputs])]
         except torch.OutOfMemoryError as error:
             if len(batch) == 1:
                 raise DeviceError(f"The GPU has too little free memory: {error}") from error
         except RuntimeError as error:
             raise DeviceError(f"The GPU failed: {error}") from error
-        halves = [self(half) for half in np.array_split(batch, 2)]
+        halves = [self(half, likeliest) for half in np.array_split(batch, 2)]
         return [np.concatenate(parts) for parts in zip(*halves, strict=True)]

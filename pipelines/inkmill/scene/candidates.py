@@ -1,4 +1,4 @@
-"""Candidates for letters, without trained weights: extremal regions of each colour channel that have a letter's shape."""
+"""Candidates for letters, without trained weights: each colour channel's extremal regions of a letter's shape."""
 
 from typing import NamedTuple
 

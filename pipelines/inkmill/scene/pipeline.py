@@ -1,6 +1,6 @@
 """The scene pipeline: find the lines of text in a photograph, and read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -25,7 +25,7 @@ from inkmill.words import Line, Word, regions_of, with_lines
 _DETECTORS = ("network", "regions")
 # A photograph is searched at this area, or a larger one at a third of its size, within a limit.
 _SEARCH_AREA, _LARGEST_SEARCH_AREA, _MOST_REDUCTION = 704 * 528, 1536 * 1152, 3
-_LONGEST_CROP = 150
+_MOST_ENLARGEMENT = 2
 _ON_END = 0.8
 _LEAST_BELIEF = 0.36
 _MOST_COVERED = 0.5
@@ -50,11 +50,10 @@ class Scene(Pipeline):
             tesseract.require(self.language)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
-        look = self._whole_crop if self.crops else self._search
+        decode, look = (_crop_pixels, _whole_crop) if self.crops else (_photo_pixels, self._search)
         return [
-            replace(page, width=scan.size[0], height=scan.size[1], attachments=look(scan))
-            for page in pages
-            if (scan := page.scan)
+            replace(page, width=scan.size[0], height=scan.size[1], attachments=look(scan, image))
+            for page, scan, image in self.decoded_ahead(decode, pages)
         ]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
@@ -70,13 +69,8 @@ class Scene(Pipeline):
             for page, own in zip(pages, strips, strict=True)
         ]
 
-    def _search(self, scan: Scan) -> dict[str, Array]:
-        width, height = scan.size
-        area = np.clip(width * height / _MOST_REDUCTION**2, _SEARCH_AREA, _LARGEST_SEARCH_AREA)
-        scale = min(float(area / (width * height)) ** 0.5, 2)
-        # Small print is read from more pixels than it is found in.
-        image = scan.pixels(round(1.4 * scale * max(width, height)), colour=True)
-        reduction = width / image.shape[1]
+    def _search(self, scan: Scan, image: Pixels) -> dict[str, Array]:
+        scale, reduction = _search_scale(*scan.size), scan.size[0] / image.shape[1]
         if self.by_regions:
             from inkmill.scene.candidates import find_candidates
 
@@ -91,15 +85,6 @@ class Scene(Pipeline):
         image = page.attachments["image"]
         candidates = Candidates(*(page.attachments[name] for name in Candidates._fields))
         return _cut(image, lines_of(candidates, image, self.language), (page.width or 0) / image.shape[1])
-
-    @staticmethod
-    def _whole_crop(scan: Scan) -> Mapping[str, Array]:
-        """A tall crop may hold a word on end, so it is also read turned both ways."""
-        width, height = scan.size
-        crop = scan.pixels(2 * STRIP_HEIGHT * -(-max(width, height) // min(width, height)), colour=True)
-        views = [np.rot90(crop, turns).copy() for turns in ((0, 1, 3) if width < _ON_END * height else (0,))]
-        strips = [stretched(view, strip_width(min(view.shape[1] / len(view), _LONGEST_CROP))) for view in views]
-        return _packed([Span(0, width, height / 2, 0, height, 1)] * len(strips), strips)
 
     def _transcribe(self, page: Page, strips: list[Pixels], readings: list[list[Spelled]]) -> Page:
         spans = [Span(*row) for row in page.attachments["spans"].tolist()]
@@ -116,6 +101,28 @@ class Scene(Pipeline):
         size = (page.width or 0, page.height or 0)
         lines = [_placed(readings[index], spans[index], seen[index], size) for index in chosen if readings[index]]
         return with_lines(page, regions_of(lines)) if lines else _blank(page)
+
+
+def _search_scale(width: int, height: int) -> float:
+    area = np.clip(width * height / _MOST_REDUCTION**2, _SEARCH_AREA, _LARGEST_SEARCH_AREA)
+    return min(float(area / (width * height)) ** 0.5, _MOST_ENLARGEMENT)
+
+
+def _photo_pixels(scan: Scan) -> Pixels:
+    """Small print is read from more pixels than it is found in."""
+    return scan.pixels(round(1.4 * _search_scale(*scan.size) * max(scan.size)), colour=True)
+
+
+def _crop_pixels(scan: Scan) -> Pixels:
+    return scan.pixels(2 * STRIP_HEIGHT * -(-max(scan.size) // min(scan.size)), colour=True)
+
+
+def _whole_crop(scan: Scan, crop: Pixels) -> dict[str, Array]:
+    """A tall crop may hold a word on end, so it is also read turned both ways."""
+    width, height = scan.size
+    views = [np.rot90(crop, turns).copy() for turns in ((0, 1, 3) if width < _ON_END * height else (0,))]
+    strips = [stretched(view, strip_width(view.shape[1] / len(view))) for view in views]
+    return _packed([Span(0, width, height / 2, 0, height, 1)] * len(strips), strips)
 
 
 def _blank(page: Page) -> Page:

@@ -14,7 +14,6 @@ from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
 # Distances are in heights of the text.
 _WIDEST_GAP = 1.25
 _MARGINS = (0.2, 0.1)
-_LONGEST_STRIP = 150
 
 
 class Span(NamedTuple):
@@ -157,5 +156,5 @@ def cut_strips(image: Pixels, spans: Sequence[Span]) -> list[Pixels]:
         warp = np.array([[across, 0, seen.left + across / 2 - 0.5], [seen.slope * across, down, top + down / 2 - 0.5]])
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         crop = cv2.warpAffine(halvings[level], warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        strips.append(stretched(crop, strip_width(min(span.length / span.height, _LONGEST_STRIP))))
+        strips.append(stretched(crop, strip_width(span.length / span.height)))
     return strips

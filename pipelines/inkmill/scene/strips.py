@@ -12,11 +12,13 @@ WIDTH_STEP = 16
 COLUMNS_A_FRAME = 4
 # A flat strip's grain is not stretched into strokes.
 _LEAST_DEVIATION = 3.0
+_LONGEST = 200
+"""In heights: some 400 characters."""
 
 
 def strip_width(aspect: float) -> int:
     """Short strips are stretched most: they may hold a long word seen from the side."""
-    return WIDTH_STEP * max(3, round((28 * aspect + 34) / WIDTH_STEP))
+    return WIDTH_STEP * max(3, round((28 * min(aspect, _LONGEST) + 34) / WIDTH_STEP))
 
 
 def stretched(crop: Pixels, width: int, height: int = STRIP_HEIGHT) -> Pixels:

@@ -167,6 +167,10 @@ def _gaps(slots: list[Slot], places: list[Candidate], page: Surroundings) -> lis
         reach = (slot.zone(em) + np.array([0, -em, 0, 2.5 * em]))[None]
         if intersections(reach, np.array([place.slot.zone(em) for place in places + found])).any():
             continue
+        x0, y0, _, y1 = page.phrases[slot.source].tolist()
+        # A name after `cc:` is not a signer's.
+        if page.is_label(page.left_of(Slot(x0, y0, slot.x1, y1, Shape.GAP))):
+            continue
         reading = page.read[slot.source]
         is_twin = reading.meaning in (Meaning.PERSON, Meaning.PARTY, Meaning.NAME, Meaning.ATTEST) and any(
             place.slot.shape == Shape.MARK for place in level

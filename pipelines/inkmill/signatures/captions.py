@@ -11,6 +11,7 @@ from inkmill.signatures.vocabulary import FILLED_IN, SIGNER, Meaning, is_bare_ca
 
 _ASKING = (Meaning.SIGN, Meaning.SEAL, Meaning.ATTEST)
 _WIDEST_PLACE = 27
+_NARROWEST_WORD, _SHORTEST_NAMED_RULE = 1.7, 7
 _LETTERHEAD_SHARE, _FOOTER_SHARE = 0.11, 0.95
 
 
@@ -70,7 +71,7 @@ def _of_line(slot: Slot, page: Surroundings) -> Caption:
         return Caption(Call.NO, right if left is None else left)
     if bracketed and after.meaning in (Meaning.ATTEST, Meaning.PERSON):
         return Caption(Call.PLACE, right)
-    if before.meaning == Meaning.ATTEST:
+    if before.meaning == Meaning.ATTEST and slot.x1 - slot.x0 > _SHORTEST_NAMED_RULE * page.em:
         return Caption(Call.PLACE, left)
     if below in FILLED_IN and (left is None or before.meaning == Meaning.PARTY):
         return Caption(Call.NO, under)
@@ -95,12 +96,25 @@ def _of_uncaptioned(slot: Slot, page: Surroundings, left: int | None, under: int
     in_body = _LETTERHEAD_SHARE < slot.base / len(page.read.image) < _FOOTER_SHARE
     is_named = is_own and below in SIGNER and len(before.text) <= 3 and not page.fills_next_rule(under, slot)
     is_named &= page.read[under].legible or (left is None and not page.read[under].text.isupper())
-    if (below == Meaning.NAME and not _is_captioned_in_turn(slot, page, under)) or (is_named and in_body):
+    is_named = (below == Meaning.NAME and not _is_captioned_in_turn(slot, page, under)) or (is_named and in_body)
+    if is_named and under is not None and (slot.shape == Shape.MARK or _is_set_for_signing(slot, page, under)):
         return Caption(Call.PLACE, under)
     if before.meaning == Meaning.PERSON and _is_dated(slot, page):
         return Caption(Call.PLACE, left)
     heading = _asking_heading(slot, page) if left is None else None
     return Caption(Call.OPEN, left) if heading is None else Caption(Call.PLACE, heading)
+
+
+def _is_set_for_signing(slot: Slot, page: Surroundings, name: int) -> bool:
+    """Capitalised words stand under the rules of tables and letterheads too. A signer's name hangs close under a long
+    rule, from its start or its middle, and there is room to sign.
+    """
+    if page.holds_mark(slot) or any(mark_in(page.read[phrase].text) for phrase in page.resting_on(slot)[:2]):
+        return True
+    x0, y0, _, _ = page.phrases[name] / page.em
+    start, end, base = slot.x0 / page.em, slot.x1 / page.em, slot.base / page.em
+    is_aligned = start - 3 < x0 < (start + end) / 2
+    return bool(end - start > _SHORTEST_NAMED_RULE and y0 - base < 1.5 and is_aligned and page.has_room(slot))
 
 
 def _asking_heading(slot: Slot, page: Surroundings) -> int | None:
@@ -111,10 +125,10 @@ def _asking_heading(slot: Slot, page: Surroundings) -> int | None:
 
 def _bears_print(slot: Slot, page: Surroundings) -> bool:
     """Whether a name or a title is typed on it, and no `/s/` or stamp."""
-    if any(mark_in(page.read[phrase].text) for phrase in page.inside(slot) if page.is_print[phrase]):
+    readings = (page.read[phrase] for phrase in page.resting_on(slot) if page.width(phrase) > _NARROWEST_WORD)
+    if page.holds_mark(slot) or not any(each.legible and len(each.text) > 4 for each in readings):
         return False
-    readings = [page.read[phrase] for phrase in page.resting_on(slot)]
-    return not page.holds_mark(slot) and any(each.legible and len(each.text) > 4 for each in readings)
+    return not any(mark_in(page.read[phrase].text) for phrase in page.inside(slot) if page.is_print[phrase])
 
 
 def _is_captioned_in_turn(slot: Slot, page: Surroundings, under: int | None) -> bool:
@@ -132,7 +146,7 @@ def _is_dated(slot: Slot, page: Surroundings) -> bool:
 
 def _of_cell(slot: Slot, page: Surroundings) -> Caption:
     left = page.left_of(slot)
-    if left is not None and page.phrases[left, 2] - page.phrases[left, 0] > 20 * page.em:
+    if left is not None and page.width(left) > 20:
         return Caption(Call.NO)
     before, held = page.read[left], page.resting_on(slot)
     if before.meaning == Meaning.SIGN:

@@ -81,8 +81,8 @@ class Findings:
 
     def exhibit(self) -> str | None:
         """The page's heading, if it opens an exhibit."""
-        heading = self.page.read[self.survey.heading()].text
-        return heading if is_exhibit(heading) else None
+        heading, read = self.survey.heading(), self.page.read
+        return read[heading].text if heading is not None and is_exhibit(read.opening(heading)) else None
 
     def regions(self) -> tuple[list[Region], dict[str, bytes]]:
         regions, evidence = [], {}

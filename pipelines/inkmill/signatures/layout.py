@@ -18,6 +18,8 @@ _SHORTEST_RUN = 37
 _SHORTEST_RULE = 75
 _THICKEST_RULE = 6
 _WIDEST_BREAK = 17
+_RULE_CONTRAST = 5
+_MOST_DOTS = 4
 _LONGEST_LABEL = 24
 """In ems."""
 
@@ -54,6 +56,7 @@ def find_layout(image: Pixels, marks: Boxes, bracketed_labels: bool) -> Layout:
     for x0, y0, x1, y1 in blots[height <= 5].tolist():
         level[y0:y1, x0 // _SQUEEZE : (x1 - 1) // _SQUEEZE + 1] = 1
     rules = _outside(_thin_lines(level | _faint_lines(image), _WIDEST_BREAK, _SHORTEST_RULE, least_inked=0.3), marks)
+    rules = rules[[_stands_out(image, rule) for rule in rules.tolist()]]
     glyphs = blots[((height >= 0.3 * em) | ((width >= 0.5 * em) & (height > 5))) & (height < 1.8 * em)]
     glyphs = glyphs[sizes(glyphs)[:, 0] < 9 * em]
     phrases, last_glyphs = _phrases(glyphs, image.shape, em, rules, walls, marks)
@@ -70,6 +73,13 @@ def _outside(lines: Boxes, marks: Boxes) -> Boxes:
     inside = intersections(lines, marks) > 0.85 * areas(lines)[:, None]
     low = lines[:, 1, None] > marks[:, 1] + 0.55 * sizes(marks)[:, 1]
     return lines[~(inside & ~(low & (sizes(lines)[:, :1] > 130))).any(1)]
+
+
+def _stands_out(image: Pixels, rule: list[int]) -> bool:
+    """Specks line up by chance in a dirty patch of a copy. A rule has cleaner paper on one side at least."""
+    x0, y0, x1, y1 = rule
+    darkness = 255 - image[max(y0 - 8, 0) : y1 + 8, x0:x1].mean(1)
+    return bool(darkness[6:-6].max(initial=0) > _RULE_CONTRAST * min(darkness[:5].mean(), darkness[-5:].mean()) + 8)
 
 
 def _flat_kernel(pixels: int, rows: int = 1) -> Pixels:
@@ -165,6 +175,9 @@ def _labels(phrases: Boxes, last_glyphs: Boxes, dots: Boxes, em: float, brackete
         x0, y0, x1, y1 = phrases[index]
         at_end, after_by = (xs > x1 - 0.15 * em) & (xs < x1 + em), (xs > x0 + 0.8 * em) & (xs < x0 + 1.6 * em)
         near = (at_end | after_by) & (ys > y0) & (ys < y1 + 2)
+        # Among many specks, two always stand like a colon.
+        if (near & (ys < y1 - 0.15 * em)).sum() > _MOST_DOTS:
+            continue
         across, down = np.abs(xs[near] - xs[near, None]), ys[near] - ys[near, None]
         labels[index] = ((across <= 0.12 * em) & (down > 0.2 * em) & (down < 0.65 * em)).any()
     return labels

@@ -17,7 +17,7 @@ from inkmill.page import Page, Verdict
 from inkmill.pipeline import Pipeline
 from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, squared
 from inkmill.signatures.findings import Findings
-from inkmill.signatures.flattening import flatten
+from inkmill.signatures.flattening import Flat, flatten
 from inkmill.signatures.given import given_places
 from inkmill.signatures.layout import find_layout
 from inkmill.signatures.places import DEFAULT_ACCEPTED, UNCERTAIN, Policy
@@ -61,7 +61,10 @@ class Signatures(Pipeline):
             tesseract.require(self.language)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
-        return [(self._whole_crop if self.crops else self._survey)(page, page.scan) for page in pages if page.scan]
+        if self.crops:
+            return [self._whole_crop(page, page.scan) for page in pages if page.scan]
+        flattened = self.decoded_ahead(lambda scan: flatten(scan, self.language, self.rotate), pages)
+        return [self._survey(*each) for each in flattened]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         return [
@@ -75,8 +78,7 @@ class Signatures(Pipeline):
     def judge(self, pages: Sequence[Page]) -> Verdict:
         return judge_contract(pages, self.policy, len(self.template))
 
-    def _survey(self, page: Page, scan: Scan) -> Page:
-        flat = flatten(scan, self.language, self.rotate)
+    def _survey(self, page: Page, scan: Scan, flat: Flat) -> Page:
         marks = self._find_marks(flat.image)
         plain = marks.boxes[(marks.class_shares[:, 0] >= 0.5) & (marks.scores >= _PLAIN_MARK)]
         layout, own_text = (

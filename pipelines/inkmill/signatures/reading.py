@@ -19,6 +19,7 @@ from inkmill.words import Word, text_of
 
 _LONGEST_READ = 30
 """In ems. A longer phrase is prose."""
+_OPENING = 8
 _LEGIBLE = 0.6
 _OPENS_STAMP = re.compile(r"DocuSigned|Digitally|\([A-Z][a-z]{2}")
 
@@ -66,6 +67,13 @@ class Reader:
         if phrase not in self._read:
             self._read[phrase] = self._reading(self.layout.phrases[phrase])
         return self._read[phrase]
+
+    def opening(self, phrase: int) -> str:
+        """The first word or two, which cost less to read than a long phrase."""
+        x0, y0, x1, y1 = self.layout.phrases[phrase]
+        if x1 - x0 < 1.5 * _OPENING * self.layout.em:
+            return self[phrase].text
+        return self._reading(np.array([x0, y0, x0 + _OPENING * self.layout.em, y1])).text
 
     def small_print(self) -> Iterator[tuple[Array, str]]:
         """The PDF's own words that open a signature's stamp, with those after them. They are often too small to see."""

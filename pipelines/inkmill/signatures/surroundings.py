@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from inkmill.arrays import Array, Boxes
-from inkmill.boxes import centres
+from inkmill.boxes import areas, centres, intersections
+from inkmill.signatures.crops import cut
+from inkmill.signatures.layout import INK_LEVEL
 from inkmill.signatures.reading import Reader
 from inkmill.signatures.slots import Shape, Slot, misfit, printed, shared_width
 from inkmill.signatures.vocabulary import FILLED_IN, Meaning, label_and_value
 
 _WIDEST_TAB = 10.0
+_MOST_PRINTED_ON, _MOST_INKED = 0.22, 0.12
 
 
 class Surroundings:
@@ -21,6 +24,9 @@ class Surroundings:
         self.is_print = printed(reader.layout, signatures)
         self.em, self.phrases = reader.layout.em, reader.layout.phrases
         self.levels = centres(self.layout.rules)[:, 1]
+
+    def width(self, phrase: int) -> float:
+        return float(self.phrases[phrase, 2] - self.phrases[phrase, 0]) / self.em
 
     def left_of(self, slot: Slot) -> int | None:
         reach = (4 if slot.shape in (Shape.MARK, Shape.GAP) else _WIDEST_TAB) * self.em
@@ -127,6 +133,14 @@ class Surroundings:
 
     def holds_mark(self, slot: Slot) -> bool:
         return any(misfit(slot, box, self.em) < 0.5 for box in self.signatures)
+
+    def has_room(self, slot: Slot) -> bool:
+        """Whether the paper over a slot's line is free of print. A pen's strokes may be there."""
+        if slot.base - slot.top < 1.3 * self.em:
+            return False
+        space = np.array([[slot.x0, slot.base - 1.2 * self.em, slot.x1, slot.base - 0.2 * self.em]])
+        printed_on = intersections(self.phrases[self.is_print], space).sum() / areas(space)[0]
+        return bool(printed_on < _MOST_PRINTED_ON and (cut(self.read.image, space[0]) < INK_LEVEL).mean() < _MOST_INKED)
 
     def resting_on(self, slot: Slot) -> list[int]:
         """The print that stands on a slot's line."""

@@ -11,16 +11,22 @@ from inkmill.arrays import Array, Pixels
 from inkmill_training.chance import pick
 from inkmill_training.damage import log_uniform, noise
 
+_LEAST_CONTRAST = 25
 _LUMA = np.array([0.3, 0.59, 0.11])
 _CHANNEL_ORDERS = [np.eye(3)[list(order)] for order in permutations(range(3))]
 
 
-def sign_colours(rng: Generator, least_contrast: float = 25) -> tuple[Array, Array]:
-    """Of the ground and of the letters."""
+def sign_colours(rng: Generator) -> tuple[Array, Array]:
+    """Of the ground and of the letters. One pair in six differs in hue rather than in lightness."""
+    if rng.random() < 1 / 6:
+        ground, away = rng.uniform(50, 200) + rng.normal(0, 20, 3), rng.normal(0, 1, 3)
+        away -= rng.uniform(0.5, 1) * (away @ _LUMA)
+        ground = ground.clip(0, 255)
+        return ground, (ground + away / np.linalg.norm(away) * rng.uniform(60, 150)).clip(0, 255)
     while True:
         draws = rng.random((2, 5))
         colours = (255 * draws[:, :1] + (draws[:, 1:4] - 0.5) * 420 * draws[:, 4:] ** 2).clip(0, 255)
-        if abs((colours[0] - colours[1]) @ _LUMA) > least_contrast:
+        if abs((colours[0] - colours[1]) @ _LUMA) > _LEAST_CONTRAST:
             return colours[0], colours[1]
 
 
@@ -47,6 +53,8 @@ def painted(under: Pixels, over: Pixels, mask: Pixels) -> Pixels:
 def lettered(ground: Pixels, mask: Pixels, colour: Array, rng: Generator, size: float) -> Pixels:
     """Letters `size` high on a ground, now and then with a shadow, an outline or a glow."""
     chance, shape = rng.random(), mask.shape
+    if chance > 0.94:
+        return _embossed(ground, mask, colour, rng, size)
     if chance < 0.25:
         trim = pick(rng, (flat(np.zeros(3), shape), flat(255 - colour, shape), flat(rng.uniform(0, 255, 3), shape)))
         if chance < 0.11:
@@ -62,7 +70,18 @@ def lettered(ground: Pixels, mask: Pixels, colour: Array, rng: Generator, size: 
     if rng.random() < 0.1:
         wear = 1 + rng.uniform(0.1, 0.3) * noise(rng, shape, log_uniform(rng, 1.5, size))
         mask = cv2.multiply(mask, wear.clip(0, 1), dtype=cv2.CV_8U)
-    return painted(ground, flat(colour, shape), mask)
+    paint = flat(colour, shape)
+    if rng.random() < 0.15:
+        paint = cv2.add(paint, cv2.merge([noise(rng, shape, 2 * size) * 35 for _ in range(3)]), dtype=cv2.CV_8U)
+    return painted(ground, paint, mask)
+
+
+def _embossed(ground: Pixels, mask: Pixels, colour: Array, rng: Generator, size: float) -> Pixels:
+    """Raised or carved letters, seen mostly by their lit and shaded edges."""
+    relief, angle = cv2.GaussianBlur(mask, (0, 0), 0.4 + size / 50), rng.uniform(0, 2 * np.pi)
+    slope = np.cos(angle) * cv2.Sobel(relief, cv2.CV_32F, 1, 0) + np.sin(angle) * cv2.Sobel(relief, cv2.CV_32F, 0, 1)
+    faces = painted(ground, flat(colour, mask.shape), cv2.convertScaleAbs(mask, alpha=rng.uniform(0, 0.6)))
+    return cv2.add(faces, cv2.merge([(slope * rng.uniform(0.06, 0.16)).astype(np.float32)] * 3), dtype=cv2.CV_8U)
 
 
 def recoloured(image: Pixels, rng: Generator) -> Pixels:
@@ -76,11 +95,14 @@ def recoloured(image: Pixels, rng: Generator) -> Pixels:
 
 
 def photographed(image: Pixels, rng: Generator, blur: float) -> Pixels:
-    """Uneven light, soft focus, shake, grain and JPEG. Details of `blur` pixels may be lost."""
+    """Uneven light, glare, soft focus, shake, grain and JPEG. Details of `blur` pixels may be lost."""
     height, width = image.shape[:2]
     if rng.random() < 0.35:
         light = 1 + rng.uniform(0.03, 0.2) * noise(rng, image.shape, log_uniform(rng, 20, 120))
         image = cv2.multiply(image, cv2.merge([light] * 3), dtype=cv2.CV_8U)
+    if rng.random() < 0.1:
+        glare = (noise(rng, image.shape, log_uniform(rng, 25, 90)) - 0.2).clip(0) * rng.uniform(30, 90)
+        image = cv2.add(image, cv2.merge([glare] * 3), dtype=cv2.CV_8U)
     if blur > 1.3 and rng.random() < 0.4:
         kernel, reach = np.zeros((9, 9), np.float32), rng.normal(0, (1, 0.5)) * blur * 0.7
         cv2.line(kernel, (4.5 - reach).astype(int).tolist(), (4.5 + reach).astype(int).tolist(), 1)

@@ -97,7 +97,7 @@ class Streets:
         """A mask of one or more lines, their boxes, and the height of a line."""
         face, tracking, count = any_face(rng), any_tracking(rng), pick(rng, (1, 1, 1, 2, 2, 3, 4, 6))
         margin, leading, centring = int(rng.integers(6, 30)), int(rng.integers(2, 22)), pick(rng, (0, 0.5))
-        shortest = pick(rng, (1, 3, 4, 6, 10, 16))
+        shortest = pick(rng, (1, 1, 3, 4, 4, 6, 10, 16))
         lines = [
             face.set(self.phrases.line(rng, shortest, 2 * shortest + 2 * (count > 1)), tracking) for _ in range(count)
         ]

@@ -1,5 +1,6 @@
 """Training strips for the word reader: synthetic ones, and real ones seen anew."""
 
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from numpy.random import Generator
 from inkmill.arrays import Array, Pixels
 from inkmill.imaging import corners, moved_points, onto
 from inkmill.scene.strips import STRIP_HEIGHT, WIDTH_STEP, stretched
-from inkmill_training.chance import pick
+from inkmill_training.chance import drawn_from, pick
 from inkmill_training.damage import log_uniform
 from inkmill_training.scene import camera
 from inkmill_training.scene.material import Word
@@ -21,6 +22,7 @@ from inkmill_training.scene.wording import Phrases
 # Pixels of a strip to a character, at the most and at the least.
 _PITCH = (30, 9)
 _STRAIGHTENED_MARGIN = 1.22
+_LONE = string.ascii_letters + string.ascii_uppercase + 5 * string.digits
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ def synthetic_strip(rng: Generator, width: int, phrases: Phrases, backgrounds: S
     longest = width // _PITCH[1]
     shortest = 1 if width <= 64 else int(rng.integers(width // _PITCH[0] - 1, max(width // 15, 4) - (width < 128)))
     face, tracking = any_face(rng), any_tracking(rng)
-    line = face.set(phrases.line(rng, shortest, longest), tracking, log_uniform(rng, 0.9, 2.2))
+    is_short = width <= 64 and rng.random() < 0.3
+    text = drawn_from(rng, _LONE, pick(rng, (1, 1, 2))) if is_short else phrases.line(rng, shortest, longest)
+    line = face.set(text, tracking, log_uniform(rng, 0.8, 2.2))
     sheet, box = _among_neighbours(line, face, tracking, phrases, rng)
     view = _any_view(box, width, rng)
     mask = cv2.warpPerspective(_reweighted(sheet, rng), view, shape[::-1])
@@ -119,10 +123,10 @@ def _reweighted(sheet: Pixels, rng: Generator) -> Pixels:
 def _any_view(box: Array, width: int, rng: Generator) -> Array:
     """From the sheet to a strip that holds the box loosely, tilted and in perspective."""
     frame, (length, height) = corners(box), box[2:] - box[:2]
-    tilt = np.clip(rng.normal(0, pick(rng, (0.04, 0.1, 0.3, 0.7))), -1.5, 1.5) * min(height, 0.4 * length)
+    tilt = np.clip(rng.normal(0, pick(rng, (0.04, 0.1, 0.3, 0.5, 1))), -1.8, 1.8) * min(height, 0.45 * length)
     slant, taper = rng.normal(0, pick(rng, (0.03, 0.1, 0.25))) * height, rng.normal(0, 0.07) * height
     moved = frame + np.column_stack([[slant, slant, 0, 0], [taper / 2, tilt - taper / 2, tilt + taper / 2, -taper / 2]])
-    margins = rng.uniform(-0.04, pick(rng, (0.08, 0.25, 0.4)), 4) * height * (1.3, 1, 1.3, 1)
+    margins = rng.uniform(-0.04, pick(rng, (0.08, 0.25, 0.45)), 4) * height * (1.3, 1, 1.3, 1)
     held = np.concatenate([moved.min(0) - margins[:2], moved.max(0) + margins[2:]])
     tilting = cv2.getPerspectiveTransform(frame.astype(np.float32), moved.astype(np.float32))
     return onto(held, np.array([0.0, 0, width, STRIP_HEIGHT])) @ tilting

@@ -1,0 +1,108 @@
+"""One folder of pages through each interface, and through the peer."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.job_cluster import cost_of, cpu_seconds, reader_of, stopped
+from benchmarks.speed.material import SHARED
+from benchmarks.speed.timed import readings
+from tests.job.support import put
+from tests.servers import INKMILL
+
+_FROM_PYTHON = """
+import inkmill, json, sys
+assert all(page.status != "failed" for page in inkmill.read(sys.argv[1], sys.argv[2], **json.loads(sys.argv[3])))
+"""
+_RAPIDOCR = """
+import sys
+from rapidocr import RapidOCR
+print(RapidOCR(params={"Global.use_cls": False})(sys.argv[1]).txts)
+"""
+
+
+class Spent(NamedTuple):
+    cpu: float
+    wall: float
+
+
+class Task(NamedTuple):
+    pipeline: str
+    options: dict
+    scratch: Path
+
+    def arguments(self, source, dest=None):
+        flags = [part for name, value in self.options.items() for part in (f"--{name}", value)]
+        return ["run", self.pipeline, source, "--out", dest or tempfile.mkdtemp(dir=self.scratch), *flags]
+
+
+def _started(*command):
+    # CI=true keeps the peer's copy of OpenVINO from reporting its use.
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | {"CI": "true"}}
+    return subprocess.Popen(list(map(str, command)), **quiet)
+
+
+def spent_on(*commands):
+    """They run at once."""
+    began, processes = time.perf_counter(), [_started(*command) for command in commands]
+    costs = list(map(cost_of, processes))
+    assert all(cost.status == 0 for cost in costs), commands
+    return Spent(sum(cost.seconds for cost in costs), time.perf_counter() - began)
+
+
+def _stopwatch(task):
+    (folder := task.scratch / "readings").mkdir(exist_ok=True)
+    return folder, [sys.executable, "-m", "benchmarks.speed.timed", folder]
+
+
+def command(task, source, workers=1):
+    return [*INKMILL, *task.arguments(source), "--workers", workers]
+
+
+def embedded(task, source):
+    folder, timed = _stopwatch(task)
+    return spent_on([*timed, *task.arguments(source), "--workers", 1]), readings(folder)
+
+
+def from_python(task, source):
+    return spent_on([sys.executable, "-c", _FROM_PYTHON, source, task.pipeline, json.dumps(task.options)])
+
+
+def on_celery(task, sources, cluster):
+    """One worker serves the sources in turn. Its CPU time counts with the driver's, and the servers' does not."""
+    folder, timed = _stopwatch(task)
+    worker, results = _started(*timed, "worker", "--broker", cluster.redis.url), []
+    cluster.processes.append(worker)
+
+    def worked():
+        return sum(map(cpu_seconds, filter(None, [worker.pid, reader_of(worker)])))
+
+    noted = readings(folder)
+    for source in sources:
+        bucket = cluster.s3.new_bucket()
+        for image in source.iterdir():
+            put(f"{bucket}/scans", {image.name: image.read_bytes()})
+        before = worked()
+        driver = spent_on(
+            [*INKMILL, *task.arguments(f"{bucket}/scans", f"{bucket}/out"), "--broker", cluster.redis.url]
+        )
+        earlier, noted = noted, readings(folder)
+        results.append((Spent(driver.cpu + worked() - before, driver.wall), noted[0] - earlier[0]))
+    stopped(worker)
+    return results
+
+
+def peer(engine, peer_task, source, scratch):
+    """CPU seconds a page, without start-up."""
+    script = [sys.executable, SHARED / "referee/peers.py", engine, peer_task, source, scratch / "peer"]
+    output = subprocess.check_output(script, env=os.environ | {"CI": "true"}, stderr=subprocess.DEVNULL)
+    return json.loads(output.splitlines()[-1])["cpu_s_per_page"]
+
+
+def cold_peer(engine, image):
+    return ["tesseract", image, "-"] if engine == "tesseract" else [sys.executable, "-c", _RAPIDOCR, image]
