@@ -29,7 +29,7 @@ def operations_a_second():
             {"name": f"sum{layer}", "inputs": [str(layer)], **convolution},
             {"name": str(layer + 1), "op": "relu", "inputs": [f"sum{layer}"], "range": [0, 1]},
         ]
-    graph.append({"op": "output", "inputs": [str(_DEPTH)]})
+    graph.append({"name": "end", "op": "output", "inputs": [str(_DEPTH)]})
     rng, shape = np.random.default_rng(0), (1, _WIDTH, _SIDE, _SIDE)
     kernel = rng.normal(0, 0.03, (_WIDTH, _WIDTH, 3, 3)).astype(np.float32)
     engine, batch, best = CpuEngine(graph, quantised({"only.weight": kernel}), shape), rng.random(shape, np.float32), 1

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from benchmarks.job_cluster import cost_of, cpu_seconds, reader_of, stopped
 from benchmarks.speed.material import SHARED
-from benchmarks.speed.timed import readings
+from benchmarks.speed.timed import environment, readings
 from tests.job.support import put
 from tests.servers import INKMILL
 
@@ -41,23 +41,18 @@ class Task(NamedTuple):
         return ["run", self.pipeline, source, "--out", dest or tempfile.mkdtemp(dir=self.scratch), *flags]
 
 
-def _started(*command):
+def _started(command, extra):
     # CI=true keeps the peer's copy of OpenVINO from reporting its use.
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | {"CI": "true"}}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "env": os.environ | {"CI": "true"} | extra}
     return subprocess.Popen(list(map(str, command)), **quiet)
 
 
-def spent_on(*commands):
+def spent_on(*commands, **extra):
     """They run at once."""
-    began, processes = time.perf_counter(), [_started(*command) for command in commands]
+    began, processes = time.perf_counter(), [_started(command, extra) for command in commands]
     costs = list(map(cost_of, processes))
     assert all(cost.status == 0 for cost in costs), commands
     return Spent(sum(cost.seconds for cost in costs), time.perf_counter() - began)
-
-
-def _stopwatch(task):
-    (folder := task.scratch / "readings").mkdir(exist_ok=True)
-    return folder, [sys.executable, "-m", "benchmarks.speed.timed", folder]
 
 
 def command(task, source, workers=1):
@@ -65,8 +60,8 @@ def command(task, source, workers=1):
 
 
 def embedded(task, source):
-    folder, timed = _stopwatch(task)
-    return spent_on([*timed, *task.arguments(source), "--workers", 1]), readings(folder)
+    folder = task.scratch / "readings"
+    return spent_on(command(task, source), **environment(folder)), readings(folder)
 
 
 def from_python(task, source):
@@ -75,8 +70,8 @@ def from_python(task, source):
 
 def on_celery(task, sources, cluster):
     """One worker serves the sources in turn. Its CPU time counts with the driver's, and the servers' does not."""
-    folder, timed = _stopwatch(task)
-    worker, results = _started(*timed, "worker", "--broker", cluster.redis.url), []
+    folder = task.scratch / "readings"
+    worker, results = _started([*INKMILL, "worker", "--broker", cluster.redis.url], environment(folder)), []
     cluster.processes.append(worker)
 
     def worked():

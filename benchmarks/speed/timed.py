@@ -1,8 +1,7 @@
-"""The inkmill command with a stopwatch on each part of the work. The first argument is a folder for the readings."""
+"""A stopwatch on each part of the work, in every process that is started with its `environment`."""
 
 import json
 import os
-import sys
 import threading
 import time
 from collections import Counter
@@ -31,7 +30,15 @@ def timed(function, part):
     return watched
 
 
+def environment(folder):
+    """Python imports `sitecustomize` as it starts, also in the children that Celery spawns."""
+    folder.mkdir(exist_ok=True)
+    (folder / "sitecustomize.py").write_text(f"import {__name__} as timed; timed.install({str(folder)!r})")
+    return {"PYTHONPATH": os.pathsep.join(map(str, [folder, Path(__file__).parents[2]]))}
+
+
 def install(folder):
+    keep_to_one_thread()
     from inkmill import tesseract
     from inkmill.decode import Scan
     from inkmill.nets.runtime import Network
@@ -66,7 +73,7 @@ def install(folder):
             try:
                 return function(*arguments)
             finally:
-                (folder / f"{os.getpid()}.json").write_text(json.dumps([seconds, elements]))
+                Path(folder, f"{os.getpid()}.json").write_text(json.dumps([seconds, elements]))
 
         return noted
 
@@ -84,11 +91,3 @@ def readings(folder):
             total.update(noted)
         file.unlink()
     return totals
-
-
-if __name__ == "__main__":
-    keep_to_one_thread()
-    from inkmill_worker.cli import main
-
-    install(Path(sys.argv.pop(1)))
-    main()

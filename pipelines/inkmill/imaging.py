@@ -29,6 +29,14 @@ def resized(image: Pixels, scale: float) -> Pixels:
     )
 
 
+def roughly_resized(image: Pixels, scale: float) -> Pixels:
+    """For a detector, which does not miss a hairline: exact halving, then interpolation."""
+    size = tuple(max(1, round(side * scale)) for side in image.shape[1::-1])
+    while scale < 0.55 and min(image.shape[:2]) > 1:
+        image, scale = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * scale
+    return cv2.resize(image, size)
+
+
 def components(mask: Pixels) -> tuple[Array, Array]:
     """The label of each pixel, and each label's left, top, width, height and area. Label 0 is the ground."""
     try:

@@ -47,10 +47,9 @@ def regions_of(lines: Sequence[Line], earlier: Sequence[Region] = ()) -> list[Re
         parent = len(regions)
         regions.append(Region(parent, "line", box_of(line), confidence_of(line), order=order, text=text_of(line)))
         for id, word in enumerate(line, parent + 1):
-            others = zip(*word.alternatives, strict=True)
-            regions.append(
-                Region(id, "word", word.box, word.confidence, parent, id - order - 1, None, word.text, *others)
-            )
+            others = tuple(text for text, _ in word.alternatives), tuple(sure for _, sure in word.alternatives)
+            place = id - order - 1
+            regions.append(Region(id, "word", word.box, word.confidence, parent, place, None, word.text, *others))
     return regions
 
 

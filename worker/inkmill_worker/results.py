@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from inkmill.arrays import Array
-from inkmill.errors import InkmillError, PageError, UsageError
+from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill_worker import tables
@@ -26,7 +26,7 @@ from inkmill_worker.pieces import PartPiece, Piece, TableFile, pieces_of
 from inkmill_worker.progress import Progress, Status, read_status
 from inkmill_worker.publishing import Summary, unfinished_documents
 from inkmill_worker.sources import Entry, Opener, Skipped
-from inkmill_worker.sources.places import file_at
+from inkmill_worker.sources.places import require_unchanged
 from inkmill_worker.tables import Document
 
 if TYPE_CHECKING:
@@ -134,10 +134,7 @@ class Results:
     def scan(self, document: str, number: int) -> Iterator[Scan]:
         """Raises `PageError` if the file is gone, or is no longer the one that was read."""
         entry, page = self.source(document, number)
-        now = file_at(entry.address, entry.document)
-        # Copying a collection back changes its times, so only another size is taken as proof.
-        if now and now.size and not entry.member and entry.size not in (0, now.size):
-            raise PageError("The file has changed since it was read. Run the job again.")
+        require_unchanged(entry)
         with Opener() as opener:
             yield opener.open(entry).scan(page)
 

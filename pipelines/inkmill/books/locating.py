@@ -12,6 +12,7 @@ from inkmill.books.crops import LEAST_GROUND, cut_glyphs, ground_shares
 from inkmill.books.reading import GlyphReader
 from inkmill.boxes import areas, centres, sizes
 from inkmill.decode import Scan
+from inkmill.imaging import roughly_resized
 from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.runtime import Network
 
@@ -104,7 +105,7 @@ class Locator:
         return closer
 
     def _look(self, image: Pixels, scale: float, rotation: int = 0, inverted: bool = False) -> View:
-        overview = _resized(image, scale)
+        overview = roughly_resized(image, scale)
         height, width = overview.shape
         parts = []
         for (top, y0, y1), (left, x0, x1) in product(_tiles(height), _tiles(width)):
@@ -133,14 +134,6 @@ def _first_scale(width: int, height: int) -> float:
     """Columns hold some twenty characters, so a wide scroll is judged by its height and not by its area."""
     by_area = (_FIRST_LOOK_PIXELS / (width * height)) ** 0.5
     return min(max(by_area, _FIRST_LOOK_SIDES[0] / width, _FIRST_LOOK_SIDES[1] / height), 1.25)
-
-
-def _resized(image: Pixels, scale: float) -> Pixels:
-    # Exact halving and then interpolation is several times quicker than averaging by any other ratio.
-    size = tuple(max(1, round(side * scale)) for side in image.shape[::-1])
-    while scale < 0.55 and min(image.shape) > 1:
-        image, scale = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * scale
-    return cv2.resize(image, size)
 
 
 def _turned(image: Pixels, rotation: int, inverted: bool) -> Pixels:

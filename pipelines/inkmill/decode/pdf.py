@@ -48,10 +48,10 @@ class PdfScan(Scan):
         return self._placement.box(rectangle)
 
     def jpeg(self) -> bytes | None:
-        return self._stored_jpeg() if self._content.rotation == 0 else None
+        return self._stored_jpeg() if self.content.rotation == 0 else None
 
     def text_layer(self) -> TextLayer | None:
-        placement, content = self._placement, self._content
+        placement, content = self._placement, self.content
         if not (content.shown_texts or content.hidden_texts or content.annotations):
             return None
         with self.document.page(self.index) as page:
@@ -63,22 +63,22 @@ class PdfScan(Scan):
         return TextLayer(lines, visible and not content.is_scan, pictures, visible) if lines else None
 
     @cached_property
-    def _content(self) -> Content:
+    def content(self) -> Content:
         with self.document.page(self.index) as page:
             return survey(page)
 
     @cached_property
     def _placement(self) -> Placement:
-        return Placement(self._content.bounds, self._content.rotation, self.size)
+        return Placement(self.content.bounds, self.content.rotation, self.size)
 
     def _stored_jpeg(self) -> bytes | None:
-        if not self._content.is_bare_image:
+        if not self.content.is_bare_image:
             return None
         with self.document.page(self.index) as page:
             return unaltered_jpeg(page, self.document.traced)
 
     def _layout(self) -> Layout:
-        content = self._content
+        content = self.content
         for picture in content.pictures:
             check_size(*picture.size)
         if content.is_bare_image:
@@ -96,7 +96,7 @@ class PdfScan(Scan):
 
     def _decode(self, reduction: float, colour: bool) -> Pixels:
         if (data := self._stored_jpeg()) and (pixels := decode_jpeg(data, reduction, colour)) is not None:
-            return np.ascontiguousarray(np.rot90(pixels, -self._content.rotation // 90))
+            return np.ascontiguousarray(np.rot90(pixels, -self.content.rotation // 90))
         return self._render(reduction, colour)
 
     def _render(self, reduction: float, colour: bool) -> Pixels:

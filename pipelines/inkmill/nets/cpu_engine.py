@@ -122,7 +122,7 @@ def _straightened(strips: Any, controls: Any, height: int) -> Any:
     middle, growth, slant = ops.split(ops.transpose(smooth, [0, 2, 3, 1]), 3, 3).outputs()
     one = np.float32(1)
     across = ops.subtract(ops.divide(ops.range(one, ops.add(columns, columns), 2 * one, "f32"), columns), one)
-    down = (np.arange(1, 2 * height, 2, np.float32) / height - 1).reshape(-1, 1, 1)
+    down = (np.arange(1, 2 * height, 2, dtype=np.float32) / height - 1).reshape(-1, 1, 1)
     x = ops.add(ops.unsqueeze(across, 1), ops.multiply(ops.multiply(slant, ops.divide(rows, columns)), down))
     y = ops.add(middle, ops.multiply(ops.add(growth, one), down))
     return ops.grid_sample(

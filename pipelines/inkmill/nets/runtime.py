@@ -49,7 +49,8 @@ class Network:
 
     def of_any_width(self, inputs: Array) -> Array:
         """The network's first output for inputs whose width may differ from call to call."""
-        engine, size = self._engine((-1, *inputs.shape[1:3], -1)), self._batch_size(inputs)
+        engine = self._engine((1, *inputs.shape[1:3], -1))
+        size = 1 if self.device == "cpu" else self._batch_size(inputs)
         return np.concatenate([engine(inputs[start : start + size])[0].copy() for start in range(0, len(inputs), size)])
 
     def batches(self, inputs: Array) -> Iterator[list[Array]]:

@@ -50,7 +50,7 @@ def _dark_regions(plane: Pixels, stable_over: int, most_variation: float) -> tup
     finder = cv2.MSER.create(stable_over, 14, plane.size // 3, most_variation, 0)
     finder.setPass2Only(True)
     points, rectangles = finder.detectRegions(255 - plane) if min(plane.shape) >= 3 else ((), ())
-    return list(points), np.reshape(rectangles, (-1, 4))
+    return list(map(np.asarray, points)), np.reshape(rectangles, (-1, 4))
 
 
 def _smoothed_in_stable_regions(plane: Pixels) -> Pixels:

@@ -10,7 +10,7 @@ from inkmill import tesseract
 from inkmill.arrays import Pixels
 from inkmill.nets.runtime import Network
 from inkmill.scene.spelling import Spelled, Speller
-from inkmill.scene.strips import WIDTH_STEP, reader_input, stretched
+from inkmill.scene.strips import reader_input, stretched, usual_width
 
 _SURE = 0.8
 _OTHER_WIDTHS = (1.35, 0.8)
@@ -46,7 +46,7 @@ class Reader:
         readings = self.read(strips)
         for factor in _OTHER_WIDTHS:
             doubtful = [index for index, words in enumerate(readings) if words and sureness(words) < _SURE]
-            widths = (WIDTH_STEP * max(3, round(strips[index].shape[1] * factor / WIDTH_STEP)) for index in doubtful)
+            widths = (usual_width(strips[index].shape[1] * factor) for index in doubtful)
             again = self.read([stretched(strips[index], width) for index, width in zip(doubtful, widths, strict=True)])
             for index, words in zip(doubtful, again, strict=True):
                 readings[index] = max(readings[index], words, key=sureness)
@@ -69,7 +69,7 @@ def dark_on_light(strip: Pixels) -> Pixels:
     """Grey, along the colours in which the strip varies most, with its border taken for the ground."""
     colours = strip.reshape(-1, 3).astype(np.float32)
     direction = cv2.PCACompute(colours[::3], None, maxComponents=1)[1][0]  # type: ignore[call-overload]
-    grey = cv2.normalize((colours @ direction).reshape(strip.shape[:2]), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)  # type: ignore[call-overload]
+    grey = cv2.normalize((colours @ direction).reshape(strip.shape[:2]), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
     return grey if np.median(grey[[0, 1, -2, -1]]) > grey.mean() else 255 - grey
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from inkmill.arrays import Array, Pixels
 from inkmill.boxes import centres, sizes
-from inkmill.imaging import resized
+from inkmill.imaging import roughly_resized
 from inkmill.nets.detection import decode_cells
 from inkmill.nets.runtime import Network
 from inkmill.scene.spans import Span, fitted_slope, joined_into_lines, without_overlaps
@@ -19,7 +19,7 @@ _SAME_LINE = 0.75
 
 
 def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[Span]:
-    found, view = [], resized(image, first_scale)
+    found, view = [], roughly_resized(image, first_scale)
     lowest = 0
     while True:
         (stride,), (level,) = detector.settings["strides"], detector.maps(view)
@@ -30,7 +30,7 @@ def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[Spa
         found += [line.scaled(scale) for line in lines if line.height > lowest and (is_last or line.height < _HIGHEST)]
         if is_last:
             break
-        view, lowest = resized(view, 1 / _SIZE_STEP), _LOWEST
+        view, lowest = roughly_resized(view, 1 / _SIZE_STEP), _LOWEST
     # Of one line found at two sizes the surer stays. Other overlaps are settled once they have been read.
     found.sort(key=lambda line: -line.score)
     return [found[index] for index in without_overlaps(found, _SAME_LINE, max)]

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from inkmill.arrays import Array, Boxes, Pixels
+from inkmill.boxes import intersections
 from inkmill.imaging import resized
 from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
 
@@ -121,9 +122,10 @@ def without_overlaps(
 ) -> list[int]:
     """The indices of the spans that share little with any better one, as a part `of` the two areas."""
     kept: list[int] = []
+    boxes = np.array([span.box() for span in best_first])
     for index, span in enumerate(best_first):
         area = span.length * span.height
-        others = (best_first[each] for each in kept)
+        others = (best_first[kept[each]] for each in np.flatnonzero(intersections(boxes[kept], boxes[index, None])))
         if all(shared_area(span, other) <= most_covered * of(area, other.length * other.height) for other in others):
             kept.append(index)
     return kept

@@ -46,7 +46,8 @@ class Speller:
         def spelled(first: int, last: int) -> Spelled:
             best, *others = self._readings(chances[borders[first] : borders[last + 1]])
             likely = tuple(each for each in others[:_MOST_ALTERNATIVES] if each[1] > _FAINTEST_ALTERNATIVE)
-            return Spelled(*best, *((inked[[first, last]] + 0.5) / len(chances)).tolist(), likely)
+            start, end = ((inked[[first, last]] + 0.5) / len(chances)).tolist()
+            return Spelled(*best, start, end, likely)
 
         words = []
         for first, last in (run[[0, -1]].tolist() for run in runs):
@@ -92,5 +93,8 @@ class Speller:
                         grown[text + letter][1] += closed * chance
                     else:
                         grown[text + letter][1] += (closed + going) * chance
-            beam = sorted(grown.items(), key=lambda entry: -sum(entry[1]))[:_BEAM]
+            beam = list(grown.items())
+            if len(choices) > 1:
+                ranked = sorted([(-sum(ends), text) for text, ends in beam])[:_BEAM]
+                beam = [(text, grown[text]) for chance, text in ranked if chance < _FAINTEST * ranked[0][0]]
         return [(text, sum(ends)) for text, ends in beam if text]

@@ -18,7 +18,13 @@ _LONGEST = 200
 
 def strip_width(aspect: float) -> int:
     """Short strips are stretched most: they may hold a long word seen from the side."""
-    return WIDTH_STEP * max(3, round((28 * min(aspect, _LONGEST) + 34) / WIDTH_STEP))
+    return usual_width(28 * min(aspect, _LONGEST) + 34)
+
+
+def usual_width(width: float) -> int:
+    """The nearest of four widths to each doubling. A CPU compiles anew for every width that it meets."""
+    step = max(WIDTH_STEP, 1 << int(width).bit_length() >> 3)
+    return step * max(3, round(width / step))
 
 
 def stretched(crop: Pixels, width: int, height: int = STRIP_HEIGHT) -> Pixels:

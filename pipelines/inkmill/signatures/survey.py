@@ -42,11 +42,14 @@ class Survey:
 
     def inked_zones(self) -> Array:
         """The zones that are worth the classifier's time."""
-        shapes = [Shape.MARK] * len(self.marks) + [slot.shape for slot in self.slots]
-        zones = zip(self.zones(), shapes, strict=True)
-        return np.flatnonzero(
-            [shape != Shape.UNDERLINE and cut(self.image, zone).min() < _PALEST_INK for zone, shape in zones]
-        )
+        return np.flatnonzero([True] * len(self.marks) + list(map(self._is_inked, self.slots)))
+
+    def _is_inked(self, slot: Slot) -> bool:
+        zone = slot.zone(self.layout.em)
+        if slot.shape == Shape.GAP:
+            # Its zone reaches into the print over and under it.
+            zone[1::2] = slot.base - 1.6 * self.layout.em, slot.base
+        return slot.shape != Shape.UNDERLINE and bool(cut(self.image, zone).min() < _PALEST_INK)
 
     def heading(self) -> int | None:
         """The first phrase that is centred near the top, where an exhibit has its title."""

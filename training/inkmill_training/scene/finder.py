@@ -78,7 +78,7 @@ def _any_view(photo: Photo, rng: Generator, scales: tuple[float, float]) -> Phot
     extent = np.array(photo.image.shape[1::-1])
     scale, centre = float(np.clip(log_uniform(rng, 0.4, 2), *scales)), rng.uniform(0, extent)
     if len(photo.quads) and rng.random() < 0.7:
-        quad = pick(rng, photo.quads)
+        quad = photo.quads[rng.integers(len(photo.quads))]
         scale = float(np.clip(log_uniform(rng, 9, 90) / max(quad[3, 1] - quad[0, 1], 1), *scales))
         centre = quad.mean(0) + rng.uniform(-0.35, 0.35, 2) * _VIEW[::-1] / scale
     reach = np.divide(_VIEW[::-1], 2 * scale)

@@ -28,8 +28,8 @@ def emblem(rng: Generator) -> Pixels:
     """An arrow, or a jagged shape that may stand in a ring."""
     mask = np.zeros((70, 70), np.uint8)
     if rng.random() < 0.35:
-        ends = pick(rng, ([(8, 35), (62, 35)], [(62, 35), (8, 35)], [(35, 62), (35, 8)], [(35, 8), (35, 62)]))
-        return cv2.arrowedLine(mask, *ends, 255, int(rng.integers(3, 12)), cv2.LINE_AA, tipLength=0.45)
+        start, tip = pick(rng, ([(8, 35), (62, 35)], [(62, 35), (8, 35)], [(35, 62), (35, 8)], [(35, 8), (35, 62)]))
+        return cv2.arrowedLine(mask, start, tip, 255, int(rng.integers(3, 12)), cv2.LINE_AA, tipLength=0.45)
     if rng.random() < 0.3:
         cv2.circle(mask, (35, 35), 31, 255, int(rng.integers(2, 7)), cv2.LINE_AA)
     return cv2.fillPoly(mask, [rng.integers(8, 62, (rng.integers(3, 9), 2), np.int32)], 255, cv2.LINE_AA)

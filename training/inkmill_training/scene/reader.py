@@ -84,12 +84,12 @@ class ReaderRecipe(Recipe):
         widths = np.array([strip_width(word.image.shape[1] / len(word.image)) for word in words])
         right = np.zeros(len(words), bool)
         for width in set(widths.tolist()):
-            chosen = np.flatnonzero(widths == width)
+            chosen = np.flatnonzero(widths == width).tolist()
             logits = infer(self.network, reader_input([stretched(words[index].image, width) for index in chosen]))[0]
             for index, path in zip(chosen, logits[:, :, 0].argmax(1), strict=True):
                 text = "".join(ALPHABET[label - 1] for label in path.unique_consecutive().tolist() if label)
                 right[index] = _folded(text) == _folded(words[index].text)
-        return right.tolist()  # type: ignore[no-any-return]
+        return right.tolist()
 
 
 def _folded(text: str) -> str:

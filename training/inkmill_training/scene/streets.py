@@ -119,7 +119,7 @@ class Streets:
         word = pick(rng, self.words).image
         (height, width), margin = word.shape[:2], int(rng.integers(6, 30))
         ground = np.median(np.vstack([word[0], word[-1], word[:, 0], word[:, -1]]), axis=0)
-        spread = cv2.copyMakeBorder(word, *[margin] * 4, cv2.BORDER_CONSTANT, value=ground.tolist())
+        spread = cv2.copyMakeBorder(word, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=ground.tolist())
         inside = cv2.blur(np.pad(np.full((height - 2, width - 2), 255, np.uint8), margin + 1), (3, 3))
         board = camera.painted(camera.flat(ground, spread.shape), spread, inside)
         box = grown([margin, margin, margin + width, margin + height], -0.03 * height, -0.05 * height)

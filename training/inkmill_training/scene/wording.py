@@ -2,7 +2,7 @@
 
 import string
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -51,6 +51,7 @@ _MARKS = (
     "[{}]",
     "({}",
 )
+_CASES: Sequence[Callable[[str], str]] = [*[str.upper] * 4, *[string.capwords] * 3, *[str.lower] * 2, str.capitalize]
 
 
 @cache
@@ -85,7 +86,7 @@ class Phrases:
 
     def line(self, rng: Generator, shortest: int, longest: int) -> str:
         """One or more words in one style of capitals."""
-        case = pick(rng, (str.upper,) * 4 + (string.capwords,) * 3 + (str.lower,) * 2 + (str.capitalize,))
+        case = pick(rng, _CASES)
         words: list[str] = []
         while len(" ".join(words)) < shortest:
             word = self._word(rng)

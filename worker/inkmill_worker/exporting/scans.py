@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from inkmill.decode import Document
-from inkmill.errors import PageError
 from inkmill_worker.sources import Entry, Opener
-from inkmill_worker.sources.places import file_at, is_local
+from inkmill_worker.sources.places import is_local, require_unchanged
 
 if TYPE_CHECKING:
     from inkmill.export.pdf.originals import Originals
@@ -58,7 +57,5 @@ class Shelf:
         return self._document
 
     def _fetch(self, entry: Entry) -> None:
-        now = file_at(entry.address, entry.document)
-        if now and now.size and not entry.member and entry.size not in (0, now.size):
-            raise PageError("The file has changed since it was read. Run the job again.")
+        require_unchanged(entry)
         self._opener.prefetch(entry)

@@ -55,6 +55,13 @@ def beside(address: str, relative: str) -> str:
     return S3 + path if address.startswith(S3) else _local_address(path)
 
 
+def require_unchanged(entry: Entry) -> None:
+    """Copying a collection back changes its times, so only another size is taken as proof of a change."""
+    now = file_at(entry.address, entry.document)
+    if now and now.size and not entry.member and entry.size not in (0, now.size):
+        raise PageError("The file has changed since it was read. Run the job again.")
+
+
 def file_at(address: str, name: str) -> Entry | None:
     """None for a folder, and for nothing at all. A file on the web is taken on trust."""
     if is_web(address):

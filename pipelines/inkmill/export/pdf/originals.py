@@ -46,7 +46,7 @@ class Originals:
     def picture(self, ref: Ref, scan: Scan, replace_ocr: bool) -> tuple[Picture | None, Content]:
         """None where a copy would not look the same, or could not be rid of its OCR. Such a page has to be drawn."""
         assert isinstance(scan, PdfScan)
-        content = scan._content
+        content = scan.content
         with self._document.reading():
             return self._picture(ref, scan.index, content, replace_ocr and content.hidden_texts > 0), content
 
