@@ -68,6 +68,8 @@ def _letter_like_regions(plane: Pixels) -> list[tuple[Array, Pixels, float]]:
     shaped = (
         (heights >= _LOWEST) & (widths < 4 * heights) & (widths > 0.05 * heights) & (sizes > 0.12 * widths * heights)
     )
+    # Only a bar, such as I, fills its box. Anything wider that does is a brick or a pane.
+    shaped &= (sizes < 0.85 * widths * heights) | (widths < 0.5 * heights)
     shaped &= (widths < plane.shape[1] - 1) | (heights < len(plane) - 1)
     found, seen = [], set()
     for index in np.flatnonzero(shaped).tolist():

@@ -9,7 +9,7 @@ from inkmill.scene.candidates import Candidates
 from inkmill.scene.scoring import tesseract_scores
 from inkmill.scene.spans import Span, enclosing, members_of_lines
 
-_BELIEVED, _BELIEVED_ALONE = 0.7, 0.88
+_BELIEVED, _BELIEVED_ALONE = 0.7, 0.75
 _MOST_SCORED = 240
 # For a vertical overlap of at least the first, histograms may be as far apart as the second, and colours as the third.
 _ALLOWANCES = np.array([(0.5, 0.35, 35), (0.6, 0.45, 45), (0.7, 0.55, 55), (0.9, 0.62, 65)])
@@ -23,13 +23,15 @@ def lines_of(candidates: Candidates, image: Pixels, language: str) -> list[Span]
         return []
     samples = np.array([_sample(image, box) for box in candidates.boxes.astype(int).tolist()])
     links = _links(candidates, samples)
-    # Tesseract's time goes first to the candidates that have a neighbour.
-    scored = np.argsort(-candidates.likeness * (1 + np.minimum(links.sum(1), 2)), kind="stable")[:_MOST_SCORED]
+    # Tesseract's time goes first to the candidates that are large or have a neighbour.
+    promise = candidates.likeness * (1 + np.minimum(links.sum(1), 2)) * sizes(candidates.boxes)[:, 1] ** 0.5
+    scored = np.argsort(-promise, kind="stable")[:_MOST_SCORED]
     groups, lines = _groups(links), []
     scored = scored[np.lexsort((candidates.boxes[scored, 0], groups[scored]))]
     scores = np.zeros(len(samples))
     scores[scored] = tesseract_scores(Candidates(*(column[scored] for column in candidates)), language)
-    beliefs = 0.35 + 0.3 * scores + 0.4 * candidates.likeness.clip(max=0.85)
+    # Foliage passes these tests too, so they leave more to the reading than the network's scores do.
+    beliefs = 0.25 + 0.24 * scores + 0.3 * candidates.likeness.clip(max=0.85)
 
     def span_of(members: Array) -> Span:
         return enclosing(candidates.boxes[members], float(beliefs[members].mean()))

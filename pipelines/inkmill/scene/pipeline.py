@@ -16,7 +16,7 @@ from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill.scene import ridges
-from inkmill.scene.reading import Reader, sureness
+from inkmill.scene.reading import Reader, evidence, sureness
 from inkmill.scene.spans import Span, cut_strips, in_reading_order, without_overlaps
 from inkmill.scene.spelling import Spelled
 from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
@@ -27,7 +27,7 @@ _DETECTORS = ("network", "regions")
 _SEARCH_AREA, _LARGEST_SEARCH_AREA, _MOST_REDUCTION = 704 * 528, 1536 * 1152, 3
 _MOST_ENLARGEMENT = 2
 _ON_END = 0.8
-_LEAST_BELIEF = 0.36
+_LEAST_BELIEF = 0.35
 _MOST_COVERED = 0.5
 
 
@@ -63,7 +63,9 @@ class Scene(Pipeline):
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
         strips = [np.split(page.attachments["strips"], page.attachments["ends"][:-1], 1) for page in pages]
-        readings = iter(self.reader.read_carefully([strip for each in strips for strip in each]))
+        readings = iter(
+            self.reader.read_carefully([strip for each in strips for strip in each], levelled=not self.crops)
+        )
         return [
             self._transcribe(page, own, list(islice(readings, len(own))))
             for page, own in zip(pages, strips, strict=True)
@@ -95,7 +97,7 @@ class Scene(Pipeline):
                 for words, strip, span in zip(readings, strips, seen, strict=True)
             ]
         if self.crops:
-            chosen = [max(range(len(spans)), key=lambda index: _evidence(readings[index]))]
+            chosen = [max(range(len(spans)), key=lambda index: evidence(readings[index]))]
         else:
             chosen = _believed(spans, readings)
         size = (page.width or 0, page.height or 0)
@@ -138,18 +140,13 @@ def _packed(spans: Sequence[Span], strips: Sequence[Pixels]) -> dict[str, Array]
     return {"spans": np.array(spans), "strips": side_by_side, "ends": np.cumsum([strip.shape[1] for strip in strips])}
 
 
-def _evidence(words: Sequence[Spelled]) -> float:
-    """A word on end reads as one or two letters, and rather surely."""
-    return sureness(words) * min(sum(len(word.text) for word in words), 4) ** 0.5
-
-
 def _believed(spans: Sequence[Span], readings: Sequence[Sequence[Spelled]]) -> list[int]:
     """The lines that are text, in reading order. Windows and brickwork read as nothing, or as a doubtful jumble."""
     letters = np.array([sum(letter.isalnum() for word in words for letter in word.text) for words in readings])
     beliefs = np.array(
         [span.score * (0.35 + 0.65 * sureness(words)) for span, words in zip(spans, readings, strict=True)]
     )
-    likely = np.flatnonzero((letters > 0) & (beliefs * np.minimum(1, 0.55 + 0.15 * letters) > _LEAST_BELIEF))
+    likely = np.flatnonzero((letters > 0) & (beliefs * np.minimum(1.2, 0.55 + 0.13 * letters) > _LEAST_BELIEF))
     best_first = likely[np.argsort(-(beliefs * letters**0.25)[likely], kind="stable")]
     kept = best_first[without_overlaps([spans[index] for index in best_first], _MOST_COVERED)]
     return [int(kept[index]) for index in in_reading_order([spans[index] for index in kept])]

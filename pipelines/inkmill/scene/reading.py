@@ -13,7 +13,9 @@ from inkmill.scene.spelling import Spelled, Speller
 from inkmill.scene.strips import reader_input, stretched, usual_width
 
 _SURE = 0.8
-_OTHER_WIDTHS = (1.35, 0.8)
+# How much wider, the share of the height that is kept, and by what share of the height that part falls to the right.
+_LEVEL_LOOKS: tuple[tuple[float, float, float], ...] = ((1.35, 1, 0), (0.8, 1, 0))
+_TILTED_LOOKS = ((1.35, 0.75, 0), (1.5, 0.62, 0.45), (1.5, 0.62, -0.45))
 _TESSERACT_BORDER = 10
 # Tesseract is less sure of a right reading than the word reader is.
 _TESSERACT_ALLOWANCE, _TESSERACT_LEAST = 1.4, 0.4
@@ -22,6 +24,18 @@ _TESSERACT_ALLOWANCE, _TESSERACT_LEAST = 1.4, 0.4
 def sureness(words: Sequence[Spelled]) -> float:
     length = sum(len(word.text) for word in words)
     return sum(word.confidence * len(word.text) for word in words) / length if length else 0
+
+
+def evidence(words: Sequence[Spelled]) -> float:
+    """A word that is seen badly reads as one or two letters, and rather surely."""
+    return sureness(words) * min(sum(len(word.text) for word in words), 5) ** 0.5
+
+
+def _seen(strip: Pixels, widening: float, kept: float, fall: float) -> Pixels:
+    height, width = len(strip), usual_width(strip.shape[1] * widening)
+    warp = np.array([[1, 0, 0], [fall * height / width, kept, (1 - kept - fall) * height / 2]])
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    return cv2.warpAffine(stretched(strip, width), warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 class Reader:
@@ -41,15 +55,17 @@ class Reader:
                 readings[index] = self.speller.words(frames[:, 0])
         return readings
 
-    def read_carefully(self, strips: Sequence[Pixels]) -> list[list[Spelled]]:
-        """A doubtful strip is read again wider, then narrower, and the surest reading stands."""
+    def read_carefully(self, strips: Sequence[Pixels], levelled: bool) -> list[list[Spelled]]:
+        """A doubtful strip is seen in other ways until it is sure, and the surest reading stands."""
         readings = self.read(strips)
-        for factor in _OTHER_WIDTHS:
-            doubtful = [index for index, words in enumerate(readings) if words and sureness(words) < _SURE]
-            widths = (usual_width(strips[index].shape[1] * factor) for index in doubtful)
-            again = self.read([stretched(strips[index], width) for index, width in zip(doubtful, widths, strict=True)])
-            for index, words in zip(doubtful, again, strict=True):
-                readings[index] = max(readings[index], words, key=sureness)
+        for look in _LEVEL_LOOKS + (() if levelled else _TILTED_LOOKS):
+            doubtful = [
+                index for index, words in enumerate(readings) if (words or not levelled) and sureness(words) < _SURE
+            ]
+            for index, words in zip(
+                doubtful, self.read([_seen(strips[index], *look) for index in doubtful]), strict=True
+            ):
+                readings[index] = max(readings[index], words, key=evidence)
         return readings
 
     def or_foreign(self, words: list[Spelled], strip: Pixels, aspect: float, language: str) -> list[Spelled]:

@@ -12,10 +12,12 @@ from inkmill.scene.spans import Span, fitted_slope, joined_into_lines, without_o
 
 _ON_RIDGE, _LEAST_SCORE = 0.36, 0.42
 # The photograph is seen at sizes this far apart, and each answers for the heights that the detector knows best.
-_SIZE_STEP = 3
+_SIZE_STEP = 2.3
 _LOWEST, _HIGHEST = 17, 85
 _SMALLEST_VIEW = 60
 _SAME_LINE = 0.75
+# A fitted line, and the hull of one that is a little tilted, are both somewhat higher than the letters.
+_TIGHTNESS = 0.93
 
 
 def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[Span]:
@@ -27,7 +29,11 @@ def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[Spa
         spans = _spans(level[:, : -(-len(view) // stride), : -(-view.shape[1] // stride)], stride)
         lines = joined_into_lines([span for span in spans if span.score > _LEAST_SCORE])
         scale = image.shape[1] / view.shape[1]
-        found += [line.scaled(scale) for line in lines if line.height > lowest and (is_last or line.height < _HIGHEST)]
+        found += [
+            line._replace(height=_TIGHTNESS * line.height).scaled(scale)
+            for line in lines
+            if line.height > lowest and (is_last or line.height < _HIGHEST)
+        ]
         if is_last:
             break
         view, lowest = roughly_resized(view, 1 / _SIZE_STEP), _LOWEST

@@ -14,7 +14,8 @@ from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
 
 # Distances are in heights of the text.
 _WIDEST_GAP = 1.25
-_MARGINS = (0.2, 0.1)
+_SMALL_PRINT = 4
+_MARGINS = (0.3, 0.14)
 
 
 class Span(NamedTuple):
@@ -126,6 +127,8 @@ def without_overlaps(
     for index, span in enumerate(best_first):
         area = span.length * span.height
         others = (best_first[kept[each]] for each in np.flatnonzero(intersections(boxes[kept], boxes[index, None])))
+        # Small print may sit between the tails of a large word.
+        others = (other for other in others if other.height > span.height / _SMALL_PRINT)
         if all(shared_area(span, other) <= most_covered * of(area, other.length * other.height) for other in others):
             kept.append(index)
     return kept

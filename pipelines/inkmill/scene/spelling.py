@@ -9,8 +9,9 @@ import numpy as np
 from inkmill.arrays import Array
 
 _SPACE = 1
+_NUMBER_FAVOUR = 6
 _POSSIBLE_SPACE = 0.06
-"""Enough to part an unknown word into two known ones."""
+"""Doubt enough to part an unknown word into two known ones, or to join unknown parts into a known word."""
 _BEAM, _FAINTEST = 12, 0.004
 _MOST_ALTERNATIVES, _FAINTEST_ALTERNATIVE = 3, 0.02
 
@@ -49,18 +50,27 @@ class Speller:
             start, end = ((inked[[first, last]] + 0.5) / len(chances)).tolist()
             return Spelled(*best, start, end, likely)
 
-        words = []
+        words: list[Spelled] = []
         for first, last in (run[[0, -1]].tolist() for run in runs):
             parts = [spelled(first, last)]
             if last > first and spaces[first:last].max() > _POSSIBLE_SPACE and self._favour_of(parts[0].text) == 1:
                 gap = first + int(spaces[first:last].argmax())
                 halves = [spelled(first, gap), spelled(gap + 1, last)]
-                parts = halves if all(self._favour_of(half.text) > 1 for half in halves) else parts
+                parts = halves if all(half.text.lower() in self.favour for half in halves) else parts
+            if words and spaces[first - 1] < 1 - _POSSIBLE_SPACE and self._is_one_word(words[-1].text, parts[0].text):
+                before, after = words.pop(), parts[0]
+                parts[0] = Spelled(
+                    before.text + after.text, before.confidence * after.confidence, before.start, after.end
+                )
             words += parts
         return words
 
+    def _is_one_word(self, start: str, end: str) -> bool:
+        return (start + end).lower() in self.favour and min(self._favour_of(start), self._favour_of(end)) == 1
+
     def _favour_of(self, text: str) -> float:
-        return self.favour.get(text.lower().strip(".,:;!?\"'()"), 1)
+        bare = text.lower().strip(".,:;!?\"'()$£€%")
+        return _NUMBER_FAVOUR if len(bare) > 1 and bare.isdigit() else self.favour.get(bare, 1)
 
     def _readings(self, chances: Array) -> list[tuple[str, float]]:
         """Best first. Readings that differ only in case count as one."""

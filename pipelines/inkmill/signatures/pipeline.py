@@ -29,11 +29,13 @@ from inkmill.signatures.verdict import judge_contract
 
 _FAINTEST_MARK, _PLAIN_MARK = 0.2, 0.38
 _CROP_THRESHOLD = 0.5
+# As logits. The second network is the stricter; the allowance gives 0.5% false alarms on the held-out pages.
+_BEYOND_DOUBT, _SECOND_STRICTNESS = 4.0, 0.55
 _ATTENTION_SIDE = CROP_SIDE // 16
 
 
 class Signatures(Pipeline):
-    weights = ("signature-marks", "signature-crops")
+    weights = ("signature-marks", "signature-crops", "signature-doubts")
     file_options = ("fields",)
     judges_documents = True
 
@@ -121,7 +123,11 @@ class Signatures(Pipeline):
 
     def _signed(self, squares: Array) -> tuple[Array, Array]:
         """For each square, the chance that it is signed, and the logits of the attention."""
-        logits, attention = self.models.network("signature-crops")(classifier_input(squares))
+        inputs = classifier_input(squares)
+        logits, attention = self.models.network("signature-crops")(inputs)
+        if len(doubtful := np.flatnonzero(np.abs(logits) < _BEYOND_DOUBT)):
+            (second, _), first = self.models.network("signature-doubts")(inputs[doubtful]), logits[doubtful]
+            logits[doubtful] = (first + second) / 2 + _SECOND_STRICTNESS
         return 1 / (1 + np.exp(-logits[:, 0].clip(-30, 30))), attention[:, 0]
 
     def _read_places(self, page: Page) -> Page:

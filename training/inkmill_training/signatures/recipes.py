@@ -24,6 +24,7 @@ from inkmill_training.chance import pick
 from inkmill_training.damage import log_uniform, noise, retone, wobble
 from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
+from inkmill_training.signatures import backbone
 from inkmill_training.signatures.forms import Form, FormPrinter
 from inkmill_training.signatures.material import load_material, terms
 from inkmill_training.signatures.sheet import shaded
@@ -98,10 +99,13 @@ class MarkRecipe(_SignatureRecipe):
 
 class SignedRecipe(_SignatureRecipe):
     network: AttentionResNet
+    widths: Sequence[int] = (32, 64, 128, 256)
+    keeps_old_mistakes = False
 
     def __init__(self, data: Path, work: Path, licensed_only: bool, attention: bool = True) -> None:
         super().__init__(data, licensed_only)
-        self.arguments, self.network = {"attention": attention}, AttentionResNet(attention=attention)
+        self.arguments = {"widths": self.widths, "attention": attention}
+        self.network = AttentionResNet(**self.arguments)
         rng = np.random.default_rng(0)
         forms = [Form(page, _odd_ink(page)) for page in self.held_out]
         wanted = [(form, signed) for form in forms for signed in [True] * 4 + [False] * 9]
@@ -115,7 +119,7 @@ class SignedRecipe(_SignatureRecipe):
         for step in count(1):
             # A loader's process cannot ask a network that lives on the GPU.
             if step % _STEPS_BETWEEN_MINING == _FIRST_MINING and get_worker_info() is None:
-                mistaken = self._most_mistaken(pages, rng)
+                mistaken = mistaken * self.keeps_old_mistakes + self._most_mistaken(pages, rng)
             forms.extend(FormPrinter(self.material, rng).form() for _ in range(2))
             crops: list[tuple[Pixels, bool]] = []
             while len(crops) < _CROPS_A_BATCH:
@@ -151,6 +155,20 @@ class SignedRecipe(_SignatureRecipe):
     def _logits(self, squares: Array) -> Array:
         parts = np.array_split(squares, len(squares) // _CROPS_A_BATCH + 1)
         return torch.cat([infer(self.network, classifier_input(part))[0][:, 0] for part in parts]).float().cpu().numpy()
+
+
+class SecondOpinionRecipe(SignedRecipe):
+    """It starts from other weights and is stricter, so that its mistakes are not those of the first classifier."""
+
+    widths, keeps_old_mistakes, learning_rate = backbone.WIDTHS, True, 6e-4
+
+    def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
+        super().__init__(data, work, licensed_only)
+        if not licensed_only:
+            backbone.start_from_imagenet(self.network)
+
+    def sources(self) -> dict[str, str]:
+        return super().sources() | ({} if self.licensed_only else backbone.TERMS)
 
 
 def _halved(page: Annotated) -> Annotated:
