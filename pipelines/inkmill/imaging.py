@@ -17,13 +17,14 @@ _LIGHT_MAP_AREA = 20_000
 _LIGHT_KERNEL = np.ones((29, 29), np.uint8)
 
 
-def resized(image: Pixels, scale: float) -> Pixels:
+def resized(image: Pixels, scale: float, quick: bool = False) -> Pixels:
+    """`quick` interpolates where that keeps hairlines, though it changes their weight."""
     size = np.maximum(np.round(np.multiply(image.shape[1::-1], scale)), 1).astype(int).tolist()
     while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
         # Exact halving has a fast path in OpenCV.
         even = image[: image.shape[0] // 2 * 2, : image.shape[1] // 2 * 2]
         image = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    averaged = size[0] < _KEEPS_HAIRLINES * image.shape[1]
+    averaged = not quick or size[0] < _KEEPS_HAIRLINES * image.shape[1]
     return cv2.resize(
         image, size, interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA if averaged else cv2.INTER_LINEAR
     )

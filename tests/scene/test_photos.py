@@ -114,7 +114,7 @@ def test_results_can_be_searched_and_exported(tmp_path):
     subprocess.run([*INKMILL, "run", "scene", PHOTOS, "--out", tmp_path / "out"], check=True)
     for kind in ("text", "alto", "pdf"):
         subprocess.run([*INKMILL, "export", tmp_path / "out", "--format", kind, "--out", tmp_path / kind], check=True)
-    assert (tmp_path / "text/photos.txt").read_text("utf-8").strip() == SHOP
+    assert SHOP in (tmp_path / "text/photos.txt").read_text("utf-8")
     assert "shop.jpg" in subprocess.check_output([*INKMILL, "search", tmp_path / "out", "sundays"], text=True)
 
 

@@ -76,7 +76,7 @@ class Scene(Pipeline):
         if self.by_regions:
             from inkmill.scene.candidates import find_candidates
 
-            image = resized(image, min(1, scale * reduction))
+            image = resized(image, min(1, scale * reduction), quick=True)
             return {"image": image, **find_candidates(image)._asdict()}
         return _cut(image, ridges.find_lines(self.models.network("scene-text"), image, scale * reduction), reduction)
 

@@ -177,7 +177,10 @@ class Findings:
     def _doubt(self, place: Candidate) -> str | None:
         if any(mark.kind != "seal" for mark in place.marks):
             return "a mark that may not be a signature"
-        if self._has_own_ink(place) and self.scores[place.index] >= _CLASSIFIER_DOUBTS:
+        # A seal's own ink earns a middling score.
+        if self._has_own_ink(place) and self.scores[place.index] >= (
+            _CLASSIFIER_AGREES if place.marks else _CLASSIFIER_DOUBTS
+        ):
             return "ink that may be a signature"
         placed = {mark for other in self.places for mark in other.marks}
         strays = [mark for mark in self.marks if mark not in placed and mark.kind != "seal" and mark.strength >= SURE]

@@ -32,7 +32,7 @@ def flatten(scan: Scan, language: str, rotate: bool) -> Flat:
     scale = (FLAT_AREA / (width * height)) ** 0.5
     grey = scan.pixels(round(0.98 * scale * max(width, height)))
     if abs(scale_to_area(grey, FLAT_AREA) - 1) > 0.04:
-        grey = resized(grey, scale_to_area(grey, FLAT_AREA))
+        grey = resized(grey, scale_to_area(grey, FLAT_AREA), quick=True)
     to_page = scaling((width / grey.shape[1], height / grey.shape[0]))
     if (outline := _photographed_sheet(grey)) is not None:
         grey, to_photo = _rectified(grey, outline)

@@ -108,7 +108,11 @@ class Signatures(Pipeline):
 
     def _find_marks(self, image: Pixels) -> Detections:
         scale = scale_to_area(image, DETECTOR_AREA)
-        found = self.models.network("signature-marks").detect(resized(image, scale), _FAINTEST_MARK).moved(1 / scale)
+        found = (
+            self.models.network("signature-marks")
+            .detect(resized(image, scale, quick=True), _FAINTEST_MARK)
+            .moved(1 / scale)
+        )
         # A seal may lie over a signature, so each kind is thinned by itself. Signatures come first, best first.
         is_seal = found.class_shares[:, 1] > 0.5
         return Detections.joined([suppress(found.take(kind), 0.5) for kind in (~is_seal, is_seal)])
