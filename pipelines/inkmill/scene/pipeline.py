@@ -20,7 +20,7 @@ from inkmill.scene.reading import Reader, evidence, sureness
 from inkmill.scene.spans import Span, cut_strips, in_reading_order, without_overlaps
 from inkmill.scene.spelling import Spelled
 from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
-from inkmill.words import Line, Word, regions_of, with_lines
+from inkmill.words import Line, Word, regions_of, text_of, with_lines
 
 _DETECTORS = ("network", "regions")
 # A photograph is searched at this area, or a larger one at a third of its size, within a limit.
@@ -29,6 +29,7 @@ _MOST_ENLARGEMENT = 2
 _ON_END = 0.8
 _LEAST_BELIEF = 0.35
 _MOST_COVERED = 0.5
+_LARGE_LETTER = 0.1
 
 
 class Scene(Pipeline):
@@ -102,6 +103,8 @@ class Scene(Pipeline):
             chosen = _believed(spans, readings)
         size = (page.width or 0, page.height or 0)
         lines = [_placed(readings[index], spans[index], seen[index], size) for index in chosen if readings[index]]
+        if self.by_regions and all(_is_small_letter(line, size) for line in lines):
+            return _blank(page)
         return with_lines(page, regions_of(lines)) if lines else _blank(page)
 
 
@@ -150,6 +153,12 @@ def _believed(spans: Sequence[Span], readings: Sequence[Sequence[Spelled]]) -> l
     best_first = likely[np.argsort(-(beliefs * letters**0.25)[likely], kind="stable")]
     kept = best_first[without_overlaps([spans[index] for index in best_first], _MOST_COVERED)]
     return [int(kept[index]) for index in in_reading_order([spans[index] for index in kept])]
+
+
+def _is_small_letter(line: Line, size: tuple[int, int]) -> bool:
+    """Any stalk or twig is one by its shape, so it counts only in a photograph that holds other text."""
+    _, top, _, bottom = line[0].box
+    return len(text_of(line)) == 1 and bottom - top < _LARGE_LETTER * min(size)
 
 
 def _placed(words: Sequence[Spelled], span: Span, seen: Span, size: tuple[int, int]) -> Line:
