@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from inkmill_worker.machine import keep_to_one_thread
 from inkmill_worker.results import Results
+from inkmill_worker.system.limits import keep_to_one_thread
 
 CONFIDENCE_BANDS = (0, 0.5, 0.9, 0.98, 0.995, 1.01)
 

@@ -16,12 +16,12 @@ from torch import nn
 
 import inkmill
 from inkmill.books.crops import cut_single, standardise
-from inkmill.boxes import sizes
 from inkmill.nets.detector import Detector
 from inkmill.nets.inception_resnet import InceptionResNet
+from inkmill.vision.boxes import sizes
 from inkmill_training.books.characters import CharacterRecipe
-from inkmill_training.books.material import Material, read_grey, read_rows
-from inkmill_training.books.typefaces import FONTS
+from inkmill_training.books.dataset import Material, read_grey, read_rows
+from inkmill_training.books.synthesis.typefaces import FONTS
 from inkmill_training.detection import match_count
 from inkmill_training.loop import Budget, Recipe, infer, train
 

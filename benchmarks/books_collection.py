@@ -16,14 +16,14 @@ from pathlib import Path
 import numpy as np
 
 from inkmill.books.pipeline import Books
-from inkmill.boxes import overlaps
 from inkmill.decode import Scan, open_document
 from inkmill.nets.models import Models
 from inkmill.page import UNREADABLE
 from inkmill.variants import fold
-from inkmill_training.books.aligning import Aligner
+from inkmill.vision.boxes import overlaps
+from inkmill_training.books.alignment import Aligner
+from inkmill_training.books.dataset import read_rows
 from inkmill_training.books.learning import learn_collection
-from inkmill_training.books.material import read_rows
 from inkmill_training.evaluation import read_page
 from inkmill_training.loop import Budget
 from inkmill_training.truth import TrueLine, TruePage

@@ -23,17 +23,17 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from inkmill import tesseract
-from inkmill.boxes import overlaps
 from inkmill.decode import open_document
-from inkmill.forms.enrolment import enrol
-from inkmill.forms.files import FORM_FILE
-from inkmill.forms.logos import DETECTOR, find_logos
-from inkmill.imaging import even_light, whole
+from inkmill.forms.enrolment.enrol import enrol
+from inkmill.forms.enrolment.form_file import FORM_FILE
+from inkmill.forms.matching.logos import DETECTOR, find_logos
 from inkmill.nets.models import SUFFIX, Models
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
-from inkmill_training.forms.bills import HEIGHT, WIDTH, Issuer, degraded
-from inkmill_worker.machine import keep_to_one_thread
+from inkmill.vision.boxes import overlaps, round_and_clip
+from inkmill.vision.imaging import even_light
+from inkmill_training.forms.synthesis.bills import HEIGHT, WIDTH, Issuer, degraded
+from inkmill_worker.system.limits import keep_to_one_thread
 
 FORMS, LAYOUTS = 20, 6
 
@@ -101,8 +101,10 @@ def enrol_issuers(folder, numbers, with_fields=True):
         if (folder / str(number) / FORM_FILE).exists():
             continue
         bill = issuer(number).bill(np.random.default_rng(number))
-        fields = {name: whole(box, (WIDTH, HEIGHT)) for name, box in bill.boxes.items() if with_fields}
-        enrol(folder, str(number), scan_of(bill.image), fields, whole(bill.logo, (WIDTH, HEIGHT)), models=models)
+        fields = {name: round_and_clip(box, (WIDTH, HEIGHT)) for name, box in bill.boxes.items() if with_fields}
+        enrol(
+            folder, str(number), scan_of(bill.image), fields, round_and_clip(bill.logo, (WIDTH, HEIGHT)), models=models
+        )
 
 
 def degraded_bills(numbers, copies):

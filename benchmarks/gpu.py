@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from rapidfuzz.distance import Levenshtein
 
 import inkmill
-from inkmill_worker.machine import default_workers
+from inkmill_worker.system.limits import default_workers
 
 ROOT = Path(__file__).resolve().parents[1]
 COMPARED_PAGES = 200

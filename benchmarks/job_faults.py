@@ -14,9 +14,9 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from benchmarks.job_cluster import cluster, reader_of
-from inkmill_worker.job import Job
-from inkmill_worker.progress import read_status
-from inkmill_worker.reading import KILLER
+from inkmill_worker.execution.batches import POISON_PAGE
+from inkmill_worker.job.model import Job
+from inkmill_worker.job.progress import read_status
 from inkmill_worker.store import open_store
 from tests.job import support
 from tests.job.support import Journal, column, leftovers, put, rows
@@ -177,7 +177,7 @@ with cluster() as machines:
         assert worker.wait() == 0
 
     assert rows(dest) == rows(calm)
-    assert column(dest, "error").count(KILLER) == sum(map(widths.count, DEADLY))
+    assert column(dest, "error").count(POISON_PAGE) == sum(map(widths.count, DEADLY))
     assert not leftovers(dest)
     print(f"{len(schedule)} faults in {time.monotonic() - began:.0f} s: the same {PAGES:,} rows.")
     print(f"{len(journal.taken()) / PAGES - 1:.1%} of the pages were taken again by detect.")

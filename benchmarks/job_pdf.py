@@ -12,12 +12,12 @@ from PIL import Image
 
 from benchmarks.job_cluster import cluster
 from inkmill.pipeline import STAGES
-from inkmill_worker.driver import planned
-from inkmill_worker.job import Request
-from inkmill_worker.reading import Bench
-from inkmill_worker.s3 import S3Store
-from inkmill_worker.stages import run_stages
-from inkmill_worker.strikes import LocalStrikes
+from inkmill_worker.execution.batches import WorkerContext
+from inkmill_worker.execution.crash_counts import LocalCrashCounts
+from inkmill_worker.execution.shard import run_stages
+from inkmill_worker.job.model import Request
+from inkmill_worker.runners.driver import planned
+from inkmill_worker.store.s3 import S3Store
 from tests.job.support import put
 from tests.servers import PLUGIN
 
@@ -39,10 +39,10 @@ with cluster() as machines:
     source = put(machines.s3.new_bucket(), {"book.pdf": book.getvalue()})
     request = Request("trivial", [source], str(machines.folder / "out"), {"decode": True})
     with planned(request, workers=2) as drive, patch.object(S3Store, "read", counted_read):
-        bench = Bench(drive.scratch, "cpu", 120, LocalStrikes(drive.scratch))
+        context = WorkerContext(drive.scratch, "cpu", 120, LocalCrashCounts(drive.scratch))
         for shard in drive.missing():
             fetched.append([])
-            assert run_stages(drive.job, shard, STAGES, bench).counts.ok == shard.pages
+            assert run_stages(drive.job, shard, STAGES, context).counts.ok == shard.pages
 
 size = len(book.getvalue())
 print(f"{pages:,} pages, {size >> 20} MB, {len(fetched)} shards.")

@@ -9,8 +9,8 @@ import tempfile
 import time
 from unittest.mock import patch
 
-from inkmill.folders import Found
-from inkmill_worker.sources import list_sources, places
+from inkmill.files.walk import Found
+from inkmill_worker.sources import addresses, list_sources
 
 files = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
 
@@ -20,7 +20,7 @@ def scattered(root, _):
     return (Found(name, f"{root}/{name}", 400_000, time.time_ns()) for name in names)
 
 
-with tempfile.TemporaryDirectory() as folder, patch.object(places, "walk", scattered):
+with tempfile.TemporaryDirectory() as folder, patch.object(addresses, "walk", scattered):
     began = time.process_time()
     listed = sum(1 for _ in list_sources([folder]))
     seconds = time.process_time() - began

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import requests
 
 from inkmill.page import Page
-from inkmill_worker import tables
+from inkmill_worker.job import tables
 from tests.jobs import job_of
 from tests.servers import INKMILL
 

@@ -23,8 +23,8 @@ from inkmill.nets.models import Models
 from inkmill.nets.torch_engine import load_module
 from inkmill_training.loop import Budget, train
 from inkmill_training.recipes import recipe_of
-from inkmill_training.scene.material import Word
-from inkmill_training.shading import KINDS
+from inkmill_training.scene.dataset import Word
+from inkmill_training.synthesis.shading import KINDS
 
 LEARNING_RATE = 5e-4
 

@@ -35,9 +35,9 @@ def read_image(pipeline, data):
 
 
 def contracts(args):
-    from inkmill_training.signatures.block_styles import STYLES
-    from inkmill_training.signatures.contracts import CONDITIONS, Drafter
-    from inkmill_training.signatures.material import load_material
+    from inkmill_training.signatures.dataset import load_material
+    from inkmill_training.signatures.synthesis.block_styles import STYLES
+    from inkmill_training.signatures.synthesis.contracts import CONDITIONS, Drafter
 
     signatures = load_material(args.data, validation=True).signatures
     pipelines = {language: load_pipeline("signatures", args.models, lang=language) for language, *_ in STYLES.values()}

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from inkmill.books.roles import BODY, MARGIN, NOTE
-from inkmill_training.books.typefaces import Typeface, font_typeface
-from inkmill_training.books.typesetting import Typesetter
-from inkmill_training.damage import noise, wobble
+from inkmill_training.books.synthesis.typefaces import Typeface, font_typeface
+from inkmill_training.books.synthesis.typesetting import Typesetter
+from inkmill_training.synthesis.augment import noise, wobble
 
 LEAVES = [
     [

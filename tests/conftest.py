@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from inkmill_worker.machine import keep_to_one_thread
+from inkmill_worker.system.limits import keep_to_one_thread
 from tests import servers
 
 keep_to_one_thread()

@@ -7,14 +7,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from inkmill.pipeline import load_pipeline
-from inkmill_worker import publishing, stages, tables
-from inkmill_worker.job import Identity, Job, Part, Plan, Span, plan_key
-from inkmill_worker.progress import Counts, Progress, shard_mark
-from inkmill_worker.reading import Leaf
-from inkmill_worker.sharding import PART_PAGES
+from inkmill_worker.execution.batches import SourcedPage
+from inkmill_worker.execution.shard import stored_rows
+from inkmill_worker.job import publishing, tables
+from inkmill_worker.job.model import Identity, Job, Part, Plan, Span
+from inkmill_worker.job.progress import Counts, Progress, shard_mark
+from inkmill_worker.job.sharding import PART_PAGES
 from inkmill_worker.sources import Entry
-from inkmill_worker.sources.places import file_at
+from inkmill_worker.sources.addresses import file_at
 from inkmill_worker.store import open_store
+from inkmill_worker.store.keys import plan_key
 
 _SHARD_PAGES = 64
 
@@ -53,7 +55,7 @@ def _write_shards(job, part, pages, folder):
     lengths = Counter(page.document for page in pages)
     shards = [pages[start : start + _SHARD_PAGES] for start in range(0, len(pages), _SHARD_PAGES)]
     for index, shard in enumerate(shards):
-        rows = stages.stored_rows(job, [Leaf(page, _origin(page, lengths[page.document], folder)) for page in shard])
+        rows = stored_rows(job, [SourcedPage(page, _origin(page, lengths[page.document], folder)) for page in shard])
         job.store.write(job.rows_key(part, index), tables.encode_rows(rows))
         job.store.write(shard_mark(job, part, index, Counts.of(len(shard), [page.status for page in shard])), b"")
     manifest = "".join(json.dumps([Span("", "", None, 1, len(shard), 0)]) + "\n" for shard in shards)

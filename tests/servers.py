@@ -118,7 +118,7 @@ class S3(Server):
 
     def new_bucket(self):
         """Needs `environment` to be in force."""
-        from inkmill_worker.s3 import S3Store
+        from inkmill_worker.store.s3 import S3Store
 
         bucket = S3Store(f"s3://test-{uuid.uuid4().hex[:12]}")
         bucket._call(lambda client: client.create_bucket(Bucket=bucket._bucket))

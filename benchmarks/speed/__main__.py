@@ -10,15 +10,15 @@ import shutil
 from collections import defaultdict
 from statistics import median
 
-from inkmill_worker.machine import keep_to_one_thread
+from inkmill_worker.system.limits import keep_to_one_thread
 
 keep_to_one_thread()
 
 from benchmarks.forms import enrol_real_forms  # noqa: E402
 from benchmarks.job_cluster import cluster  # noqa: E402
 from benchmarks.speed import runs  # noqa: E402
+from benchmarks.speed.datasets import DATA, WORKLOADS, write_pages  # noqa: E402
 from benchmarks.speed.floors import floor_seconds, operations_a_second  # noqa: E402
-from benchmarks.speed.material import DATA, WORKLOADS, write_pages  # noqa: E402
 from inkmill.nets.models import Models  # noqa: E402
 from tests.servers import INKMILL  # noqa: E402
 

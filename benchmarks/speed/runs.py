@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.job_cluster import cost_of, cpu_seconds, reader_of, stopped
-from benchmarks.speed.material import SHARED
+from benchmarks.speed.datasets import SHARED
 from benchmarks.speed.timed import environment, readings
 from tests.job.support import put
 from tests.servers import INKMILL

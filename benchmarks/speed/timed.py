@@ -8,7 +8,7 @@ from collections import Counter
 from functools import wraps
 from pathlib import Path
 
-from inkmill_worker.machine import keep_to_one_thread
+from inkmill_worker.system.limits import keep_to_one_thread
 
 seconds, elements = Counter(), Counter()
 _thread = threading.local()
@@ -42,15 +42,17 @@ def install(folder):
     from inkmill import tesseract
     from inkmill.decode import Scan
     from inkmill.nets.runtime import Network
-    from inkmill_worker import intermediates, local, publishing, stages, tables
+    from inkmill_worker.execution import intermediates, shard
+    from inkmill_worker.job import publishing, tables
+    from inkmill_worker.runners import embedded
     from inkmill_worker.sources import opener
 
     parts = {
         "fetching": [(opener, "_fetch"), (intermediates.Intermediates, "read")],
         "decoding": [(opener, "open_document"), (Scan, "pixels")],
         "Tesseract": [(tesseract._Library, "report")],
-        "Python": [(stages.Reader, "_guarded")],
-        "writing": [(tables, "rows_of"), (stages, "run_stages"), (publishing, "publish")],
+        "Python": [(shard.Reader, "_guarded")],
+        "writing": [(tables, "rows_of"), (shard, "run_stages"), (publishing, "publish")],
     }
     for part, places in parts.items():
         for owner, name in places:
@@ -78,8 +80,8 @@ def install(folder):
         return noted
 
     Network._engine = counting_engine
-    local.run_stages = stages.run_stages = noting(stages.run_stages)
-    local.publish = publishing.publish = noting(publishing.publish)
+    embedded.run_stages = shard.run_stages = noting(shard.run_stages)
+    embedded.publish = publishing.publish = noting(publishing.publish)
     os.register_at_fork(after_in_child=lambda: (seconds.clear(), elements.clear()))
 
 

@@ -1,5 +1,5 @@
 """Turns piles of scans into pages of text and regions."""
 
-from inkmill.reading import read
+from inkmill.api import read
 
 __all__ = ["read"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from inkmill.arrays import Array
     from inkmill.decode import Scan
+    from inkmill.vision.arrays import Array
 
 Status = Literal["ok", "blank", "failed"]
 Box = tuple[int, int, int, int]

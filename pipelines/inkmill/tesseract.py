@@ -20,8 +20,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from inkmill.arrays import Pixels
 from inkmill.errors import PageError, SetupError
+from inkmill.vision.arrays import Pixels
 from inkmill.words import Line, Word
 
 Layout = Literal["page", "column", "block", "line", "word", "sparse"]

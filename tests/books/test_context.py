@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from inkmill.books.context import Context
-from inkmill.books.reading import Readings
+from inkmill.books.language_model import Context
+from inkmill.books.recognition import Readings
 from inkmill.books.roles import BODY, NOTE
 from inkmill.nets.models import Models
 from inkmill.nets.weights import read_description

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkmill.books.layout import lay_out
+from inkmill.books.reading_order import lay_out
 from inkmill.books.roles import BODY, MARGIN, NOTE
 from inkmill.nets.detection import Detections
 

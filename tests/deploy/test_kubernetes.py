@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from inkmill.pipeline import STAGES
-from inkmill_worker.queues import unacked_key
+from inkmill_worker.runners.celery.broker import unacked_key
 from inkmill_worker.store import open_store
 from tests.deploy.support import ENTRYPOINT, EXAMPLE, K8S, assert_example_was_read, on_loopback, output, swapped, tool
 from tests.servers import fetch, free_port, wait_for

@@ -7,7 +7,7 @@ import numpy as np
 from lxml import etree
 from PIL import Image
 
-from inkmill.export.layout import enclosing
+from inkmill.export.text_blocks import enclosing
 from inkmill.page import Page, Region
 
 SIZE = 900, 1300

@@ -14,10 +14,10 @@ from inkmill.page import Page, Region
 from inkmill_worker.corrections.edits import Edit, Sheet
 from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.exporting.run import export
-from inkmill_worker.job import Request
-from inkmill_worker.local import run_local
-from inkmill_worker.progress import Status
+from inkmill_worker.job.model import Request
+from inkmill_worker.job.progress import Status
 from inkmill_worker.results import Results
+from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
 from tests.export.support import blank_page, book_page, files_in, picture, with_scans
 from tests.jobs import job_of

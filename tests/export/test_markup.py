@@ -7,9 +7,9 @@ from lxml import etree, html
 
 from inkmill.export.alto import alto_page
 from inkmill.export.hocr import hocr_page
-from inkmill.export.layout import Folio, blocks_of
 from inkmill.export.page_xml import page_xml_page
 from inkmill.export.text import text_page
+from inkmill.export.text_blocks import ExportPage, blocks_of
 from inkmill.page import Page, Region
 from tests.export.support import COLUMNS, SIZE, blank_page, book_page, print_page
 
@@ -49,12 +49,12 @@ def validate(shared_data):
 
 
 def parsed(writer, page):
-    return etree.fromstring(writer(Folio(page, "0001.jpg")))
+    return etree.fromstring(writer(ExportPage(page, "0001.jpg")))
 
 
 @pytest.mark.parametrize("page", [book_page(), book_page(rotation=270), print_page(), blank_page("a"), FORM])
 def test_every_kind_of_page_is_valid(validate, page):
-    validate(Folio(page, "卷一 & 二.jpg", 3, "1a"))
+    validate(ExportPage(page, "卷一 & 二.jpg", 3, "1a"))
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -70,7 +70,7 @@ def test_every_kind_of_page_is_valid(validate, page):
 def test_any_text_box_or_confidence_is_valid(validate, texts, box, confidence, rotation, page):
     odd = {"text": texts[0], "alternatives": texts[1:], "box": box, "confidence": confidence}
     regions = [region._replace(**odd) if at % 5 == 1 else region for at, region in enumerate(page.regions)]
-    validate(Folio(replace(page, document=texts[1], regions=regions, rotation=rotation), texts[2], 1, texts[0]))
+    validate(ExportPage(replace(page, document=texts[1], regions=regions, rotation=rotation), texts[2], 1, texts[0]))
 
 
 def test_alto_has_columns_notes_glyphs_and_variants():
@@ -99,7 +99,7 @@ def test_page_has_each_row_of_a_note_as_a_line():
 
 @pytest.mark.parametrize("page", [book_page(margin=None), print_page()])
 def test_hocr_reads_as_the_page_does(page):
-    tree = html.fromstring(hocr_page(Folio(page, "a.jpg")))
+    tree = html.fromstring(hocr_page(ExportPage(page, "a.jpg")))
     assert [line.text_content() for line in tree.find_class("ocr_line")] == page.text.split("\n")
     vertical = tree.find_class("ocr_carea")[0].get("style") == "writing-mode: vertical-rl"
     assert vertical == bool(tree.find_class("ocrx_cinfo"))
@@ -114,7 +114,7 @@ def test_hocr_reads_as_the_page_does(page):
     ],
 )
 def test_a_turned_page_has_the_coordinates_of_its_scan(rotation, size, box):
-    title = html.fromstring(hocr_page(Folio(book_page(rotation=rotation), "a.jpg"))).xpath("//@title")
+    title = html.fromstring(hocr_page(ExportPage(book_page(rotation=rotation), "a.jpg"))).xpath("//@title")
     assert "bbox 0 0 {} {}".format(*size) in title[0]
     assert "x_bboxes {} {} {} {}; x_confs 90.00".format(*box) in title
 
@@ -132,10 +132,10 @@ def test_a_second_tier_is_another_block():
 
 def test_text_marks_pages_and_notes_and_normalises_nothing():
     columns = (*COLUMNS, "\uf900(一)二(/三)(四/五)(六/七)")
-    assert text_page(Folio(book_page(columns=columns), "7.jpg", 2)).decode().split("\n") == [
+    assert text_page(ExportPage(book_page(columns=columns), "7.jpg", 2)).decode().split("\n") == [
         "<pb:2 7.jpg>",
         *columns,
         "",
     ]
-    assert text_page(Folio(blank_page("a"), "a.jpg")) == b"<pb:1 a.jpg> [blank]\n"
-    assert text_page(Folio(Page("a", 1).failed("Cut\nshort."), "a.jpg")) == b"<pb:1 a.jpg> [failed: Cut short.]\n"
+    assert text_page(ExportPage(blank_page("a"), "a.jpg")) == b"<pb:1 a.jpg> [blank]\n"
+    assert text_page(ExportPage(Page("a", 1).failed("Cut\nshort."), "a.jpg")) == b"<pb:1 a.jpg> [failed: Cut short.]\n"

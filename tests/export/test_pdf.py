@@ -11,11 +11,11 @@ from pypdf.generic import DictionaryObject, NameObject
 
 from inkmill.decode import open_document
 from inkmill.errors import PageError
-from inkmill.export.layout import enclosing, lines_of
 from inkmill.export.pdf import text_layer
 from inkmill.export.pdf.objects import write_pdf
 from inkmill.export.pdf.originals import Originals
 from inkmill.export.pdf.pages import failed_page, searchable_page
+from inkmill.export.text_blocks import enclosing, lines_of
 from inkmill.page import Page
 from tests.export.support import (
     COLUMNS,

@@ -9,7 +9,7 @@ import pytest
 
 from inkmill.errors import InkmillError
 from inkmill.export import spreadsheets
-from inkmill.export.sheets import Evidence, Sheet
+from inkmill.export.report import Evidence, Sheet
 from inkmill.page import Page
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=A1", "  =A1", "＝A1"]

@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 
 from inkmill.decode import open_document
-from inkmill.forms.enrolment import enrol
-from inkmill.imaging import whole
+from inkmill.forms.enrolment.enrol import enrol
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
-from inkmill_training.forms.bills import HEIGHT, WIDTH, Issuer
+from inkmill.vision.boxes import round_and_clip
+from inkmill_training.forms.synthesis.bills import HEIGHT, WIDTH, Issuer
 
 ISSUERS = {
     "gas": Issuer(1, layout=1),
@@ -26,7 +26,7 @@ def scan_of(image):
 
 
 def boxes_of(bill):
-    return {name: whole(box, (WIDTH, HEIGHT)) for name, box in bill.boxes.items()}
+    return {name: round_and_clip(box, (WIDTH, HEIGHT)) for name, box in bill.boxes.items()}
 
 
 def enrolled(folder, name, bill, **options):

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from inkmill.errors import SetupError, UsageError
-from inkmill.forms.enrolment import enrol
-from inkmill.forms.files import read_form
+from inkmill.forms.enrolment.enrol import enrol
+from inkmill.forms.enrolment.form_file import read_form
 from inkmill.pipeline import load_pipeline
 from tests.forms.bills import ISSUERS, bill_of, enrolled, read, scan_of, texts_of
 

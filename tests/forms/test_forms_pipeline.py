@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from inkmill.boxes import overlaps
-from inkmill.forms.files import read_form
-from inkmill.orientation import turned
-from inkmill_training.forms.bills import Issuer, degraded
+from inkmill.forms.enrolment.form_file import read_form
+from inkmill.vision.boxes import overlaps
+from inkmill.vision.orientation import turned
+from inkmill_training.forms.synthesis.bills import Issuer, degraded
 from tests.forms.bills import ISSUERS, bill_of, enrolled, fields_of, read, texts_of
 
 

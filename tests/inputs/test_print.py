@@ -4,8 +4,9 @@ from PIL import Image, ImageFont
 from rapidfuzz.distance import Levenshtein
 
 import inkmill
-from inkmill import orientation, tesseract
+from inkmill import tesseract
 from inkmill.errors import SetupError, UsageError
+from inkmill.vision import orientation
 from tests.inputs.samples import PROSE, pdf, picture, printed_page, scanned_pdf
 
 CHINESE = "水磨坊位于河的下游，每年秋天都有农民把粮食送到这里。管理员把日期和数量记在账本上，年底再统一结算。"

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkmill.errors import PageError, SetupError, UsageError
-from inkmill.folders import natural_key
+from inkmill.files.walk import natural_key
 from inkmill_worker.sources import Entry, Opener, Skipped, archives, list_sources, opener
 from inkmill_worker.sources.entries import contained
 from inkmill_worker.store import open_store

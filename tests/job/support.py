@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from inkmill_worker.job import Request
-from inkmill_worker.local import run_local
+from inkmill_worker.job.model import Request
+from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
 
 BLANK, RAISES, CRASHES, HANGS, EXHAUSTS, BREAKS_GPU, FLAKY, UNFIT, BREAKS_GPU_ONCE = range(1, 10)

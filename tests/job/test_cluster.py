@@ -11,12 +11,12 @@ import kombu
 import pytest
 
 from inkmill.nets.models import BUNDLED
-from inkmill_worker.job import Request
-from inkmill_worker.keeper import StallGuard
-from inkmill_worker.local import run_local
-from inkmill_worker.queues import unacked_key
-from inkmill_worker.reading import KILLER
+from inkmill_worker.execution.batches import POISON_PAGE
+from inkmill_worker.job.model import Request
 from inkmill_worker.results import Results
+from inkmill_worker.runners.celery.broker import unacked_key
+from inkmill_worker.runners.celery.worker import StallGuard
+from inkmill_worker.runners.embedded import run_local
 from tests import servers
 from tests.job import support
 from tests.job.support import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
@@ -77,7 +77,7 @@ def test_a_deadly_page_fails_alone(scans, dest, worker, driver, journal):
     worker()
     put(scans, {"book.tif": (20, support.CRASHES, 21, support.BREAKS_GPU_ONCE)})
     assert ended(driver(scans, dest, "--shard-pages=4", *journal.arguments)) == 3
-    assert column(dest, "error") == [None, KILLER, None, None]
+    assert column(dest, "error") == [None, POISON_PAGE, None, None]
 
 
 def test_a_frozen_child_and_a_killed_worker_lose_nothing(scans, dest, worker, driver, journal, redis_server):
@@ -190,7 +190,7 @@ def test_a_worker_that_breaks_down_starts_afresh(scans, dest, worker, driver, jo
 def test_the_guard_notices_a_slot_lost_to_a_failed_acknowledgement(redis_server, monkeypatch):
     signals = []
     monkeypatch.setattr(StallGuard, "stalled", False)
-    monkeypatch.setattr("inkmill_worker.keeper.signal.raise_signal", signals.append)
+    monkeypatch.setattr("inkmill_worker.runners.celery.worker.signal.raise_signal", signals.append)
     with kombu.Connection(redis_server.url) as connection:
         queue = connection.SimpleQueue("detect")
         queue.consumer.qos(prefetch_count=1)

@@ -10,9 +10,9 @@ from functools import partial
 import pytest
 
 from inkmill.errors import SetupError
-from inkmill_worker.machine import default_workers
-from inkmill_worker.reading import KILLER
+from inkmill_worker.execution.batches import POISON_PAGE
 from inkmill_worker.results import Results
+from inkmill_worker.system.limits import default_workers
 from tests.job import support
 from tests.job.support import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
 from tests.servers import INKMILL, wait_for
@@ -76,12 +76,12 @@ def test_a_page_that_kills_its_process_fails_alone(scans, dest, journal):
     deadly = [support.CRASHES, support.EXHAUSTS, support.BREAKS_GPU]
     put(scans, ordinary(2) | {"book.tif": (20, *deadly, 21, support.BREAKS_GPU_ONCE)})
     run(scans, dest, journal.options, shard_pages=8)
-    assert column(dest, "error") == [None, None, None, KILLER, KILLER, KILLER, None, None]
+    assert column(dest, "error") == [None, None, None, POISON_PAGE, POISON_PAGE, POISON_PAGE, None, None]
 
 
 def test_a_page_that_hangs_fails(scans, dest):
     run(put(scans, {"1.png": 10, "2.png": support.HANGS}), dest, shard_pages=2, page_timeout=2)
-    assert column(dest, "error") == [None, KILLER]
+    assert column(dest, "error") == [None, POISON_PAGE]
 
 
 def test_a_machine_that_kills_every_process_is_not_blamed_on_pages(scans, dest, journal):

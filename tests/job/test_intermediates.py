@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 
 from inkmill.page import Page, Region
-from inkmill_worker.intermediates import Intermediates
-from inkmill_worker.reading import Leaf
+from inkmill_worker.execution.batches import SourcedPage
+from inkmill_worker.execution.intermediates import Intermediates
+from inkmill_worker.job.tables import Origin
 from inkmill_worker.store import open_store
-from inkmill_worker.tables import Origin
 
 ARRAYS = {
     "crops": np.arange(100_000, dtype=np.uint16).reshape(10, -1).T,
@@ -20,7 +20,7 @@ def test_a_stage_stores_only_what_it_changed(tmp_path):
     store, origin = open_store(tmp_path), Origin("a", 1, 1, "[]")
     region = Region(0, "glyph", (np.int64(1), 2, 3, 4), np.float32(0.1), alternatives=["𥙊"], details={"row": "left"})
     pages = [Page("a", n, regions=[region], flags=[], attachments=ARRAYS, evidence={"e": b"%d" % n}) for n in range(20)]
-    Intermediates(store, "shard").save("detect", [[Leaf(page, origin) for page in pages]])
+    Intermediates(store, "shard").save("detect", [[SourcedPage(page, origin) for page in pages]])
 
     def classify(page):
         page.attachments["scores"][0] = page.number
@@ -28,7 +28,7 @@ def test_a_stage_stores_only_what_it_changed(tmp_path):
 
     passing = Intermediates(store, "shard")
     loaded = passing.load("detect", store.stat("shard/detect").size)
-    passing.save("classify", ([Leaf(classify(leaf.page), origin)] for leaf in loaded))
+    passing.save("classify", ([SourcedPage(classify(leaf.page), origin)] for leaf in loaded))
 
     size = store.stat("shard/classify").size
     assert size < ARRAYS["crops"].nbytes

@@ -6,8 +6,8 @@ import pytest
 from pypdf.generic import ArrayObject, DecodedStreamObject, DictionaryObject, NameObject, NumberObject
 
 from inkmill.decode import open_document
-from inkmill_worker.s3 import S3Store
 from inkmill_worker.store import open_store
+from inkmill_worker.store.s3 import S3Store
 
 PAGES = 600
 

@@ -5,9 +5,9 @@ import pytest
 
 from inkmill.errors import SetupError
 from inkmill.nets.models import BUNDLED
-from inkmill_worker.job import Request
-from inkmill_worker.local import run_local
+from inkmill_worker.job.model import Request
 from inkmill_worker.results import Results
+from inkmill_worker.runners.embedded import run_local
 from tests.job.support import BLANK, FLAKY, RAISES, column, leftovers, ordinary, put, rows, run, table
 
 
@@ -58,7 +58,7 @@ def test_only_failed_pages_are_retried(scans, dest, journal):
 
 
 def test_parts_that_did_not_change_are_not_rewritten(scans, dest, monkeypatch):
-    monkeypatch.setattr("inkmill_worker.sharding.PART_PAGES", 4)
+    monkeypatch.setattr("inkmill_worker.job.sharding.PART_PAGES", 4)
     run(put(scans, ordinary(12)), dest)
     before = files_of(dest / "pages")
     run(put(scans, {"5b.png": 40}), dest)
@@ -87,7 +87,7 @@ def test_an_interrupted_job_shows_what_it_has_and_resumes(scans, dest, journal):
 
 @pytest.mark.parametrize(("seed", "group_by"), [(0, "file"), (1, "file"), (2, "folder")])
 def test_any_history_ends_like_a_fresh_run(scans, dest, tmp_path, monkeypatch, seed, group_by):
-    monkeypatch.setattr("inkmill_worker.sharding.PART_PAGES", 4)
+    monkeypatch.setattr("inkmill_worker.job.sharding.PART_PAGES", 4)
     chance, widths = random.Random(seed), [BLANK, RAISES, *range(10, 20)]
     put(scans, {"z.png": 10})
     for _ in range(6):

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from inkmill.errors import UsageError
-from inkmill_worker.store import StoreError, locate, open_store
+from inkmill_worker.store import locate, open_store
+from inkmill_worker.system.faults import StoreError
 from tests.servers import S3, free_port
 
 
@@ -81,6 +82,6 @@ def test_wrong_credentials_are_named(s3, monkeypatch):
 
 def test_a_server_that_never_answers_is_named(s3, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setattr("inkmill_worker.s3.FIRST_CONTACT_SECONDS", 0)
+    monkeypatch.setattr("inkmill_worker.store.s3.FIRST_CONTACT_SECONDS", 0)
     with pytest.raises(StoreError, match=r"Cannot reach .* http://127.0.0.1"):
         open_store(s3).read("key")

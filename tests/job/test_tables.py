@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from inkmill.errors import PageError, SetupError, UsageError
 from inkmill.page import Page, Region
-from inkmill_worker import tables
+from inkmill_worker.job import tables
 from inkmill_worker.results import Results
 from tests.job.support import BLANK, RAISES, UNFIT, column, leftovers, ordinary, put, run, scan, table
 from tests.jobs import job_of
@@ -63,8 +63,8 @@ def test_a_folder_of_images_can_be_one_document(scans, dest):
 
 
 def test_results_give_pages_back(scans, dest, monkeypatch):
-    monkeypatch.setattr("inkmill_worker.sharding.PART_PAGES", 4)
-    monkeypatch.setattr("inkmill_worker.publishing._GROUP_ROWS", {"pages": 2, "regions": 2, "documents": 2})
+    monkeypatch.setattr("inkmill_worker.job.sharding.PART_PAGES", 4)
+    monkeypatch.setattr("inkmill_worker.job.publishing._GROUP_ROWS", {"pages": 2, "regions": 2, "documents": 2})
     run(put(scans, ordinary(6) | {"=卷 1?.tif": range(20, 29)}), dest, {"evidence": True}, shard_pages=2)
     results = Results(dest)
 

@@ -10,7 +10,6 @@ from safetensors.numpy import save_file
 
 import inkmill
 from inkmill.books.crops import cut_glyphs, standardise
-from inkmill.boxes import areas, intersections
 from inkmill.decode import open_document
 from inkmill.errors import DeviceError, SetupError
 from inkmill.nets import cpu_engine, runtime
@@ -22,6 +21,7 @@ from inkmill.nets.torch_engine import TorchEngine, load_module
 from inkmill.nets.weights import Description, read_description, write_weights
 from inkmill.page import Page
 from inkmill.pipeline import load_pipeline
+from inkmill.vision.boxes import areas, intersections
 
 
 @pytest.fixture(scope="module")

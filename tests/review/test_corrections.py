@@ -11,10 +11,10 @@ from inkmill.errors import SetupError
 from inkmill_worker.corrections import ledger, review_of, reviewed_pages
 from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.exporting.run import export
-from inkmill_worker.job import Request
-from inkmill_worker.local import run_local
+from inkmill_worker.job.model import Request
 from inkmill_worker.results import Results
 from inkmill_worker.review.editing import Change, Conflict, characters_of, save
+from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.search.index import Index
 from inkmill_worker.store import open_store
 from tests.review.support import (

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from inkmill.errors import UsageError
-from inkmill_worker.review import contracts
-from inkmill_worker.review.characters import Characters
-from inkmill_worker.review.crops import Crops
-from inkmill_worker.review.guard import token_for
+from inkmill_worker.review import signatures
+from inkmill_worker.review.auth import token_for
+from inkmill_worker.review.books.characters import Characters
+from inkmill_worker.review.books.crops import Crops
 from inkmill_worker.review.pictures import Pictures
 from inkmill_worker.review.server import make_app
 from inkmill_worker.store import open_store
@@ -145,20 +145,20 @@ def test_the_queue_has_the_riskiest_first(indexed):
         contract("shaky", "signed", confidence=0.8),
         contract("open", "uncertain"),
     ]
-    queue = contracts.queue(indexed(pages, "signatures"), "")["contracts"]
+    queue = signatures.queue(indexed(pages, "signatures"), "")["contracts"]
     assert [entry["document"] for entry in queue] == ["open", "shaky", "unsigned", "sure"]
 
 
 def test_the_audit_counts_only_the_head_of_its_random_order(indexed):
     index = indexed([contract(f"{at}.png", "signed") for at in range(8)] + [contract("no", "empty")], "signatures")
-    drawn = [entry["document"] for entry in contracts.audit(index)["contracts"]]
+    drawn = [entry["document"] for entry in signatures.audit(index)["contracts"]]
     assert sorted(drawn) == [f"{at}.png" for at in range(8)] != drawn
     for at, state in [(0, "signed"), (1, "empty"), (5, "signed")]:
         correct(index, "Buyer", "decide", state, document=drawn[at])
-    audit = contracts.audit(index)
+    audit = signatures.audit(index)
     assert (audit["size"], audit["errors"], audit["bound"]) == (2, 1, pytest.approx(0.95**0.5))
 
 
 def test_error_bounds():
-    assert contracts.error_bound(0, 299) < 0.01 < contracts.error_bound(0, 298)
-    assert contracts.error_bound(2, 100) == pytest.approx(0.0616, abs=1e-4)
+    assert signatures.error_bound(0, 299) < 0.01 < signatures.error_bound(0, 298)
+    assert signatures.error_bound(2, 100) == pytest.approx(0.0616, abs=1e-4)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkmill.scene.spans import Span, in_reading_order, joined_into_lines
-from inkmill.scene.spelling import Speller
+from inkmill.scene.ctc import Speller
+from inkmill.scene.lines import Span, in_reading_order, joined_into_lines
 
 ALPHABET = "\0 acotCAT"
 quick = settings(derandomize=True, max_examples=40, deadline=None)

@@ -10,8 +10,8 @@ from PIL import Image
 
 import inkmill
 from examples.make_photos import brick_wall, hang
-from inkmill.boxes import overlaps
 from inkmill.errors import SetupError, UsageError
+from inkmill.vision.boxes import overlaps
 from tests.servers import INKMILL
 
 PHOTOS = Path(__file__).parents[2] / "examples/photos"
@@ -119,7 +119,7 @@ def test_results_can_be_searched_and_exported(tmp_path):
 
 
 def test_real_photographs_that_training_left_out(tmp_path, shared_data):
-    from inkmill_training.scene.material import is_held_out
+    from inkmill_training.scene.dataset import is_held_out
 
     rows = map(json.loads, (shared_data / "scene/train/truth.jsonl").read_text("utf-8").splitlines())
     rows = [row for row in rows if row["source"] == "icdar2003-train" and is_held_out(Path(row["image"]).stem)]

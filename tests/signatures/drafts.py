@@ -17,8 +17,8 @@ from pypdf.generic import (
 
 import inkmill
 from inkmill.pipeline import load_pipeline
-from inkmill_training.signatures import pen
-from inkmill_training.signatures.contracts import Drafter
+from inkmill_training.signatures.synthesis import pen
+from inkmill_training.signatures.synthesis.contracts import Drafter
 
 SIGNATURE = pen.scribble(np.random.default_rng(2))
 

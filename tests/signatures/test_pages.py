@@ -4,11 +4,11 @@ import pytest
 
 import inkmill
 from inkmill.errors import SetupError, UsageError
-from inkmill_training.signatures import pen
-from inkmill_training.signatures.block_styles import STYLES
-from inkmill_training.signatures.forms import FormPrinter
-from inkmill_training.signatures.material import Material
-from inkmill_training.signatures.sheet import Sheet
+from inkmill_training.signatures.dataset import Material
+from inkmill_training.signatures.synthesis import pen
+from inkmill_training.signatures.synthesis.block_styles import STYLES
+from inkmill_training.signatures.synthesis.canvas import Canvas
+from inkmill_training.signatures.synthesis.forms import FormPrinter
 from tests.signatures.drafts import SIGNATURE, judged, scanned
 
 
@@ -69,7 +69,7 @@ def test_a_blank_page_of_any_shape_has_no_signature_block(tmp_path, shape):
 
 
 def test_a_template_gives_the_places_as_a_spreadsheet_saves_them(tmp_path):
-    sheet = Sheet(np.full((2200, 1700), 255, np.uint8))
+    sheet = Canvas(np.full((2200, 1700), 255, np.uint8))
     sheet.press(SIGNATURE, 260, 1560)
     cv2.imwrite(str(tmp_path / "page.png"), sheet.image)
     fields = tmp_path / "fields.csv"

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkmill.page import Page, Region
-from inkmill.signatures.places import DEFAULT_ACCEPTED, Policy, reviewed
+from inkmill.signatures.policy import DEFAULT_ACCEPTED, Policy, reviewed
 from inkmill.signatures.verdict import judge_contract
 from inkmill.signatures.vocabulary import Meaning, mark_in, meaning_of
 

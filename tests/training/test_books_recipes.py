@@ -5,12 +5,12 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from inkmill.books.context import Context
+from inkmill.books.language_model import Context
 from inkmill.nets.models import Models
-from inkmill_training.books import material as material_module
-from inkmill_training.books.aligning import align_pool
-from inkmill_training.books.language import write_context
-from inkmill_training.books.material import ALIGNED_FILE, Material, read_rows
+from inkmill_training.books import dataset as material_module
+from inkmill_training.books.alignment import align_pool
+from inkmill_training.books.dataset import ALIGNED_FILE, Material, read_rows
+from inkmill_training.books.language_model import write_context
 from inkmill_training.recipes import Run, train_model
 
 

@@ -3,10 +3,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkmill.boxes import overlaps
 from inkmill.nets.detection import decode_maps, suppress
 from inkmill.nets.detector import Detector
 from inkmill.nets.models import Models
+from inkmill.vision.boxes import overlaps
 from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Budget, Recipe, export, train
 

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkmill.imaging import corners
 from inkmill.nets.models import Models
 from inkmill.nets.torch_engine import TorchEngine
-from inkmill.scene import ridges
+from inkmill.scene import detection
+from inkmill.vision.boxes import corners
 from inkmill_training.recipes import Run, train_model
-from inkmill_training.scene import finder
-from inkmill_training.scene.material import Photo
+from inkmill_training.scene import detector
+from inkmill_training.scene.dataset import Photo
 
 
 @pytest.mark.parametrize(("name", "source"), [("scene-words", "icdar2015"), ("scene-text", "msra-td500")])
@@ -36,7 +36,7 @@ def test_the_integer_engine_straightens_as_torch_does(width):
 def test_a_ridge_decodes_to_the_line_that_made_it(height, length, slope):
     quad = corners(np.array([20, 100 - height / 2, 20 + length, 100 + height / 2]))
     quad[1:3, 1] += slope * length
-    target = finder._targets(Photo(np.zeros((192, 256, 3), np.uint8), quad[None], np.zeros((0, 4))))
-    (span,) = ridges._spans(np.dstack([8 * target[..., 0] - 4, target[..., 1:6]]).transpose(2, 0, 1), 4)
+    target = detector._targets(Photo(np.zeros((192, 256, 3), np.uint8), quad[None], np.zeros((0, 4))))
+    (span,) = detection._spans(np.dstack([8 * target[..., 0] - 4, target[..., 1:6]]).transpose(2, 0, 1), 4)
     assert span[:3] == pytest.approx((20, 20 + length, 100 + slope * length / 2), abs=1.5)
     assert span.height == pytest.approx(height, rel=0.02)

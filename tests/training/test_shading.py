@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkmill.errors import UsageError
-from inkmill_training.shading import Shader
+from inkmill_training.synthesis.shading import Shader
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)

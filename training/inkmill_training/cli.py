@@ -96,8 +96,8 @@ def glyphs(
 @train_app.command()
 def align(data: Data, work: Work = Path("work"), start: ModelFolder = None, licensed_only: Licensed = False) -> None:
     """Labels the pool of real pages for the next training of characters and glyphs."""
-    from inkmill_training.books.aligning import align_pool
-    from inkmill_training.books.material import Material
+    from inkmill_training.books.alignment import align_pool
+    from inkmill_training.books.dataset import Material
 
     typer.echo(json.dumps(align_pool(Material(data, work, licensed_only), start)))
 
@@ -106,8 +106,8 @@ def align(data: Data, work: Work = Path("work"), start: ModelFolder = None, lice
 def context(data: Data, out: Out = Path("models")) -> None:
     """Weighs the readings of a doubtful character by its neighbours."""
     from inkmill.nets.models import SUFFIX
-    from inkmill_training.books.language import write_context
-    from inkmill_training.books.material import Material
+    from inkmill_training.books.dataset import Material
+    from inkmill_training.books.language_model import write_context
 
     write_context(Material(data, out), out / f"context{SUFFIX}")
 

@@ -9,9 +9,9 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from inkmill.arrays import Array, Boxes, Pixels
-from inkmill.boxes import areas, around, centres, overlaps, sizes
 from inkmill.nets.detection import detector_input
+from inkmill.vision.arrays import Array, Boxes, Pixels
+from inkmill.vision.boxes import areas, around, centres, overlaps, sizes
 
 UNKNOWN_CLASS = -1
 # A level answers for boxes of this many cells across; the finest and coarsest also take all beyond.

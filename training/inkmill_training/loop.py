@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from inkmill.arrays import Array
-from inkmill_training.exporting import save_network
-from inkmill_training.shading import Shader
+from inkmill.vision.arrays import Array
+from inkmill_training.synthesis.shading import Shader
+from inkmill_training.tracing import save_network
 
 _CHECKPOINT_SECONDS = 120
 _WARM_UP_STEPS = 40

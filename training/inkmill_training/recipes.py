@@ -22,8 +22,8 @@ MODELS = {
     "signature-marks": Model("signatures.recipes:MarkRecipe", 20000, "Finds signatures and seals on a page."),
     "signature-crops": Model("signatures.recipes:SignedRecipe", 9000, "Tells whether a crop holds a signature."),
     "signature-doubts": Model("signatures.recipes:SecondOpinionRecipe", 3600, "Judges a doubtful crop a second time."),
-    "scene-text": Model("scene.finder:FinderRecipe", 16000, "Finds lines of text in a photograph."),
-    "scene-words": Model("scene.reader:ReaderRecipe", 22000, "Reads a word or a line cut from a photograph."),
+    "scene-text": Model("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
+    "scene-words": Model("scene.recognizer:WordReaderRecipe", 22000, "Reads a word or a line cut from a photograph."),
     "form-logos": Model("forms.logos:LogoRecipe", 5200, "Finds the logo of any issuer on a page."),
     "form-matcher": Model("forms.matcher:MatcherRecipe", 4000, "Tells whether two pictures show one logo or heading."),
 }

@@ -12,9 +12,9 @@ from lxml import etree
 
 from inkmill.decode import SUFFIXES, Scan, open_document
 from inkmill.errors import UsageError
-from inkmill.folders import is_litter, natural_key
+from inkmill.files.csv import read_text
+from inkmill.files.walk import is_litter, natural_key
 from inkmill.page import UNREADABLE, Box, Page, Region
-from inkmill.sheets import read_text
 from inkmill_worker.corrections import review_of, reviewed_pages
 from inkmill_worker.results import Results
 

@@ -14,20 +14,21 @@ from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from inkmill.arrays import Array
 from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
-from inkmill_worker import tables
-from inkmill_worker.carrying import unpacked_pipeline
-from inkmill_worker.inventory import entry_of
-from inkmill_worker.job import Job, table_key
-from inkmill_worker.pieces import PartPiece, Piece, TableFile, pieces_of
-from inkmill_worker.progress import Progress, Status, read_status
-from inkmill_worker.publishing import Summary, unfinished_documents
+from inkmill.vision.arrays import Array
+from inkmill_worker.job import tables
+from inkmill_worker.job.fragments import Fragment, PartFragment, TableFile, fragments_of
+from inkmill_worker.job.identity import unpacked_pipeline
+from inkmill_worker.job.model import Job
+from inkmill_worker.job.progress import Progress, Status, read_status
+from inkmill_worker.job.publishing import Summary, unfinished_documents
+from inkmill_worker.job.tables import Document
 from inkmill_worker.sources import Entry, Opener, Skipped
-from inkmill_worker.sources.places import require_unchanged
-from inkmill_worker.tables import Document
+from inkmill_worker.sources.addresses import require_unchanged
+from inkmill_worker.sources.entries import entry_of
+from inkmill_worker.store.keys import table_key
 
 if TYPE_CHECKING:
     from inkmill.decode import Scan
@@ -75,8 +76,8 @@ class Results:
         self.pipeline: str = job.plan.identity.pipeline
         self.options: dict[str, Any] = job.plan.options
         self._progress = Progress(job)
-        self.pieces = pieces_of(self._progress)
-        self._index = _Index(self.pieces)
+        self.fragments = fragments_of(self._progress)
+        self._index = _Index(self.fragments)
 
     @property
     def revision(self) -> str:
@@ -97,15 +98,17 @@ class Results:
         for part, planned in enumerate(self.job.plan.parts):
             if part in self._progress.parts:
                 yield from tables.documents_of(TableFile(self.store, table_key("documents", planned.name)).read())
-            elif pieces := pieces_of(self._progress, part):
+            elif fragments := fragments_of(self._progress, part):
                 summary = Summary(self.load_pipeline(), self.store, unfinished_documents(self._progress, part))
-                yield from summary.documents(rows for piece in pieces for rows in piece.rows(0, piece.length))
+                yield from summary.documents(
+                    rows for fragment in fragments for rows in fragment.rows(0, fragment.length)
+                )
 
     @_following
     def pages(self, document: str | None = None, regions: bool = True) -> Iterator[Page]:
         """In job order and bounded memory. An unknown document has none."""
-        for piece, start, stop in self._index.runs(document):
-            for rows in piece.rows(start, stop, regions):
+        for fragment, start, stop in self._index.runs(document):
+            for rows in fragment.rows(start, stop, regions):
                 yield from tables.pages_of(rows, self.store.read)
 
     def page(self, document: str, number: int, regions: bool = True) -> Page:
@@ -116,11 +119,11 @@ class Results:
         self, name: Literal["pages", "regions"], columns: Sequence[str] | None = None
     ) -> Iterator[pa.RecordBatch]:
         """A table's rows in job order, without making Python objects of them."""
-        for piece in self.pieces:
-            if isinstance(piece, PartPiece):
-                groups = TableFile(self.store, table_key(name, piece.name)).groups(columns)
+        for fragment in self.fragments:
+            if isinstance(fragment, PartFragment):
+                groups = TableFile(self.store, table_key(name, fragment.name)).groups(columns)
             else:
-                groups = piece.rows(0, piece.length, regions=name == "regions")
+                groups = fragment.rows(0, fragment.length, regions=name == "regions")
                 groups = map(tables.regions_of, groups) if name == "regions" else groups
             for group in groups:
                 yield from (group.select(columns) if columns else group).to_batches()
@@ -150,11 +153,11 @@ class Results:
 
     @_following
     def _row(self, document: str, number: int, regions: bool) -> Iterator[pa.Table]:
-        for piece, start, stop in self._index.runs(document):
-            numbers = self._index.places(piece)["page"].slice(start, stop - start).to_pylist()
+        for fragment, start, stop in self._index.runs(document):
+            numbers = self._index.places(fragment)["page"].slice(start, stop - start).to_pylist()
             if number in numbers:
                 row = start + numbers.index(number)
-                yield from piece.rows(row, row + 1, regions)
+                yield from fragment.rows(row, row + 1, regions)
                 return
         raise UsageError(f"The results have no page {number} of {document}.")
 
@@ -166,30 +169,30 @@ class Results:
 class _Index:
     """Finds a document's rows. It is built at the first look-up, and takes about 70 bytes a page."""
 
-    def __init__(self, pieces: list[Piece]) -> None:
-        self.pieces = pieces
-        self._places: dict[Piece, pa.Table] = {}
+    def __init__(self, fragments: list[Fragment]) -> None:
+        self.fragments = fragments
+        self._places: dict[Fragment, pa.Table] = {}
 
-    def places(self, piece: Piece) -> pa.Table:
-        if piece not in self._places:
-            self._places[piece] = piece.columns(["document", "page"])
-        return self._places[piece]
+    def places(self, fragment: Fragment) -> pa.Table:
+        if fragment not in self._places:
+            self._places[fragment] = fragment.columns(["document", "page"])
+        return self._places[fragment]
 
-    def runs(self, document: str | None) -> Iterator[tuple[Piece, int, int]]:
+    def runs(self, document: str | None) -> Iterator[tuple[Fragment, int, int]]:
         if document is None:
-            yield from ((piece, 0, piece.length) for piece in self.pieces)
+            yield from ((fragment, 0, fragment.length) for fragment in self.fragments)
             return
         hashes, runs = self._runs
         first, end = hashes.searchsorted(hash(document)), hashes.searchsorted(hash(document), "right")
-        for piece, start, stop in runs[first:end].tolist():
-            yield self.pieces[piece], start, stop
+        for fragment, start, stop in runs[first:end].tolist():
+            yield self.fragments[fragment], start, stop
 
     @cached_property
     def _runs(self) -> tuple[Array, Array]:
         """The sorted hashes of the documents' names, and the piece, first row and end of each."""
         found = [np.empty((0, 4), np.int64)]
-        for number, piece in enumerate(self.pieces):
-            hashes = np.array(list(map(hash, self.places(piece)["document"].to_pylist())), np.int64)
+        for number, fragment in enumerate(self.fragments):
+            hashes = np.array(list(map(hash, self.places(fragment)["document"].to_pylist())), np.int64)
             starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
             stops = np.append(starts[1:], len(hashes))
             found.append(np.column_stack([hashes[starts], np.full(len(starts), number), starts, stops]))

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from inkmill.arrays import Array, Boxes
-from inkmill.boxes import around, centres, hull, sizes
+from inkmill.vision.arrays import Array, Boxes
+from inkmill.vision.boxes import around, centres, hull, sizes
 
 _ANGLES = np.arange(-10, 10.1, 0.25)
 

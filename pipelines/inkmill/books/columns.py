@@ -6,9 +6,9 @@ from statistics import median
 
 import numpy as np
 
-from inkmill.arrays import Array, Boxes
 from inkmill.books.roles import NOTE
-from inkmill.boxes import centres, sizes
+from inkmill.vision.arrays import Array, Boxes
+from inkmill.vision.boxes import centres, sizes
 
 LEFT, CENTRE, RIGHT = -1, 0, 1
 _LINKED_AT_ONCE = 100

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from inkmill.arrays import Array, Boxes, Pixels
-from inkmill.boxes import centres, sizes
+from inkmill.vision.arrays import Array, Boxes, Pixels
+from inkmill.vision.boxes import centres, sizes
 
 CROP_SIZE = 40
 LEAST_GROUND = 0.47

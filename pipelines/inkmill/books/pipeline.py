@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from inkmill.arrays import Pixels
 from inkmill.books.blocks import estimate_skew
-from inkmill.books.context import Context
 from inkmill.books.crops import cut_glyphs, cut_single
-from inkmill.books.layout import lay_out
-from inkmill.books.locating import Locator, first_pixels
-from inkmill.books.marks import other_marks
-from inkmill.books.reading import GlyphReader
+from inkmill.books.detection import Locator, first_pixels
+from inkmill.books.language_model import Context
+from inkmill.books.non_text import other_marks
+from inkmill.books.reading_order import lay_out
+from inkmill.books.recognition import GlyphReader
 from inkmill.books.roles import BODY
 from inkmill.books.transcript import transcribe
 from inkmill.decode import Scan
@@ -21,6 +20,7 @@ from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
+from inkmill.vision.arrays import Pixels
 
 
 class Books(Pipeline):

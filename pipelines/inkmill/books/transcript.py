@@ -5,14 +5,14 @@ from itertools import groupby
 
 import numpy as np
 
-from inkmill.arrays import Boxes
 from inkmill.books.columns import CENTRE, LEFT, RIGHT
-from inkmill.books.context import Context
-from inkmill.books.reading import Readings
+from inkmill.books.filtering import sift
+from inkmill.books.language_model import Context
+from inkmill.books.recognition import Readings
 from inkmill.books.roles import MARGIN, ROLES
-from inkmill.books.sifting import sift
-from inkmill.boxes import areas, centres, intersections, sizes
 from inkmill.page import UNREADABLE, Box, Page, Region
+from inkmill.vision.arrays import Boxes
+from inkmill.vision.boxes import areas, centres, intersections, sizes
 
 _ALTERNATIVES = 4
 _LEAST_LEGIBLE = 0.05

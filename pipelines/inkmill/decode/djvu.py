@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from inkmill.arrays import Pixels
 from inkmill.decode.document import Document, Layout, Scan
 from inkmill.errors import PageError, SetupError
+from inkmill.vision.arrays import Pixels
 
 _MOST_SUBSAMPLING = 12
 _PATIENCE_SECONDS = 300

@@ -13,8 +13,8 @@ from typing import IO, TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from inkmill.errors import InkmillError, PageError
 
 if TYPE_CHECKING:
-    from inkmill.arrays import Pixels
     from inkmill.page import Box
+    from inkmill.vision.arrays import Pixels
     from inkmill.words import Line
 
 MAX_PIXELS = 400_000_000

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import pillow_heif
 
-from inkmill.arrays import Pixels
 from inkmill.decode.document import Document, Layout, Scan
 from inkmill.decode.tones import eight_bit
+from inkmill.vision.arrays import Pixels
 
 # Workers are processes, one a core.
 pillow_heif.options.DECODE_THREADS = 1

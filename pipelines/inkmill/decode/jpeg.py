@@ -4,9 +4,9 @@ import math
 
 import simplejpeg
 
-from inkmill.arrays import Pixels
 from inkmill.decode.raster import RasterDocument, RasterScan
 from inkmill.errors import PageError
+from inkmill.vision.arrays import Pixels
 
 # libjpeg only warns of these, and paints the missing part grey.
 _LOSSES = ("premature end", "bad huffman", "bad arithmetic", "instead of rst")

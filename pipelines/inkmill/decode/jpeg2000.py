@@ -4,9 +4,9 @@ import math
 
 from PIL import Image
 
-from inkmill.arrays import Pixels
 from inkmill.decode.raster import RasterDocument, RasterScan
 from inkmill.decode.tones import eight_bit
+from inkmill.vision.arrays import Pixels
 
 
 class Jpeg2000Scan(RasterScan):

@@ -15,7 +15,6 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from inkmill.arrays import Pixels
 from inkmill.decode import pdf_window
 from inkmill.decode.document import Document, Layout, Scan, TextLayer, WatchedFile, check_size
 from inkmill.decode.jpeg import decode_jpeg
@@ -24,6 +23,7 @@ from inkmill.decode.pdf_jpeg import TracedFile, unaltered_jpeg
 from inkmill.decode.pdf_text import text_lines
 from inkmill.errors import PageError
 from inkmill.page import Box
+from inkmill.vision.arrays import Pixels
 
 _DRAWN_DPI = 300
 _LEAST_MIXED_DPI = 200

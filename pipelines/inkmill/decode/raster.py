@@ -8,9 +8,9 @@ from typing import ClassVar
 import numpy as np
 from PIL import Image, ImageFile
 
-from inkmill.arrays import Pixels
 from inkmill.decode.document import Document, Layout, Scan
 from inkmill.decode.tones import eight_bit, to_full_range
+from inkmill.vision.arrays import Pixels
 
 _ORIENTATION = 0x0112
 _LEAST_DPI, _MOST_DPI = 50, 10_000

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from inkmill.arrays import Pixels
 from inkmill.decode.document import MAX_PAGES, MAX_PIXELS, Document, Layout, Scan
 from inkmill.decode.raster import decoded, square_layout
+from inkmill.vision.arrays import Pixels
 
 _REDUCED, _MASK = 1, 4
 _INCHES_A_UNIT = {2: 1.0, 3: 2.54}

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from inkmill.arrays import Array, Pixels
+from inkmill.vision.arrays import Array, Pixels
 
 _BAND_PIXELS = 1 << 16
 

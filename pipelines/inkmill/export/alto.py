@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from inkmill.export.layout import Block, Folio, Run, blocks_of, marks_of
 from inkmill.export.markup import CLASSICAL, DECLARATION, ScanFrame, escaped, release, share
+from inkmill.export.text_blocks import Block, ExportPage, Run, blocks_of, marks_of
 from inkmill.page import Box, Region
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
 _LONGEST_VARIANT = 3
 
 
-def alto_page(folio: Folio) -> bytes:
+def alto_page(folio: ExportPage) -> bytes:
     return "\n".join(_document(folio)).encode()
 
 
-def _document(folio: Folio) -> Iterator[str]:
+def _document(folio: ExportPage) -> Iterator[str]:
     page, frame = folio.page, ScanFrame(folio.page)
     blocks, marks = blocks_of(page), list(marks_of(page))
     fields = dict.fromkeys(line.field for block in blocks for line in block.lines if line.field)

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from inkmill.export.layout import Block, Folio, Run, blocks_of, marks_of
 from inkmill.export.markup import CLASSICAL, DECLARATION, ScanFrame, escaped, release, share
+from inkmill.export.text_blocks import Block, ExportPage, Run, blocks_of, marks_of
 from inkmill.page import Box, Region
 
 _CAPABILITIES = "ocr_page ocr_carea ocr_par ocr_line ocr_image ocrx_word ocrx_cinfo ocrp_lang ocrp_wconf"
 
 
-def hocr_page(folio: Folio) -> bytes:
+def hocr_page(folio: ExportPage) -> bytes:
     return "".join(_document(folio)).encode()
 
 
-def _document(folio: Folio) -> Iterator[str]:
+def _document(folio: ExportPage) -> Iterator[str]:
     page, frame = folio.page, ScanFrame(folio.page)
     yield (
         f'{DECLARATION}\n<!DOCTYPE html>\n<html xmlns="http://www.w3.org/1999/xhtml">\n<head>\n'

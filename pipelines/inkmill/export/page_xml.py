@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from inkmill.export.layout import Block, Folio, Line, blocks_of, marks_of
 from inkmill.export.markup import DECLARATION, ScanFrame, escaped, release, share
+from inkmill.export.text_blocks import Block, ExportPage, Line, blocks_of, marks_of
 from inkmill.page import Box
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
@@ -13,11 +13,11 @@ _CHINESE = ' primaryLanguage="Chinese" primaryScript="Hant - Han (Traditional va
 _GRAPHICS = {"logo": "logo", "signature": "signature", "seal": "stamp"}
 
 
-def page_xml_page(folio: Folio) -> bytes:
+def page_xml_page(folio: ExportPage) -> bytes:
     return "\n".join(_document(folio)).encode()
 
 
-def _document(folio: Folio) -> Iterator[str]:
+def _document(folio: ExportPage) -> Iterator[str]:
     page, frame = folio.page, ScanFrame(folio.page)
     blocks = blocks_of(page)
     yield DECLARATION

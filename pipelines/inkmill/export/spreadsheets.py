@@ -17,7 +17,7 @@ import xlsxwriter
 
 from inkmill.errors import InkmillError
 from inkmill.export.markup import legal
-from inkmill.export.sheets import Cell, Evidence, Sheet
+from inkmill.export.report import Cell, Evidence, Sheet
 
 MOST_ROWS = 1_048_576
 MOST_COLUMNS = 16_384

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from inkmill.export.layout import Folio, Line, lines_of
+from inkmill.export.text_blocks import ExportPage, Line, lines_of
 
 
-def text_page(folio: Folio) -> bytes:
+def text_page(folio: ExportPage) -> bytes:
     page = folio.page
     marker = " ".join(filter(None, (str(folio.position), folio.label or folio.image)))
     status = {"ok": "", "blank": " [blank]", "failed": f" [failed: {page.error}]"}[page.status]

@@ -8,26 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from inkmill import orientation, tesseract
-from inkmill.arrays import Array, Pixels
-from inkmill.boxes import hull
+from inkmill import tesseract
 from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
-from inkmill.forms.fields import Found, check_sample, find_fields, lacks_labels
-from inkmill.forms.files import FORM_FILE, Form, read_forms
-from inkmill.forms.identification import Candidate, Comparison
-from inkmill.forms.library import Library
-from inkmill.forms.lines import Line
-from inkmill.forms.logos import DETECTOR, LIKELY_LOGO, MATCHER, find_logos
-from inkmill.forms.overview import Overview, working_image
-from inkmill.forms.reading import read_field
-from inkmill.forms.sheets import doubt
+from inkmill.forms.enrolment.form_file import FORM_FILE, Form, read_forms
+from inkmill.forms.fields.lines import Line
+from inkmill.forms.fields.locate import Found, check_sample, find_fields, lacks_labels
+from inkmill.forms.fields.ocr import read_field
+from inkmill.forms.matching.identification import Candidate, Comparison
+from inkmill.forms.matching.library import Library
+from inkmill.forms.matching.logos import DETECTOR, LIKELY_LOGO, MATCHER, find_logos
+from inkmill.forms.matching.normalise import NormalisedPage, working_image
+from inkmill.forms.report import doubt
 from inkmill.forms.values import parse
-from inkmill.imaging import moved_box, scaling, whole
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.page import Page, Region
 from inkmill.pipeline import Pipeline
+from inkmill.vision import orientation
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import hull, round_and_clip, scaling, transform_box
 
 _TRUST_WITHOUT_ANCHOR = 0.5
 
@@ -81,8 +81,8 @@ class Forms(Pipeline):
     def _logos(self, image: Pixels) -> Detections:
         return find_logos(image, self.models.network(DETECTOR).detect)
 
-    def _identify(self, image: Pixels, logos: Array) -> tuple[Overview, Candidate, dict[str, Found]]:
-        overview = Overview.of(image)
+    def _identify(self, image: Pixels, logos: Array) -> tuple[NormalisedPage, Candidate, dict[str, Found]]:
+        overview = NormalisedPage.of(image)
         comparison = Comparison(overview, self.library, self.models.network(MATCHER))
         candidates = comparison.candidates(overview.framed(logos))
         best = candidates[0]
@@ -110,7 +110,13 @@ class Forms(Pipeline):
         if best.accepted:
             return _labelled(page, best, fields, from_image @ overview.view.transform)
         regions = [
-            Region(number, "logo", whole(moved_box(box, from_image), _size(page)), float(scores[number]), order=number)
+            Region(
+                number,
+                "logo",
+                round_and_clip(transform_box(box, from_image), _size(page)),
+                float(scores[number]),
+                order=number,
+            )
             for number, box in enumerate(logos[scores > LIKELY_LOGO])
         ]
         return replace(page, regions=regions, flags=("unknown_form",))
@@ -132,13 +138,13 @@ def _labelled(page: Page, best: Candidate, fields: Mapping[str, Found], from_fra
     form, regions = best.entry.form, []
     attachments: dict[str, Array] = {}
     if best.entry.sample.logo:
-        box = whole(moved_box(best.entry.study.mark, from_frame @ best.sighting.transform), _size(page))
+        box = round_and_clip(transform_box(best.entry.study.mark, from_frame @ best.sighting.transform), _size(page))
         regions.append(Region(0, "logo", box, round(best.score, 4), order=0, label=form.name))
     for order, name in enumerate(form.fields):
         box, trust = (0, 0, 0, 0), 0.0
         if field := fields.get(name):
             to_page = from_frame @ field.transform
-            box = whole(moved_box(field.box, to_page), _size(page))
+            box = round_and_clip(transform_box(field.box, to_page), _size(page))
             trust = _TRUST_WITHOUT_ANCHOR if field.anchor_seen is False else 1.0
             attachments |= {f"{order}.box": field.box, f"{order}.transform": to_page}
             for row, line in enumerate(field.lines):
@@ -159,7 +165,7 @@ def _read(page: Page, field: Region, form: Form) -> Region:
         text, confidence, left, right = read_field(lines, parts[f"{field.order}.box"], kind, form.language)
         if text:
             _, top, _, bottom = hull(np.array([line.box for line in lines]))
-            box = moved_box(np.array([left, top, right, bottom]), parts[f"{field.order}.transform"])
-            field = field._replace(box=whole(box, _size(page)))
+            box = transform_box(np.array([left, top, right, bottom]), parts[f"{field.order}.transform"])
+            field = field._replace(box=round_and_clip(box, _size(page)))
     details = {"type": kind, **parse(kind, text, form.conventions)._asdict()}
     return field._replace(text=text, confidence=round(field.confidence * confidence, 4), details=details)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from inkmill.arrays import Array
 from inkmill.nets.weights import SCALE
+from inkmill.vision.arrays import Array
 
 # Importing OpenVINO would also import its model converter, which reports usage to its makers.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from inkmill.arrays import Array, Boxes, Pixels
-from inkmill.boxes import areas, around, intersections
+from inkmill.vision.arrays import Array, Boxes, Pixels
+from inkmill.vision.boxes import areas, around, intersections
 
 _SIDE_MULTIPLE = 32
 _SUPPRESSION_BLOCK = 256

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkmill.arrays import Array
+from inkmill.vision.arrays import Array
 
 _GROUP = 32
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from inkmill.arrays import Array, Pixels
 from inkmill.errors import SetupError
 from inkmill.nets.detection import Detections, decode_maps, detector_input
 from inkmill.nets.ranking import best_of_shortlists, shortlist
 from inkmill.nets.weights import read_description, read_tensors
+from inkmill.vision.arrays import Array, Pixels
 
 # Small batches stay in a core's cache; a GPU wants them large.
 _CPU_BATCH_PIXELS = 16 * 40 * 40

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from inkmill.arrays import Array
 from inkmill.errors import DeviceError, SetupError
 from inkmill.nets.weights import dequantised, read_description, read_tensors
+from inkmill.vision.arrays import Array
 
 
 def load_module(path: Path) -> nn.Module:

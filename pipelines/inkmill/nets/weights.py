@@ -9,8 +9,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from inkmill.arrays import Array
 from inkmill.errors import SetupError
+from inkmill.vision.arrays import Array
 
 FORMAT_VERSION = 1
 SCALE = ".scale"

@@ -8,14 +8,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from inkmill import orientation, tesseract
-from inkmill.arrays import Array, Pixels
+from inkmill import tesseract
 from inkmill.decode import Scan, TextLayer
-from inkmill.imaging import components
 from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
-from inkmill.printed.reading import read_page
+from inkmill.printed.ocr import read_page
+from inkmill.vision import orientation
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.imaging import components
 from inkmill.words import box_of, confidence_of, regions_of, with_lines
 
 _AMPLE_DPI = 300

@@ -8,18 +8,19 @@ from itertools import islice
 import numpy as np
 
 from inkmill import tesseract
-from inkmill.arrays import Array, Pixels
 from inkmill.decode import Scan
 from inkmill.errors import UsageError
-from inkmill.imaging import resized, whole
 from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
-from inkmill.scene import ridges
-from inkmill.scene.reading import Reader, evidence, sureness
-from inkmill.scene.spans import Span, cut_strips, in_reading_order, without_overlaps
-from inkmill.scene.spelling import Spelled
+from inkmill.scene import detection
+from inkmill.scene.ctc import Spelled
+from inkmill.scene.lines import Span, cut_strips, in_reading_order, without_overlaps
+from inkmill.scene.recognition import Reader, evidence, sureness
 from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import round_and_clip
+from inkmill.vision.imaging import resized
 from inkmill.words import Line, Word, regions_of, text_of, with_lines
 
 _DETECTORS = ("network", "regions")
@@ -75,15 +76,15 @@ class Scene(Pipeline):
     def _search(self, scan: Scan, image: Pixels) -> dict[str, Array]:
         scale, reduction = _search_scale(*scan.size), scan.size[0] / image.shape[1]
         if self.by_regions:
-            from inkmill.scene.candidates import find_candidates
+            from inkmill.scene.mser.candidates import find_candidates
 
             image = resized(image, min(1, scale * reduction), quick=True)
             return {"image": image, **find_candidates(image)._asdict()}
-        return _cut(image, ridges.find_lines(self.models.network("scene-text"), image, scale * reduction), reduction)
+        return _cut(image, detection.find_lines(self.models.network("scene-text"), image, scale * reduction), reduction)
 
     def _lines_of_regions(self, page: Page) -> dict[str, Array]:
-        from inkmill.scene.candidates import Candidates
-        from inkmill.scene.grouping import lines_of
+        from inkmill.scene.mser.candidates import Candidates
+        from inkmill.scene.mser.grouping import lines_of
 
         image = page.attachments["image"]
         candidates = Candidates(*(page.attachments[name] for name in Candidates._fields))
@@ -168,6 +169,6 @@ def _placed(words: Sequence[Spelled], span: Span, seen: Span, size: tuple[int, i
     ends = (middles + np.array([-half_pitch, half_pitch])).clip(span.left, span.right)
     ends[0, 0], ends[-1, 1] = span.left, span.right
     return [
-        Word(word.text, whole(span.between(left, right).box(), size), word.confidence, word.alternatives)
+        Word(word.text, round_and_clip(span.between(left, right).box(), size), word.confidence, word.alternatives)
         for word, (left, right) in zip(words, ends.tolist(), strict=True)
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from inkmill.arrays import Array, Pixels
+from inkmill.vision.arrays import Array, Pixels
 
 STRIP_HEIGHT = 40
 WIDTH_STEP = 16

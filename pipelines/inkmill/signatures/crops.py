@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from inkmill.arrays import Array, Pixels
+from inkmill.vision.arrays import Array, Pixels
 
 DETECTOR_SIDE = 704
 """The longer side of a page as the detector sees it."""

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from inkmill.arrays import Array, Pixels
 from inkmill.signatures.crops import cut
+from inkmill.vision.arrays import Array, Pixels
 
 _WIDEST = 640
 _HEAT = np.array([0, 120, 255], np.float32)

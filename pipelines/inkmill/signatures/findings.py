@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from inkmill.arrays import Array, Pixels
-from inkmill.boxes import areas, around, centres, hull, intersections, sizes
-from inkmill.imaging import components, grown, moved_points
 from inkmill.page import Box, Region
-from inkmill.signatures.blocks import DOUBTFUL, LIKELY, SURE, find_places, in_letterhead
-from inkmill.signatures.candidates import Candidate, Mark
 from inkmill.signatures.crops import cut
 from inkmill.signatures.evidence import evidence_picture
-from inkmill.signatures.layout import INK_LEVEL, darker
-from inkmill.signatures.parties import signers_of
-from inkmill.signatures.places import EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
-from inkmill.signatures.reading import Reader
-from inkmill.signatures.slots import Shape, misfit
-from inkmill.signatures.surroundings import Surroundings
-from inkmill.signatures.survey import Survey
+from inkmill.signatures.ocr import Reader
+from inkmill.signatures.places.assignment import DOUBTFUL, LIKELY, SURE, find_places, in_letterhead
+from inkmill.signatures.places.candidates import Candidate, Mark
+from inkmill.signatures.places.features import Surroundings
+from inkmill.signatures.places.page_lines import INK_LEVEL, darker
+from inkmill.signatures.places.parties import signers_of
+from inkmill.signatures.places.slots import Shape, misfit
+from inkmill.signatures.policy import EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
+from inkmill.signatures.state import DetectedPage
 from inkmill.signatures.vocabulary import is_exhibit
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import areas, around, centres, hull, intersections, pad_box, sizes, transform_points
+from inkmill.vision.imaging import components
 
 _SOURCES = {
     Shape.TEMPLATE: "template",
@@ -60,7 +60,13 @@ class Findings:
     """`scores` and `attention` are the classifier's, for each of the survey's zones."""
 
     def __init__(
-        self, survey: Survey, scores: Array, attention: Array, language: str, policy: Policy, size: tuple[int, int]
+        self,
+        survey: DetectedPage,
+        scores: Array,
+        attention: Array,
+        language: str,
+        policy: Policy,
+        size: tuple[int, int],
     ) -> None:
         self.survey, self.policy, self.size, self.em = survey, policy, size, survey.layout.em
         found = survey.marks
@@ -198,8 +204,8 @@ class Findings:
         )
         box = np.array([slot.x0, top, slot.x1, slot.base]).clip(0)
         ink = cut(self.survey.image, box) < INK_LEVEL + 20
-        others = [grown(mark.box, 5, 5) for mark in self.marks if mark not in place.marks and mark.kind != "seal"]
-        for other in np.vstack([grown(self.survey.layout.rules, 2, 2), *others]) - np.tile(box[:2], 2):
+        others = [pad_box(mark.box, 5, 5) for mark in self.marks if mark not in place.marks and mark.kind != "seal"]
+        for other in np.vstack([pad_box(self.survey.layout.rules, 2, 2), *others]) - np.tile(box[:2], 2):
             x0, y0, x1, y1 = other.clip(0).astype(int)
             ink[y0:y1, x0:x1] = False
         return bool(ink.sum() > _LEAST_INK * self.em**2)
@@ -214,14 +220,14 @@ class Findings:
 
     def _picture(self, place: Candidate) -> bytes:
         zone, phrase = self.zones[place.index], place.caption.phrase
-        shown = [grown(zone, 3 * self.em, 2.5 * self.em), *(mark.box for mark in place.marks)]
-        shown += [] if phrase is None else [grown(self.page.phrases[phrase], 6, 6)]
+        shown = [pad_box(zone, 3 * self.em, 2.5 * self.em), *(mark.box for mark in place.marks)]
+        shown += [] if phrase is None else [pad_box(self.page.phrases[phrase], 6, 6)]
         return evidence_picture(self.survey.image, hull(np.array(shown)), zone, self.attention[place.index])
 
     def _on_page(self, box: Array) -> Box:
         """The box keeps its size on a leaning page, where the hull of its corners would swell."""
         reach = np.diag(sizes(box) / 2)
-        points = moved_points(centres(box) + np.vstack([reach, -reach]), self.survey.to_page)
+        points = transform_points(centres(box) + np.vstack([reach, -reach]), self.survey.to_page)
         moved = around(points.mean(0), np.linalg.norm(points[:2] - points[2:], axis=1))
         x0, y0, x1, y1 = moved.round().clip(0, self.size * 2).astype(int).tolist()
         return x0, y0, x1, y1

@@ -7,25 +7,25 @@ from pathlib import Path
 import numpy as np
 
 from inkmill import tesseract
-from inkmill.arrays import Array, Pixels
 from inkmill.decode import Scan
 from inkmill.errors import UsageError
-from inkmill.imaging import resized, scale_to_area
 from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.models import Models
 from inkmill.page import Page, Verdict
 from inkmill.pipeline import Pipeline
 from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, squared
 from inkmill.signatures.findings import Findings
-from inkmill.signatures.flattening import Flat, flatten
-from inkmill.signatures.given import given_places
-from inkmill.signatures.layout import find_layout
-from inkmill.signatures.places import DEFAULT_ACCEPTED, UNCERTAIN, Policy
-from inkmill.signatures.reading import own_text_of
-from inkmill.signatures.slots import find_slots
-from inkmill.signatures.survey import Survey
-from inkmill.signatures.template import read_template
+from inkmill.signatures.ocr import own_text_of
+from inkmill.signatures.places.given import given_places
+from inkmill.signatures.places.page_lines import find_layout
+from inkmill.signatures.places.slots import find_slots
+from inkmill.signatures.places.template import read_template
+from inkmill.signatures.policy import DEFAULT_ACCEPTED, UNCERTAIN, Policy
+from inkmill.signatures.preprocess import Flat, flatten
+from inkmill.signatures.state import DetectedPage
 from inkmill.signatures.verdict import judge_contract
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.imaging import resized, scale_to_area
 
 _FAINTEST_MARK, _PLAIN_MARK = 0.2, 0.38
 _CROP_THRESHOLD = 0.5
@@ -93,7 +93,7 @@ class Signatures(Pipeline):
             if self.template
             else given + find_slots(layout, plain, flat.image.shape, bool(own_text and own_text.born_digital))
         )
-        survey = Survey(flat.image, flat.to_page, layout, marks, slots, own_text, fields)
+        survey = DetectedPage(flat.image, flat.to_page, layout, marks, slots, own_text, fields)
         has_work = bool(slots or len(marks)) or survey.heading() is not None
         return replace(
             page,
@@ -118,7 +118,7 @@ class Signatures(Pipeline):
         return Detections.joined([suppress(found.take(kind), 0.5) for kind in (~is_seal, is_seal)])
 
     def _classify_zones(self, page: Page) -> Page:
-        survey = Survey.unpacked(page.attachments)
+        survey = DetectedPage.unpacked(page.attachments)
         zones, inked = survey.zones(), survey.inked_zones()
         scores, attention = np.zeros(len(zones)), np.zeros((len(zones), _ATTENTION_SIDE, _ATTENTION_SIDE))
         if len(inked):
@@ -137,7 +137,7 @@ class Signatures(Pipeline):
     def _read_places(self, page: Page) -> Page:
         arrays, size = page.attachments, (page.width or 0, page.height or 0)
         findings = Findings(
-            Survey.unpacked(arrays), arrays["scores"], arrays["attention"], self.language, self.policy, size
+            DetectedPage.unpacked(arrays), arrays["scores"], arrays["attention"], self.language, self.policy, size
         )
         regions, evidence = findings.regions()
         exhibit = findings.exhibit()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rapidfuzz import fuzz
 
 from inkmill.page import Page, Region, Verdict
-from inkmill.signatures.places import DISMISSED, EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
+from inkmill.signatures.policy import DISMISSED, EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
 
 NOT_CHECKED = "Neither the cryptographic validity of a digital signature nor the signer's identity is checked."
 _MOST_NAMED = 6

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.random import Generator
 from torch import Tensor
 
-from inkmill.arrays import Array
 from inkmill.books.roles import ROLES
-from inkmill.boxes import areas, intersections
 from inkmill.nets.detection import decode_maps, detector_input, suppress
 from inkmill.nets.detector import Detector
-from inkmill_training.books.material import Material, Press, Shelf
-from inkmill_training.damage import log_uniform
+from inkmill.vision.arrays import Array
+from inkmill.vision.boxes import areas, intersections
+from inkmill_training.books.dataset import Material, Press, Shelf
 from inkmill_training.detection import detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
+from inkmill_training.synthesis.augment import log_uniform
 
 _BATCH = 8
 _SHAPE = (352, 256)

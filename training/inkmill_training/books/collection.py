@@ -12,17 +12,17 @@ from rapidfuzz.distance import Levenshtein
 from torch import Tensor, nn
 from torch.nn import functional
 
-from inkmill.arrays import Array
 from inkmill.books.crops import standardise
-from inkmill.boxes import centres, sizes
 from inkmill.errors import UsageError
 from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill.nets.torch_engine import load_module
 from inkmill.nets.weights import read_description
 from inkmill.page import UNREADABLE, Region
 from inkmill.pipeline import Pipeline
+from inkmill.vision.arrays import Array
+from inkmill.vision.boxes import centres, sizes
+from inkmill_training.books.dataset import UNLABELLED, BookPage, Shelf
 from inkmill_training.books.glyphs import labelled_crops, shuffled_batches
-from inkmill_training.books.material import UNLABELLED, BookPage, Shelf
 from inkmill_training.evaluation import letters, read_page
 from inkmill_training.loop import Recipe
 from inkmill_training.truth import TruePage, proofread

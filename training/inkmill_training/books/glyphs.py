@@ -9,14 +9,14 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from inkmill.arrays import Array, Pixels
 from inkmill.books.crops import cut_glyphs, standardise
-from inkmill.boxes import areas, around, centres, intersections, overlaps, sizes
 from inkmill.nets.inception_resnet import InceptionResNet
-from inkmill_training.books.material import BookPage, Material, Press, Shelf
-from inkmill_training.books.typesetting import NOT_A_CHARACTER
-from inkmill_training.damage import wobble
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import areas, around, centres, intersections, overlaps, sizes
+from inkmill_training.books.dataset import BookPage, Material, Press, Shelf
+from inkmill_training.books.synthesis.typesetting import NOT_A_CHARACTER
 from inkmill_training.loop import Recipe, infer
+from inkmill_training.synthesis.augment import wobble
 
 FLATNESS = 0.55
 _BATCH = 384

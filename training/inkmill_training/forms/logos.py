@@ -9,20 +9,20 @@ import numpy as np
 from numpy.random import Generator, default_rng
 from torch import Tensor
 
-from inkmill.arrays import Array, Pixels
-from inkmill.boxes import centres, intersections
-from inkmill.forms.logos import DETECTOR_AREA, LIKELY_LOGO, find_logos
-from inkmill.imaging import even_light, resized, scale_to_area
+from inkmill.forms.matching.logos import DETECTOR_AREA, LIKELY_LOGO, find_logos
 from inkmill.nets.detection import Detections, decode_maps, detector_input
 from inkmill.nets.detector import Detector
-from inkmill_training.chance import pick
-from inkmill_training.damage import log_uniform, retone, scan
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import centres, intersections
+from inkmill.vision.imaging import even_light, resized, scale_to_area
 from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
-from inkmill_training.forms.bills import Issuer, degraded, paste
-from inkmill_training.forms.emblems import draw_logo, trimmed
-from inkmill_training.forms.lettering import faces, initials, number, stencil, words
-from inkmill_training.forms.material import FormRecipe, photocopied
+from inkmill_training.forms.dataset import FormRecipe, photocopied
+from inkmill_training.forms.synthesis.bills import Issuer, degraded, paste
+from inkmill_training.forms.synthesis.emblems import draw_logo, trimmed
+from inkmill_training.forms.synthesis.lettering import faces, initials, number, stencil, words
 from inkmill_training.loop import infer
+from inkmill_training.synthesis.augment import log_uniform, retone, scan
+from inkmill_training.synthesis.sampling import pick
 
 _STRIDES = (8, 32)
 _BATCH = 16

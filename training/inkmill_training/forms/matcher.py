@@ -10,17 +10,17 @@ from numpy.random import Generator, default_rng
 from torch import Tensor
 from torch.nn import functional
 
-from inkmill.arrays import Array, Pixels
-from inkmill.boxes import around, sizes
-from inkmill.forms.logos import PAIR_SIDE, standardised
-from inkmill.imaging import cut, grown, resized
+from inkmill.forms.matching.logos import PAIR_SIDE, standardised
 from inkmill.nets.pair_matcher import PairMatcher
-from inkmill_training.chance import pick
-from inkmill_training.damage import log_uniform, wobble
-from inkmill_training.forms.emblems import draw_logo
-from inkmill_training.forms.lettering import faces, number, stencil, words
-from inkmill_training.forms.material import FormRecipe, Material, photocopied
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import around, pad_box, sizes
+from inkmill.vision.imaging import cut, resized
+from inkmill_training.forms.dataset import FormRecipe, Material, photocopied
+from inkmill_training.forms.synthesis.emblems import draw_logo
+from inkmill_training.forms.synthesis.lettering import faces, number, stencil, words
 from inkmill_training.loop import infer
+from inkmill_training.synthesis.augment import log_uniform, wobble
+from inkmill_training.synthesis.sampling import pick
 
 _PAGE_AREA = 1_200_000
 _BATCH = 64
@@ -88,7 +88,7 @@ def _pairs(families: Sequence[Family], pages: Sequence[Pixels], rng: Generator, 
             second = _unrelated(families, pages, first.shape, rng)
         if not same[index] and rng.random() < 0.04:
             second = np.full_like(first, 255)
-        window = grown([0, 0, *first.shape[::-1]], *(rng.uniform(-0.03, 0.12, 2) * first.shape[::-1])) + _MARGIN
+        window = pad_box([0, 0, *first.shape[::-1]], *(rng.uniform(-0.03, 0.12, 2) * first.shape[::-1])) + _MARGIN
         for side, mark in enumerate((first, second)[:: pick(rng, (1, -1))]):
             pairs[index, side] = standardised(_copy(mark, window, rng))
     return pairs.reshape(count, 1, -1, PAIR_SIDE), same.astype(np.float32)

@@ -14,20 +14,20 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import get_worker_info
 
-from inkmill.arrays import Array, Boxes, Pixels
-from inkmill.boxes import areas, around, centres, intersections, sizes
 from inkmill.nets.attention_resnet import AttentionResNet
 from inkmill.nets.detection import decode_maps, detector_input, suppress
 from inkmill.nets.detector import Detector
 from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
-from inkmill_training.chance import pick
-from inkmill_training.damage import log_uniform, noise, retone, wobble
+from inkmill.vision.arrays import Array, Boxes, Pixels
+from inkmill.vision.boxes import areas, around, centres, intersections, sizes
 from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.signatures import backbone
-from inkmill_training.signatures.forms import Form, FormPrinter
-from inkmill_training.signatures.material import load_material, terms
-from inkmill_training.signatures.sheet import shaded
+from inkmill_training.signatures.dataset import load_material, terms
+from inkmill_training.signatures.synthesis.canvas import shaded
+from inkmill_training.signatures.synthesis.forms import Form, FormPrinter
+from inkmill_training.synthesis.augment import log_uniform, noise, retone, wobble
+from inkmill_training.synthesis.sampling import pick
 
 _VIEW = (224, 320)
 _VIEWS_A_BATCH = 12

@@ -7,7 +7,7 @@ from importlib import import_module
 import typer
 
 from inkmill.errors import InkmillError, UsageError
-from inkmill_worker.machine import keep_to_one_thread
+from inkmill_worker.system.limits import keep_to_one_thread
 
 _COMMANDS = {
     "run": "inkmill_worker.cli.run:command",

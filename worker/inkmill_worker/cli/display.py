@@ -11,13 +11,13 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from inkmill_worker import logs
+from inkmill_worker.system import logs
 
 if TYPE_CHECKING:
-    from inkmill_worker.driver import Watcher
-    from inkmill_worker.forecast import Forecast
-    from inkmill_worker.job import Job
-    from inkmill_worker.progress import Status
+    from inkmill_worker.job.model import Job
+    from inkmill_worker.job.progress import Status
+    from inkmill_worker.runners.driver import Watcher
+    from inkmill_worker.runners.forecast import Forecast
 
 _LOG_SECONDS = 10
 _REDRAW_SECONDS = 0.2

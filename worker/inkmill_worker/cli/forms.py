@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from inkmill.errors import PageError, UsageError
-from inkmill_worker.store import S3, absolute, checked, disk_faults, locate, open_store
+from inkmill_worker.form_folders import editing
+from inkmill_worker.store import locate
+from inkmill_worker.system.faults import disk_faults
 
 if TYPE_CHECKING:
-    from inkmill.forms.files import Form
+    from inkmill.forms.enrolment.form_file import Form
     from inkmill.page import Box
 
 app = typer.Typer(help="Enrol and inspect the forms that `inkmill run forms` recognises.", no_args_is_help=True)
@@ -52,7 +51,7 @@ def add(
 ) -> None:
     """Learn a form from one sample. Adding a name again adds another sample of it."""
     from inkmill.decode import open_document
-    from inkmill.forms.enrolment import enrol
+    from inkmill.forms.enrolment.enrol import enrol
     from inkmill.nets.models import Models
 
     boxes = {field: _box(f"--field {field}", text) for field, text in _pairs("--field", fields).items()}
@@ -87,7 +86,7 @@ def add(
 @app.command("list")
 def list_forms(folder: Folder) -> None:
     """List the forms, and report any mistake in their files."""
-    from inkmill.forms.files import read_forms
+    from inkmill.forms.enrolment.form_file import read_forms
 
     with editing(folder) as local:
         for form in read_forms(local):
@@ -102,8 +101,8 @@ def show(
     sample: Annotated[int, typer.Option(min=1, help="Which of the form's samples.")] = 1,
 ) -> None:
     """Draw a sample with its logo, fields and anchors."""
-    from inkmill.forms.drawing import draw_sample
-    from inkmill.forms.files import read_form
+    from inkmill.forms.enrolment.form_file import read_form
+    from inkmill.forms.enrolment.preview import draw_sample
 
     with editing(folder, name) as local:
         form = read_form(_home(local, name, folder))
@@ -131,39 +130,8 @@ def remove(name: Name, folder: Folder) -> None:
     typer.echo(f"Removed {name}")
 
 
-@contextmanager
-def editing(address: str | Path, name: str = "") -> Iterator[Path]:
-    """The folder of forms as a local path. From S3 it is a copy, of one form if named, whose changes are sent back."""
-    from inkmill.forms.files import FORM_FILE, form_folder
-
-    address = absolute(address)
-    if not address.startswith(S3):
-        with disk_faults(address):
-            yield Path(address)
-        return
-    store = open_store(address)
-    with TemporaryDirectory() as scratch:
-        local, fetched = Path(scratch), {}
-        if name:
-            form_folder(local, name)
-        for key, *_ in store.list(name):
-            if key.count("/") == 1:
-                (local / checked(key)).parent.mkdir(exist_ok=True)
-                # Only a named form is opened beyond its file.
-                (local / key).write_bytes(store.read(key) if name or key.endswith(FORM_FILE) else b"")
-                fetched[key] = (local / key).read_bytes()
-        yield local
-        files = {path.relative_to(local).as_posix(): path.read_bytes() for path in local.glob("*/*")}
-        if clashes := [key for key in files.keys() - fetched.keys() if store.stat(key)]:
-            raise UsageError(f"{store.address_of(clashes[0])} was added meanwhile. Try again.")
-        for key in sorted(files, key=lambda key: key.endswith(FORM_FILE)):
-            if files[key] != fetched.get(key):
-                store.write(key, files[key])
-        store.delete(fetched.keys() - files.keys())
-
-
 def _home(local: Path, name: str, address: str) -> Path:
-    from inkmill.forms.files import FORM_FILE, form_folder
+    from inkmill.forms.enrolment.form_file import FORM_FILE, form_folder
 
     home = form_folder(local, name)
     if not (home / FORM_FILE).is_file():

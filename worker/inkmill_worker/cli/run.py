@@ -13,10 +13,10 @@ import typer
 from inkmill.errors import UsageError
 from inkmill_worker.cli import display
 from inkmill_worker.cli.options import BROKER, CLUSTER, Device, DeviceOption, Json, MetricsHost, MetricsPort
-from inkmill_worker.machine import default_workers
+from inkmill_worker.system.limits import default_workers
 
 if TYPE_CHECKING:
-    from inkmill_worker.job import Request
+    from inkmill_worker.job.model import Request
 
 _INTERRUPTED = 130
 
@@ -65,7 +65,7 @@ def command(
     metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Read scans into Parquet tables. Run it again to resume, or to take in new and changed files."""
-    from inkmill_worker.job import Request
+    from inkmill_worker.job.model import Request
 
     if (window or metrics_port) and not broker:
         raise UsageError("--window and --metrics-port need --broker.")
@@ -96,11 +96,11 @@ def _run(
     began = time.monotonic()
     with display.watching() as watch:
         if broker:
-            from inkmill_worker.cluster import run_on_cluster
+            from inkmill_worker.runners.celery.runner import run_on_cluster
 
             status = run_on_cluster(request, broker, window, serve_at, watch)
         else:
-            from inkmill_worker.local import run_local
+            from inkmill_worker.runners.embedded import run_local
 
             status = run_local(request, watch)
     summary = [display.tally(status), f"Results in {request.dest}, after {time.monotonic() - began:,.1f} s."]
@@ -113,7 +113,7 @@ def _run(
 def _forecast(request: "Request", deadline: float, as_json: bool) -> None:
     from dataclasses import asdict
 
-    from inkmill_worker.forecast import forecast
+    from inkmill_worker.runners.forecast import forecast
 
     found = forecast(request, deadline)
     typer.echo(json.dumps(asdict(found)) if as_json else "\n".join(display.forecast_lines(found)))
@@ -125,12 +125,12 @@ def _detach(request: "Request", broker: str | None) -> None:
     import subprocess
     import tempfile
 
-    from inkmill_worker.driver import planned
-    from inkmill_worker.progress import leave_note
+    from inkmill_worker.job.progress import leave_note
+    from inkmill_worker.runners.driver import planned
 
     workers = request.workers
     if broker:
-        from inkmill_worker.cluster import ASSUMED_WORKERS, reachable
+        from inkmill_worker.runners.celery.runner import ASSUMED_WORKERS, reachable
 
         reachable(broker)
         workers = ASSUMED_WORKERS

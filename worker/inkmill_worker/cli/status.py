@@ -21,8 +21,8 @@ def command(
     skipped: Annotated[bool, typer.Option("--skipped", help="List the files that are no scans.")] = False,
 ) -> None:
     """Count a job's pages: done, blank, failed and pending."""
-    from inkmill_worker.job import Job
-    from inkmill_worker.progress import read_status
+    from inkmill_worker.job.model import Job
+    from inkmill_worker.job.progress import read_status
 
     if failed or skipped:
         for row in _listed(dest, failed, skipped):
@@ -45,8 +45,9 @@ def command(
 
 def cancel(dest: Dest) -> None:
     """Stop a job's drivers and workers. What is finished stays, and `inkmill run` goes on from there."""
-    from inkmill_worker.job import CANCELLED, Job
-    from inkmill_worker.progress import read_status
+    from inkmill_worker.job.model import Job
+    from inkmill_worker.job.progress import read_status
+    from inkmill_worker.store.keys import CANCELLED
 
     job = Job.open(dest)
     if read_status(job).state != "finished":

@@ -21,7 +21,7 @@ def command(
 ) -> None:
     """Serve the jobs that `inkmill run --broker` sends."""
     from inkmill.pipeline import STAGES
-    from inkmill_worker.machine import scratch_folder
+    from inkmill_worker.system.limits import scratch_folder
 
     wanted = {name.strip() for name in stages.split(",")}
     if not wanted <= set(STAGES):
@@ -34,7 +34,7 @@ def command(
         # The Prometheus client reads this when it is imported.
         (scratch / "metrics").mkdir()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(scratch / "metrics")
-        from inkmill_worker.keeper import work
+        from inkmill_worker.runners.celery.worker import work
 
         served = [stage for stage in STAGES if stage in wanted]
         if work(broker, served, workers, device.value, scratch, (metrics_host, metrics_port) if metrics_port else None):

@@ -8,10 +8,10 @@ from functools import cached_property, lru_cache
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill_worker.corrections.applying import corrected_document, corrected_page
-from inkmill_worker.corrections.edits import Sheet, review_of
+from inkmill_worker.corrections.edits import SourcePageKey, review_of
 from inkmill_worker.corrections.ledger import Ledger
-from inkmill_worker.inventory import entry_of
 from inkmill_worker.results import Document, Results
+from inkmill_worker.sources.entries import entry_of
 
 __all__ = ["Corrected", "corrected_documents", "corrected_pages", "review_of", "reviewed_pages"]
 
@@ -31,19 +31,19 @@ class Corrected:
         if document.verdict is None or document.document not in self.sheets:
             return document
         pages = [
-            (self.page(page), Sheet.of(*self.results.source(page.document, page.number)))
+            (self.page(page), SourcePageKey.of(*self.results.source(page.document, page.number)))
             for page in self.results.pages(document.document)
         ]
         return corrected_document(self.ledger, document, pages, self._pipeline.judge)
 
     @cached_property
-    def sheets(self) -> dict[str, dict[int, Sheet]]:
+    def sheets(self) -> dict[str, dict[int, SourcePageKey]]:
         """By document and number, for the pages that have edits."""
-        found: dict[str, dict[int, Sheet]] = {}
+        found: dict[str, dict[int, SourcePageKey]] = {}
         columns = ["document", "page", "source_entry", "source_page"]
         for batch in self.results.table("pages", columns) if self.ledger.head else ():
             for document, number, entry, page in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                if self.ledger.edits_of((sheet := Sheet.of(entry_of(entry), page)).key):
+                if self.ledger.edits_of((sheet := SourcePageKey.of(entry_of(entry), page)).key):
                     found.setdefault(document, {})[number] = sheet
         return found
 

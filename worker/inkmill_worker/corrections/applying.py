@@ -12,18 +12,26 @@ from rapidfuzz import fuzz
 from inkmill.errors import SetupError
 from inkmill.forms.values import reparsed
 from inkmill.page import Page, Region, Verdict
-from inkmill.signatures.places import EMPTY, PLACE, SIGNED, UNCERTAIN, reviewed
-from inkmill_worker.corrections.edits import REVIEW, Edit, Sheet, marked, may_be_the_same, overlaps_with, review_of
+from inkmill.signatures.policy import EMPTY, PLACE, SIGNED, UNCERTAIN, reviewed
+from inkmill_worker.corrections.edits import (
+    REVIEW,
+    Edit,
+    SourcePageKey,
+    marked,
+    may_be_the_same,
+    overlaps_with,
+    review_of,
+)
 from inkmill_worker.corrections.ledger import FOLDER, FORMAT, Ledger
 from inkmill_worker.corrections.transcript import Transcript
-from inkmill_worker.tables import Document, to_json
+from inkmill_worker.job.tables import Document, to_json
 
 _KEPT = ("status", "width", "height", "rotation", "skew", "text", "label", "confidence", "regions", "flags", "details")
 _SAME_PLACE_TO_SIGN = 0.3
 _SAME_TEXT = 90
 
 
-def corrected_page(ledger: Ledger, page: Page, sheet: Sheet) -> Page:
+def corrected_page(ledger: Ledger, page: Page, sheet: SourcePageKey) -> Page:
     """`details["review"]` counts the edits `applied` and `set_aside`, and says whether the page is `checked`."""
     if not (edits := [edit for _, edit in ledger.edits_of(sheet.key)]):
         return page
@@ -43,7 +51,7 @@ def corrected_page(ledger: Ledger, page: Page, sheet: Sheet) -> Page:
     return replace(page, flags=() if checked else page.flags, details={**(page.details or {}), REVIEW: review})
 
 
-def checking(ledger: Ledger, page: Page, sheet: Sheet) -> Edit:
+def checking(ledger: Ledger, page: Page, sheet: SourcePageKey) -> Edit:
     """The edit that marks a page as right. It keeps the prediction that was seen, so no rerun can bring new errors."""
     data, digest = _frozen(_basis(ledger, page, sheet)[0])
     ledger.store.create(_frozen_key(digest), data)
@@ -51,7 +59,10 @@ def checking(ledger: Ledger, page: Page, sheet: Sheet) -> Edit:
 
 
 def corrected_document(
-    ledger: Ledger, document: Document, pages: Sequence[tuple[Page, Sheet]], judge: Callable[[Sequence[Page]], Verdict]
+    ledger: Ledger,
+    document: Document,
+    pages: Sequence[tuple[Page, SourcePageKey]],
+    judge: Callable[[Sequence[Page]], Verdict],
 ) -> Document:
     """From its corrected pages. `details["review"]` has the `predicted` verdict, and whether it is `settled`."""
     edits = [(number, edit, sheet) for _, sheet in pages for number, edit in ledger.edits_of(sheet.key)]
@@ -71,7 +82,7 @@ def corrected_document(
     return document._replace(verdict=verdict.verdict, reason=verdict.reason, details=details)
 
 
-def extent_of(sheets: Sequence[Sheet]) -> dict[str, int]:
+def extent_of(sheets: Sequence[SourcePageKey]) -> dict[str, int]:
     """A verdict on a whole document lapses when this changes."""
     return {"pages": len(sheets), "bytes": sum(sheet.size for sheet in sheets)}
 
@@ -138,7 +149,7 @@ class _Entries:
             self.regions[at] = marked(place, "corrected")
 
 
-def _basis(ledger: Ledger, page: Page, sheet: Sheet) -> tuple[Page, bool]:
+def _basis(ledger: Ledger, page: Page, sheet: SourcePageKey) -> tuple[Page, bool]:
     """The prediction that edits start from, and whether it is one that a person has checked."""
     checks = [edit for _, edit in ledger.edits_of(sheet.key) if edit.operation in ("check", "uncheck")]
     if not checks or not (digest := checks[-1].text) or checks[-1].sheet.size != sheet.size or page.status == "failed":

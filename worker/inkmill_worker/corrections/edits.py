@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from inkmill.boxes import overlaps
 from inkmill.page import Box, Region
+from inkmill.vision.boxes import overlaps
 from inkmill_worker.sources import Entry
 
 Operation = Literal["set", "insert", "delete", "check", "uncheck", "verdict"]
@@ -16,7 +16,7 @@ REVIEW = "review"
 """The key in the `details` of a region, page or document that tells what a person did to it."""
 
 
-class Sheet(NamedTuple):
+class SourcePageKey(NamedTuple):
     """One page of one source file. Unlike a page's number, it stays the same when files are added or regrouped."""
 
     file: str
@@ -25,7 +25,7 @@ class Sheet(NamedTuple):
     version: str
 
     @classmethod
-    def of(cls, entry: Entry, page: int) -> Sheet:
+    def of(cls, entry: Entry, page: int) -> SourcePageKey:
         return cls(entry.canvas or entry.document, page, entry.size, entry.version)
 
     @property
@@ -34,7 +34,7 @@ class Sheet(NamedTuple):
 
 
 class Edit(NamedTuple):
-    sheet: Sheet
+    sheet: SourcePageKey
     operation: Operation
     rotation: int = 0
     kind: str | None = None
@@ -55,7 +55,7 @@ class Edit(NamedTuple):
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Edit:
         stored |= {name: tuple(stored[name]) for name in ("box", "beside") if name in stored}
-        return cls(Sheet(*stored.pop("sheet")), **stored)
+        return cls(SourcePageKey(*stored.pop("sheet")), **stored)
 
 
 def reading_of(region: Region) -> str:

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from inkmill.errors import SetupError, UsageError
 from inkmill_worker.corrections.edits import Edit
+from inkmill_worker.job.tables import to_json
 from inkmill_worker.store import Store
-from inkmill_worker.tables import to_json
 
 FORMAT = 1
 FOLDER = "corrections"

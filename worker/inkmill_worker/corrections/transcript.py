@@ -9,8 +9,8 @@ from statistics import fmean
 
 import numpy as np
 
-from inkmill.boxes import areas, intersections
 from inkmill.page import Box, Page, Region
+from inkmill.vision.boxes import areas, intersections
 from inkmill.words import Word, box_of, text_of
 from inkmill_worker.corrections.edits import Edit, marked, may_be_the_same, overlaps_with, review_of
 

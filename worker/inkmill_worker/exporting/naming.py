@@ -11,14 +11,13 @@ from itertools import count
 from typing import NamedTuple
 
 from inkmill.decode import SUFFIXES
-from inkmill.folders import suffix_of
+from inkmill.files.walk import suffix_of
 from inkmill_worker.exporting.formats import Format
-from inkmill_worker.inventory import entry_of
-from inkmill_worker.job import Plan
-from inkmill_worker.pieces import Piece
+from inkmill_worker.job.fragments import Fragment
+from inkmill_worker.job.model import Plan
 from inkmill_worker.sources import Entry
-from inkmill_worker.sources.entries import contained
-from inkmill_worker.sources.places import name_of
+from inkmill_worker.sources.addresses import name_of
+from inkmill_worker.sources.entries import contained, entry_of
 
 _COLUMNS = ("document", "page", "status", "source_entry", "source_page", "source_pages")
 _DROPPED_SUFFIXES = {*SUFFIXES, ".zip", ".cbz", ".json"}
@@ -40,7 +39,7 @@ class Slot(NamedTuple):
     source_page: int
 
 
-class _Wish(NamedTuple):
+class _NameRequest(NamedTuple):
     """What has a name of its own: a volume, or a source file."""
 
     owner: str
@@ -52,7 +51,7 @@ class _Wish(NamedTuple):
 
 
 class Catalogue:
-    def __init__(self, database: sqlite3.Connection, pieces: Sequence[Piece], format: Format, plan: Plan) -> None:
+    def __init__(self, database: sqlite3.Connection, pieces: Sequence[Fragment], format: Format, plan: Plan) -> None:
         self._database, self._format, self._plan = database, format, plan
         self.inputs: set[str] = set()
         """The addresses of the scans that end as the exported files do."""
@@ -84,12 +83,12 @@ class Catalogue:
 
     def _add(self, piece: int, rows: Iterator[tuple[str, int, str, str, int, int | None]]) -> None:
         pages = []
-        wishes: dict[str, _Wish] = {}
+        wishes: dict[str, _NameRequest] = {}
         for row, (document, page, status, text, source_page, source_pages) in enumerate(rows):
             entry = entry_of(text)
             volume = self._volume(document, entry, source_pages)
             several = bool(entry.manifest) or (source_pages or 1) > 1
-            wish = volume if self._format.by_volume else _Wish(entry.document, entry.document, several)
+            wish = volume if self._format.by_volume else _NameRequest(entry.document, entry.document, several)
             wishes.setdefault(wish.owner, wish)
             pages.append((volume.owner, wish.owner, status == "failed", piece, row, document, page, text, source_page))
             if suffix_of(entry.address) == self._format.suffix:
@@ -100,21 +99,21 @@ class Catalogue:
         folders = {(folder,) for _, _, _, folded, _ in spelt for folder in _folders(posixpath.dirname(folded))}
         self._database.executemany("INSERT OR IGNORE INTO taken VALUES (?)", folders)
 
-    def _volume(self, document: str, entry: Entry, pages: int | None) -> _Wish:
+    def _volume(self, document: str, entry: Entry, pages: int | None) -> _NameRequest:
         is_folder = not entry.member or "/" in entry.member
         if document != entry.document:
-            return _Wish(f"document {document}", document, literal=is_folder)
+            return _NameRequest(f"document {document}", document, literal=is_folder)
         # Libraries keep books as a PDF a leaf, but anywhere else a PDF of one page is a whole document.
         whole = SUFFIXES.get(suffix_of(document)) in ("PDF", "DjVu") and (
             not pages or self._plan.identity.pipeline != "books"
         )
         alone = self._plan.sources == [entry.address] and not entry.member
         if whole or alone or entry.manifest or (pages or 1) > 1:
-            return _Wish(f"document {document}", document)
+            return _NameRequest(f"document {document}", document)
         folder = posixpath.dirname(document) or posixpath.basename(name_of(entry.folder))
-        return _Wish(f"folder {entry.folder}", folder, literal=is_folder)
+        return _NameRequest(f"folder {entry.folder}", folder, literal=is_folder)
 
-    def _spelt(self, wish: _Wish) -> tuple[str, str, str, str, str]:
+    def _spelt(self, wish: _NameRequest) -> tuple[str, str, str, str, str]:
         long, suffix = contained(wish.name), "" if wish.numbered else self._format.suffix
         short = long if wish.literal or suffix_of(long) not in _DROPPED_SUFFIXES else posixpath.splitext(long)[0]
         short, long = _fitted(short), _fitted(long)

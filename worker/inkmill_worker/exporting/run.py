@@ -15,19 +15,20 @@ from itertools import count, groupby, islice
 from pathlib import Path
 
 from inkmill.errors import InkmillError, UsageError
-from inkmill.export.sheets import Evidence, Findings, sheets_of
+from inkmill.export.report import Evidence, Findings, sheets_of
 from inkmill_worker.corrections import corrected_documents, corrected_pages
 from inkmill_worker.corrections.ledger import FOLDER as CORRECTIONS
 from inkmill_worker.exporting.formats import Format
 from inkmill_worker.exporting.naming import Catalogue, Slot
-from inkmill_worker.exporting.writing import Order, Part, bind, results_changed, write_batch
-from inkmill_worker.job import EVIDENCE, PLANS, TABLES
-from inkmill_worker.machine import default_workers, scratch_folder
-from inkmill_worker.pool import DIED, Pool
-from inkmill_worker.progress import Status
+from inkmill_worker.exporting.writing import ExportRequest, Part, bind, results_changed, write_batch
+from inkmill_worker.job.progress import Status
 from inkmill_worker.results import Results
-from inkmill_worker.sources.places import is_local, local_path
-from inkmill_worker.store import Store, StoreError, disk_faults, open_store
+from inkmill_worker.sources.addresses import is_local, local_path
+from inkmill_worker.store import Store, open_store
+from inkmill_worker.store.keys import EVIDENCE, PLANS, TABLES
+from inkmill_worker.system.faults import StoreError, disk_faults
+from inkmill_worker.system.limits import default_workers, scratch_folder
+from inkmill_worker.system.pool import DIED, Pool
 
 _LEAST_BATCH, _MOST_BATCH = 8, 64
 _JOB_FOLDERS = (*TABLES, EVIDENCE, CORRECTIONS, PLANS.partition("/")[0])
@@ -63,10 +64,10 @@ def export(
         if format.is_sheet:
             outcome.files = _write_sheets(results, format, store, scratch)
             return outcome
-        order = Order(results.store.address, store.address, format, shrink, results.revision, scratch)
+        order = ExportRequest(results.store.address, store.address, format, shrink, results.revision, scratch)
         try:
             with closing(sqlite3.connect("")) as database, Pool(workers or default_workers(), scratch) as pool:
-                catalogue = Catalogue(database, results.pieces, format, results.job.plan)
+                catalogue = Catalogue(database, results.fragments, format, results.job.plan)
                 _refuse_harm(results, store, catalogue.names(), catalogue.inputs)
                 _Dispatcher(order, pool, outcome, advance).run(catalogue.slots())
         except sqlite3.OperationalError as error:
@@ -79,7 +80,7 @@ def export(
 class _Dispatcher:
     """Small volumes share a batch. A large one is split among several, and is bound when the last is done."""
 
-    def __init__(self, order: Order, pool: Pool, outcome: Outcome, advance: Callable[[int, int], None]) -> None:
+    def __init__(self, order: ExportRequest, pool: Pool, outcome: Outcome, advance: Callable[[int, int], None]) -> None:
         self._order, self._pool, self._outcome, self._advance = order, pool, outcome, advance
         self._total, self._done = outcome.status.pages - outcome.status.pending, 0
         self._batch_pages = min(max(-(-self._total // pool.size), _LEAST_BATCH), _MOST_BATCH)

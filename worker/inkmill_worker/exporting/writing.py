@@ -15,26 +15,27 @@ from typing import Any, NamedTuple
 from inkmill.errors import InkmillError, PageError
 from inkmill.export.alto import alto_page
 from inkmill.export.hocr import hocr_page
-from inkmill.export.layout import Folio
 from inkmill.export.page_xml import page_xml_page
 from inkmill.export.pdf.objects import Object, write_pdf
 from inkmill.export.text import text_page
-from inkmill_worker import tables
+from inkmill.export.text_blocks import ExportPage
 from inkmill_worker.corrections import Corrected
 from inkmill_worker.exporting.formats import Format
 from inkmill_worker.exporting.naming import Slot
-from inkmill_worker.exporting.scans import Shelf
-from inkmill_worker.inventory import entry_of
+from inkmill_worker.exporting.open_files import OpenFileCache
+from inkmill_worker.job import tables
 from inkmill_worker.results import Results
-from inkmill_worker.sources.places import is_web
-from inkmill_worker.store import disk_faults, open_store
+from inkmill_worker.sources.addresses import is_web
+from inkmill_worker.sources.entries import entry_of
+from inkmill_worker.store import open_store
+from inkmill_worker.system.faults import disk_faults
 
 _PAGE_FORMATS = {Format.alto: alto_page, Format.page: page_xml_page, Format.hocr: hocr_page}
 _WRITERS = 8
 """Threads that wait for the disk or for S3."""
 
 
-class Order(NamedTuple):
+class ExportRequest(NamedTuple):
     """What is the same for the whole of one export."""
 
     dest: str
@@ -60,7 +61,7 @@ class Part(NamedTuple):
         return len(self.slots) == self.slots[0].volume_pages
 
 
-def write_batch(order: Order, parts: Sequence[Part]) -> dict[str, str]:
+def write_batch(order: ExportRequest, parts: Sequence[Part]) -> dict[str, str]:
     """Returns why, for each volume that cannot be made."""
     desk, problems, writes = _desk(order), {}, []
     slots = [slot for part in parts for slot in part.slots]
@@ -88,7 +89,7 @@ def write_batch(order: Order, parts: Sequence[Part]) -> dict[str, str]:
     return problems
 
 
-def bind(order: Order, name: str, spools: Sequence[Path]) -> None:
+def bind(order: ExportRequest, name: str, spools: Sequence[Path]) -> None:
     with open_store(order.out).writing(name) as file:
         if order.format == Format.pdf:
             write_pdf(_unspooled(spools), file, posixpath.basename(name).removesuffix(order.format.suffix))
@@ -96,20 +97,20 @@ def bind(order: Order, name: str, spools: Sequence[Path]) -> None:
             file.writelines(_unspooled(spools))
 
 
-class _Desk:
+class _ExportState:
     """What a process keeps from one batch to the next."""
 
-    def __init__(self, order: Order) -> None:
-        self._order, self._results, self.shelf = order, Results(order.dest), Shelf()
+    def __init__(self, order: ExportRequest) -> None:
+        self._order, self._results, self.shelf = order, Results(order.dest), OpenFileCache()
         self._corrected = Corrected(self._results)
         if self._results.revision != order.revision:
             raise results_changed()
 
-    def folios(self, slots: Sequence[Slot]) -> Iterator[Folio]:
+    def folios(self, slots: Sequence[Slot]) -> Iterator[ExportPage]:
         created = datetime.fromisoformat(self._results.job.plan.started).isoformat()
         for _, group in groupby(enumerate(slots), lambda pair: (pair[1].piece, pair[1].row - pair[0])):
             run = [slot for _, slot in group]
-            stored = self._results.pieces[run[0].piece].rows(run[0].row, run[-1].row + 1)
+            stored = self._results.fragments[run[0].piece].rows(run[0].row, run[-1].row + 1)
             pages = (page for rows in stored for page in tables.pages_of(rows, self._results.store.read))
             for slot, page in zip(run, pages, strict=True):
                 if (page.document, page.number) != (slot.document, slot.page):
@@ -117,9 +118,9 @@ class _Desk:
                 entry = entry_of(slot.entry)
                 file = entry.address if entry.manifest else entry.document
                 image = file if is_web(file) else posixpath.basename(file)
-                yield Folio(self._corrected.page(page), image, slot.position, entry.label, created)
+                yield ExportPage(self._corrected.page(page), image, slot.position, entry.label, created)
 
-    def pdf_objects(self, part: Part, folios: Sequence[Folio]) -> Iterator[Object]:
+    def pdf_objects(self, part: Part, folios: Sequence[ExportPage]) -> Iterator[Object]:
         from inkmill.export.pdf.pages import failed_page, searchable_page
 
         if self.shelf.originals:
@@ -141,8 +142,8 @@ def results_changed() -> InkmillError:
 
 
 @lru_cache(1)
-def _desk(order: Order) -> _Desk:
-    return _Desk(order)
+def _desk(order: ExportRequest) -> _ExportState:
+    return _ExportState(order)
 
 
 def _spool(path: Path, things: Iterable[object]) -> None:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Box, Region
-from inkmill.signatures.places import DISMISSED, EMPTY, NOT_ACCEPTED, PLACE, SIGNED
+from inkmill.signatures.policy import DISMISSED, EMPTY, NOT_ACCEPTED, PLACE, SIGNED
 from inkmill_worker.corrections.applying import checking, extent_of
 from inkmill_worker.corrections.edits import REVIEW, Edit, overlaps_with, reading_of
 from inkmill_worker.corrections.ledger import Action
-from inkmill_worker.review.characters import MOST_CROPS
+from inkmill_worker.review.books.characters import MOST_CROPS
 from inkmill_worker.search.index import Index, sheet_of
 
 _LONGEST_TEXT, _LONGEST_RUN = 2000, 200

@@ -11,10 +11,10 @@ from inkmill.errors import UsageError
 from inkmill.page import Region
 from inkmill_worker.corrections.edits import review_of
 from inkmill_worker.corrections.ledger import Action
-from inkmill_worker.job import RECEIPT
-from inkmill_worker.review.characters import SECTION
+from inkmill_worker.review.books.characters import SECTION
 from inkmill_worker.search.index import Index
 from inkmill_worker.search.phrases import readable
+from inkmill_worker.store.keys import RECEIPT
 
 LISTED = 100
 _BINS = 20

@@ -11,12 +11,12 @@ from functools import lru_cache
 import numpy as np
 import simplejpeg
 
-from inkmill.arrays import Pixels
 from inkmill.decode import Scan
 from inkmill.errors import UsageError
-from inkmill.imaging import resized
-from inkmill.orientation import turned
 from inkmill.page import Box
+from inkmill.vision.arrays import Pixels
+from inkmill.vision.imaging import resized
+from inkmill.vision.orientation import turned
 from inkmill_worker.search.index import Index
 
 AREAS = {"small": 400_000, "usual": 6_000_000, "large": 40_000_000}

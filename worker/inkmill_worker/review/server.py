@@ -18,12 +18,12 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
 from inkmill.errors import InkmillError, PageError, SetupError, UsageError
-from inkmill_worker.review import contracts, editing, pages
-from inkmill_worker.review.characters import Characters, Volume
-from inkmill_worker.review.crops import Crops
-from inkmill_worker.review.guard import guard, token_for
-from inkmill_worker.review.keeper import Keeper
+from inkmill_worker.review import editing, pages, signatures
+from inkmill_worker.review.auth import guard, token_for
+from inkmill_worker.review.books.characters import Characters, Volume
+from inkmill_worker.review.books.crops import Crops
 from inkmill_worker.review.pictures import Pictures
+from inkmill_worker.review.refresher import Refresher
 from inkmill_worker.search.finding import Query, count_pages, search
 from inkmill_worker.search.index import Index
 
@@ -55,7 +55,7 @@ def make_app(index: Index, token: str | None = None) -> Flask:
     app, pictures = Flask(__name__), Pictures(index)
     guard(app, token)
     _answer_errors(app)
-    _route_views(app, index, Keeper(index))
+    _route_views(app, index, Refresher(index))
     _route_changes(app, index, pictures)
     _route_pictures(app, index, pictures)
     _route_characters(app, index, Crops(index, pictures))
@@ -88,7 +88,7 @@ def _answer_errors(app: Flask) -> None:
         return {"error": error.description}, error.code or 500
 
 
-def _route_views(app: Flask, index: Index, keeper: Keeper) -> None:
+def _route_views(app: Flask, index: Index, keeper: Refresher) -> None:
     overview = lru_cache(1)(lambda _generation, _state: pages.overview(index))
 
     app.add_url_rule("/", "home", lambda: app.send_static_file("index.html"))
@@ -97,9 +97,9 @@ def _route_views(app: Flask, index: Index, keeper: Keeper) -> None:
     app.add_url_rule("/api/pages", "pages", lambda: pages.listing(index, request.args, _number("start")))
     app.add_url_rule("/api/page", "page", lambda: pages.page_view(index, *_page()))
     app.add_url_rule("/api/history", "history", lambda: pages.history(index, _number("before", 2**62)))
-    app.add_url_rule("/api/contracts", "contracts", lambda: contracts.queue(index, request.args.get("verdict", "")))
-    app.add_url_rule("/api/audit", "audit", lambda: contracts.audit(index))
-    app.add_url_rule("/api/contract", "contract", lambda: contracts.contract(index, request.args["document"]))
+    app.add_url_rule("/api/contracts", "contracts", lambda: signatures.queue(index, request.args.get("verdict", "")))
+    app.add_url_rule("/api/audit", "audit", lambda: signatures.audit(index))
+    app.add_url_rule("/api/contract", "contract", lambda: signatures.contract(index, request.args["document"]))
 
     @app.get("/api/search")
     def find() -> Json:
@@ -128,7 +128,7 @@ def _route_changes(app: Flask, index: Index, pictures: Pictures) -> None:
 
     @app.post("/api/enrol")
     def enrol() -> Json:
-        from inkmill_worker.review.enrolling import enrol_page
+        from inkmill_worker.review.forms import enrol_page
 
         page = _sent("document", str), _sent("page", int)
         return enrol_page(index, pictures, *page, _sent("name", str), _sent("boxes", list))

@@ -12,11 +12,11 @@ from itertools import groupby
 from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
-from inkmill_worker import tables
 from inkmill_worker.corrections.applying import corrected_document, corrected_page
-from inkmill_worker.corrections.edits import Sheet, review_of
+from inkmill_worker.corrections.edits import SourcePageKey, review_of
 from inkmill_worker.corrections.ledger import Ledger
-from inkmill_worker.pieces import Piece
+from inkmill_worker.job import tables
+from inkmill_worker.job.fragments import Fragment
 from inkmill_worker.results import Document, Results
 from inkmill_worker.search.cache import Database, cache_folder
 from inkmill_worker.search.phrases import streams_of
@@ -94,7 +94,7 @@ class Index:
             self.results, self._seen = now, None
             vars(self).pop("pipeline", None)
         plan = now.job.plan
-        parts = {part: list(group) for part, group in groupby(now.pieces, lambda piece: piece.part)}
+        parts = {part: list(group) for part, group in groupby(now.fragments, lambda piece: piece.part)}
         sizes = {part: sum(piece.length for piece in pieces) for part, pieces in parts.items()}
         wanted = {part: f"{plan.id} {plan.started} {size}" for part, size in sizes.items()}
         known = dict(self.db("SELECT * FROM parts WHERE part >= 0").fetchall())
@@ -160,7 +160,7 @@ class Index:
         """With its corrections."""
         return corrected_page(self.ledger, self.results.page(row["document"], row["number"]), sheet_of(row))
 
-    def pages(self, document: str) -> list[tuple[Page, Sheet]]:
+    def pages(self, document: str) -> list[tuple[Page, SourcePageKey]]:
         sheets = [(page, sheet_of(self.row(document, page.number))) for page in self.results.pages(document)]
         return [(corrected_page(self.ledger, page, sheet), sheet) for page, sheet in sheets]
 
@@ -183,7 +183,7 @@ class Index:
         self.db("DELETE FROM parts WHERE part IN (?, ?)", [part, _DOCUMENTS])
         self._seen = None
 
-    def _add(self, db: sqlite3.Connection, part: int, pieces: Sequence[Piece]) -> Iterator[int]:
+    def _add(self, db: sqlite3.Connection, part: int, pieces: Sequence[Fragment]) -> Iterator[int]:
         """Yields the number of pages in each step."""
         first, columns = part * _PART, ("id", *Place._fields, *_FACTS)
         for rows in (rows for piece in pieces for rows in piece.rows(0, piece.length)):
@@ -284,5 +284,5 @@ class Index:
         )
 
 
-def sheet_of(row: sqlite3.Row) -> Sheet:
-    return Sheet(row["file"], row["source_page"], row["size"], row["version"])
+def sheet_of(row: sqlite3.Row) -> SourcePageKey:
+    return SourcePageKey(row["file"], row["source_page"], row["size"], row["version"])

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from inkmill.arrays import Array
-from inkmill_worker import tables
-from inkmill_worker.corrections.edits import REVIEW, Sheet
-from inkmill_worker.inventory import entry_of
+from inkmill.vision.arrays import Array
+from inkmill_worker.corrections.edits import REVIEW, SourcePageKey
+from inkmill_worker.job import tables
 from inkmill_worker.search.phrases import BODY, MARGIN, MARKS, NOTE, UNIT_KINDS
+from inkmill_worker.sources.entries import entry_of
 
 DOUBTFUL = 0.8
 """A reading less confident than this is shown as doubtful."""
@@ -57,7 +57,7 @@ def places_of(rows: pa.Table, folders_are_volumes: bool) -> Iterator[Place]:
         entry = entry_of(stored)
         loose = folders_are_volumes and (pages or 1) == 1 and document == entry.document and not entry.manifest
         volume = f"{posixpath.dirname(document) or posixpath.basename(entry.folder)}/" if loose else document
-        yield Place(document, number, volume, *Sheet.of(entry, page), error)
+        yield Place(document, number, volume, *SourcePageKey.of(entry, page), error)
 
 
 def contents_of(rows: pa.Table) -> Iterator[Content]:

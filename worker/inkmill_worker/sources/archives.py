@@ -10,9 +10,9 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import IO, cast
 
 from inkmill.errors import PageError
-from inkmill.folders import natural_key
+from inkmill.files.walk import natural_key
+from inkmill_worker.sources.addresses import open_file
 from inkmill_worker.sources.entries import Entry, contained
-from inkmill_worker.sources.places import open_file
 
 MAX_MEMBER_BYTES = 8 << 30
 MAX_EXPANSION = 100

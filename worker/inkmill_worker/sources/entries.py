@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import NamedTuple
 
 from inkmill.decode import SUFFIXES
-from inkmill.folders import suffix_of
+from inkmill.files.walk import suffix_of
 
 _SINGLE_IMAGES = {"JPEG", "PNG", "JPEG 2000", "WebP", "BMP", "GIF"}
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
@@ -66,3 +67,7 @@ def contained(name: str) -> str:
     """A name from an archive or a list, as a path that cannot lead out of a folder."""
     parts = re.split(r"[/\\]", re.sub(r"^[A-Za-z][A-Za-z0-9]*:(?=[/\\])", "", name))
     return printable("/".join(part for part in parts if part not in ("", ".", ".."))) or "_"
+
+
+def entry_of(text: str) -> Entry:
+    return Entry(*json.loads(text))

@@ -10,8 +10,8 @@ from urllib.parse import unquote, urljoin
 
 from inkmill.decode import MAX_PAGES
 from inkmill.errors import PageError
+from inkmill_worker.sources.addresses import beside, is_local, is_web, local_path, name_of
 from inkmill_worker.sources.entries import printable
-from inkmill_worker.sources.places import beside, is_local, is_web, local_path, name_of
 from inkmill_worker.store import S3
 
 MAX_BYTES = 100 << 20

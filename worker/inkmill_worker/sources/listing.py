@@ -14,11 +14,11 @@ from typing import IO, Literal, TypeVar
 
 from inkmill.decode.formats import HEAD, SUFFIXES, format_of
 from inkmill.errors import PageError, SetupError, UsageError
-from inkmill.folders import is_litter, suffix_of
-from inkmill_worker.job import PLANS
-from inkmill_worker.sources import archives, iiif, lists, places
+from inkmill.files.walk import is_litter, suffix_of
+from inkmill_worker.sources import addresses, archives, iiif, lists
 from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
 from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
+from inkmill_worker.store.keys import PLANS
 
 Kind = Literal["scan", "archive", "json", "litter", "other"]
 T = TypeVar("T")
@@ -32,16 +32,16 @@ _MOST_NESTED_COLLECTIONS = 3
 _THREADS = 16
 
 
-def list_sources(addresses: Sequence[str | Path], exclude: Collection[str | Path] = ()) -> Iterator[Item]:
+def list_sources(given: Sequence[str | Path], exclude: Collection[str | Path] = ()) -> Iterator[Item]:
     """Every file of every source, as an `Entry` to read or as `Skipped`. Folders in `exclude` are not entered."""
-    lister = _Lister([places.normalised(folder) for folder in exclude])
-    sources = list(dict.fromkeys(map(places.normalised, addresses)))
-    files = [places.file_at(source, contained(posixpath.basename(places.name_of(source)))) for source in sources]
+    lister = _Lister([addresses.normalised(folder) for folder in exclude])
+    sources = list(dict.fromkeys(map(addresses.normalised, given)))
+    files = [addresses.file_at(source, contained(posixpath.basename(addresses.name_of(source)))) for source in sources]
     listings = [lister.source(source, file) for source, file in zip(sources, files, strict=True)]
     if len(listings) == 1:
         return uniquely_named(listings[0])
     folders = [
-        posixpath.dirname(places.name_of(source)) if file else places.name_of(source)
+        posixpath.dirname(addresses.name_of(source)) if file else addresses.name_of(source)
         for source, file in zip(sources, files, strict=True)
     ]
     return uniquely_named(merged(listings, folders))
@@ -68,17 +68,17 @@ class _Lister:
         # The same manifest twice running would pass for one with twice the canvases.
         wanted = (lists.listed(cell, file.address) for cell, _ in groupby(lists.references(data, file.address)))
         for entry, found in _looked_up(
-            wanted, lambda row: row if row.error else places.file_at(row.address, row.document)
+            wanted, lambda row: row if row.error else addresses.file_at(row.address, row.document)
         ):
             if found:
                 yield from self._named_file(found)
             elif not (yield from self._folder(entry.address, entry.document + "/")):
-                yield entry._replace(error=str(places.missing()))
+                yield entry._replace(error=str(addresses.missing()))
 
     def _named_file(self, file: Entry, must_answer: bool = False) -> Iterator[Item]:
         """A file that the user asked for is never skipped: if it is no scan, it fails."""
         try:
-            if not places.is_web(file.address):
+            if not addresses.is_web(file.address):
                 kind = _kind(file, named=True)
             elif suffix_of(file.document) in SUFFIXES:
                 kind = "scan"
@@ -95,8 +95,8 @@ class _Lister:
             else:
                 yield from _archive(file) if kind == "archive" else [file]
         except PageError as error:
-            if must_answer and places.is_web(file.address):
-                raise SetupError(f"Cannot read {places.name_of(file.address)}. {error}") from error
+            if must_answer and addresses.is_web(file.address):
+                raise SetupError(f"Cannot read {addresses.name_of(file.address)}. {error}") from error
             yield file._replace(error=str(error))
 
     def _folder(self, address: str, prefix: str) -> Generator[Item, None, bool]:
@@ -116,7 +116,9 @@ class _Lister:
                     results.add(file.document.partition(f"/{PLANS}/")[0] + "/")
                 yield file
 
-        files = _reordered(in_natural_order(noted(places.files_below(address, self.exclude))), order_files, _contents)
+        files = _reordered(
+            in_natural_order(noted(addresses.files_below(address, self.exclude))), order_files, _contents
+        )
         for file, kind in _looked_up(files, _kind):
             if results and file.document.startswith(tuple(results)):
                 yield Skipped(file.document, "results of another job")
@@ -169,9 +171,9 @@ def _target(reference: str | None, manifest: str, document: str) -> Entry:
     try:
         if reference is None:
             raise PageError("The canvas has no image.")
-        if found := places.file_at(iiif.resolve(reference, manifest), document):
+        if found := addresses.file_at(iiif.resolve(reference, manifest), document):
             return found
-        raise places.missing()
+        raise addresses.missing()
     except PageError as error:
         return Entry(document, manifest, error=str(error))
 
@@ -246,10 +248,10 @@ def _opened(file: Entry) -> Iterator[IO[bytes]]:
     if file.error:
         raise PageError(file.error)
     try:
-        with places.open_file(file.address, file.size, file.manifest) as opened:
+        with addresses.open_file(file.address, file.size, file.manifest) as opened:
             yield opened
     except FileNotFoundError as error:
-        raise places.missing() from error
+        raise addresses.missing() from error
 
 
 def _looked_up(files: Iterable[Entry], look: Callable[[Entry], T]) -> Iterator[tuple[Entry, T]]:
@@ -257,7 +259,7 @@ def _looked_up(files: Iterable[Entry], look: Callable[[Entry], T]) -> Iterator[t
     files = iter(files)
     with ThreadPoolExecutor(_THREADS) as pool:
         while batch := list(islice(files, 1024)):
-            if places.is_local(batch[0].address):
+            if addresses.is_local(batch[0].address):
                 yield from zip(batch, map(look, batch), strict=True)
                 continue
             shares = [batch[start : start + 16] for start in range(0, len(batch), 16)]

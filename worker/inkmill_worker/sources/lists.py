@@ -11,10 +11,9 @@ from itertools import chain, dropwhile, islice, takewhile
 
 from inkmill.decode import SUFFIXES
 from inkmill.errors import UsageError
-from inkmill.folders import suffix_of
-from inkmill.sheets import Row, read_rows
-from inkmill_worker.sources.entries import Entry, contained
-from inkmill_worker.sources.places import (
+from inkmill.files.csv import Row, read_rows
+from inkmill.files.walk import suffix_of
+from inkmill_worker.sources.addresses import (
     beside,
     file_at,
     files_below,
@@ -24,6 +23,7 @@ from inkmill_worker.sources.places import (
     name_of,
     normalised,
 )
+from inkmill_worker.sources.entries import Entry, contained
 from inkmill_worker.store import S3
 
 HEADINGS = ("path", "file_path", "filepath", "file", "file_name", "filename", "files", "url", "image", "source", "scan")

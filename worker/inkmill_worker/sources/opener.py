@@ -14,9 +14,9 @@ from typing import IO, Self
 from inkmill.decode import Document, format_of, open_document
 from inkmill.decode.formats import HEAD
 from inkmill.errors import PageError
-from inkmill_worker.sources import archives, places
+from inkmill_worker.sources import addresses, archives
 from inkmill_worker.sources.entries import Entry
-from inkmill_worker.store import disk_faults
+from inkmill_worker.system.faults import disk_faults
 
 SMALL = 1 << 20
 """Up to this size, fetching a whole file costs no more than fetching its header and its trailer."""
@@ -41,7 +41,7 @@ class Opener:
 
     def prefetch(self, entry: Entry, whole: bool = True) -> None:
         """Do the waiting for a remote file now, in any thread: for all of it, or for enough to count its pages."""
-        if entry.error or places.is_local(entry.address):
+        if entry.error or addresses.is_local(entry.address):
             return
         with self._lock:
             if entry in self._fetched or self._budget < entry.size:
@@ -74,8 +74,8 @@ def _fetch(entry: Entry, whole: bool) -> IO[bytes]:
     try:
         if entry.member:
             return _unpacked(entry)
-        file = places.open_file(entry.address, entry.size, entry.manifest)
-        if places.is_local(entry.address) or places.is_web(entry.address):
+        file = addresses.open_file(entry.address, entry.size, entry.manifest)
+        if addresses.is_local(entry.address) or addresses.is_web(entry.address):
             return file
         if _held(entry, whole) == entry.size:
             with file:
@@ -84,7 +84,7 @@ def _fetch(entry: Entry, whole: bool) -> IO[bytes]:
             file.seek(place)
             file.read(HEAD)
     except FileNotFoundError as error:
-        raise places.missing() from error
+        raise addresses.missing() from error
     return file
 
 

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import count
 
-from inkmill.folders import natural_key
+from inkmill.files.walk import natural_key
 from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
-from inkmill_worker.store import StoreError
+from inkmill_worker.system.faults import StoreError
 
 _TWICE = "listed twice"
 

@@ -16,9 +16,9 @@ import requests
 from requests.adapters import HTTPAdapter, Retry
 
 from inkmill.errors import PageError
-from inkmill_worker import watchdog
-from inkmill_worker.sources.places import is_web
-from inkmill_worker.store import StoreError, disk_faults
+from inkmill_worker.sources.addresses import is_web
+from inkmill_worker.system import watchdog
+from inkmill_worker.system.faults import StoreError, disk_faults
 
 MAX_BYTES = 2 << 30
 _IN_MEMORY = 32 << 20

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from inkmill.decode import Scan
 from inkmill.errors import PageError
-from inkmill.export.layout import Line, lines_of
 from inkmill.export.pdf.objects import PAGE_TREE, Object, Ref, Syntax, deflated, numbers
 from inkmill.export.pdf.pictures import ORIENTATIONS, TURNS, picture_of, then
 from inkmill.export.pdf.text_layer import TextLayer
+from inkmill.export.text_blocks import Line, lines_of
 from inkmill.page import Page
 from inkmill.words import text_of
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import simplejpeg
 
-from inkmill.arrays import Pixels
 from inkmill.decode import Scan
 from inkmill.decode.raster import RasterScan
 from inkmill.decode.tiff import TiffScan
 from inkmill.export.pdf.objects import Object, Ref, Syntax, deflated
+from inkmill.vision.arrays import Pixels
 
 Matrix = tuple[float, float, float, float, float, float]
 

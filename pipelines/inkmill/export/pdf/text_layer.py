@@ -7,10 +7,10 @@ from collections.abc import Hashable, Iterable, Iterator
 from statistics import median_low
 from typing import NamedTuple
 
-from inkmill.export.layout import Line, Run
 from inkmill.export.markup import legal
 from inkmill.export.pdf.font import DESCENT, EM, MOST_CODES, Font
 from inkmill.export.pdf.objects import numbers
+from inkmill.export.text_blocks import Line, Run
 from inkmill.page import Box
 
 _MOST_DRIFT = 1.5

@@ -1,0 +1,83 @@
+"""What each crop looks like, before any context."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from inkmill.books.crops import CROP_SIZE, LEAST_GROUND, ground_shares, standardise
+from inkmill.nets.ranking import top
+from inkmill.nets.runtime import Network
+from inkmill.vision.arrays import Array, Pixels
+
+CANDIDATES = 11
+NO_CHARACTER = 0
+"""The class of a crop that holds no whole character."""
+_KEPT = CANDIDATES + 1
+_DOUBTFUL = 0.75
+_SECOND_ZOOMS = (1.1, 0.9)
+
+
+@dataclass(frozen=True)
+class Readings:
+    classes: Array
+    """n x CANDIDATES indices into the alphabet, likeliest first."""
+    chances: Array
+    no_character: Array
+
+    def take(self, chosen: Array) -> "Readings":
+        return Readings(self.classes[chosen], self.chances[chosen], self.no_character[chosen])
+
+
+class GlyphReader:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.alphabet: str = network.settings["alphabet"]
+
+    def read(self, crops: Pixels) -> Readings:
+        return _ranked(*self._likeliest(crops))
+
+    def read_carefully(self, crops: Pixels) -> Readings:
+        """Read all crops, and the doubtful ones again, larger and smaller."""
+        classes, chances = self._likeliest(crops)
+        # Headwords are often cut white on black.
+        labels = np.flatnonzero(chances.max(1) < _DOUBTFUL)
+        labels = labels[ground_shares(crops[labels]) < LEAST_GROUND]
+        if len(labels):
+            other_classes, other_chances = self._likeliest(255 - crops[labels])
+            better = other_chances.max(1) > chances[labels].max(1)
+            labels, crops = labels[better], crops.copy()
+            classes[labels], chances[labels] = other_classes[better], other_chances[better]
+            crops[labels] = 255 - crops[labels]
+        empty = (chances * (classes == NO_CHARACTER)).sum(1) > 0.5
+        doubtful = np.flatnonzero((chances.max(1) < _DOUBTFUL) & ~empty)
+        if len(doubtful):
+            looks = np.stack([_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS])
+            all_classes, all_chances = (
+                np.hstack([first[doubtful], more.reshape(len(doubtful), -1)])
+                for first, more in zip((classes, chances), self._likeliest(looks), strict=True)
+            )
+            same = all_classes[:, :, None] == all_classes[:, None]
+            first_mention = same.argmax(2) == np.arange(same.shape[1])
+            mean = (same * all_chances[:, None]).sum(2) / (1 + len(_SECOND_ZOOMS))
+            best = top(np.where(first_mention, mean, -1), _KEPT)
+            classes[doubtful], chances[doubtful] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
+        return _ranked(classes, chances)
+
+    def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
+        """The likeliest classes of each crop and their probabilities, in no order."""
+        if not len(crops):
+            return np.zeros((0, _KEPT), int), np.zeros((0, _KEPT), np.float32)
+        return self.network.likeliest(standardise(crops), _KEPT)
+
+
+def _ranked(classes: Array, chances: Array) -> Readings:
+    empty = classes == NO_CHARACTER
+    ranks = np.argsort(np.where(empty, 1, -chances))[:, :CANDIDATES]
+    ranked_classes, ranked_chances = (np.take_along_axis(each, ranks, 1) for each in (classes, chances))
+    return Readings(ranked_classes, ranked_chances.astype(float), (chances * empty).sum(1))
+
+
+def _zoomed(crop: Pixels, zoom: float) -> Pixels:
+    transform = cv2.getRotationMatrix2D(((CROP_SIZE - 1) / 2,) * 2, 0, zoom)
+    return cv2.warpAffine(crop, transform, crop.shape, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,1 @@
+"""Users' folders, lists and tables."""

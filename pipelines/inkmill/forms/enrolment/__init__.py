@@ -1,0 +1,1 @@
+"""Learning a form from samples, and storing it."""

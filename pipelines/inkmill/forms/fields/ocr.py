@@ -1,0 +1,149 @@
+"""Reading a field's lines with Tesseract, and picking its value out of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from inkmill import tesseract
+from inkmill.forms.fields.lines import Line
+from inkmill.forms.values import Conventions, FieldType, parse, spans, with_digits_restored
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.words import Word, box_of
+
+_HANGUL = re.compile("[가-힣]")
+_KOREAN_SPACE = 0.3
+"""The least gap between words, in line heights."""
+_MARGIN = 8
+_GOOD_ENOUGH = 0.85
+
+
+class Reading(NamedTuple):
+    text: str
+    confidence: float
+    left: float = 0.0
+    right: float = 0.0
+    """The ends of the text, in the frame."""
+
+
+def read_words(line: Line, language: str, picture: Pixels | None = None) -> list[Word]:
+    """The words of the line, or of another `picture` of it, with boxes in the columns of the line's own."""
+    picture = _stretched(line.picture if picture is None else picture)
+    found = tesseract.read([np.pad(picture, _MARGIN, constant_values=255)], language)[0]
+    zoom, last = line.picture.shape[1] / picture.shape[1], len(line.columns) - 1
+
+    def column(x: int) -> int:
+        return int(np.clip((x - _MARGIN) * zoom, 0, last))
+
+    words = [word for row in found for word in row if word.text != "|"]
+    words = [word._replace(box=(column(word.box[0]), 0, column(word.box[2]), 0)) for word in words]
+    return _spaced_as_printed(words, line.picture) if any(_HANGUL.search(word.text) for word in words) else words
+
+
+def _spaced_as_printed(words: Sequence[Word], picture: Pixels) -> list[Word]:
+    """Tesseract parts Korean into syllables. Join them again, except at the boundary nearest to each real space."""
+    inked = np.flatnonzero(_stretched(picture).min(0) < 140)
+    wide = np.diff(inked) > _KOREAN_SPACE * len(picture)
+    boundaries = np.array([(before.box[2] + after.box[0]) / 2 for before, after in pairwise(words)])
+    spaces = {np.abs(boundaries - gap).argmin() for gap in ((inked[:-1] + inked[1:]) / 2)[wide] if len(boundaries)}
+    joined = [words[0]]
+    for index, word in enumerate(words[1:]):
+        if index in spaces:
+            joined.append(word)
+        else:
+            before = joined.pop()
+            joined.append(
+                Word(before.text + word.text, box_of([before, word]), min(before.confidence, word.confidence))
+            )
+    return joined
+
+
+def read_field(lines: Sequence[Line], expected: Array, kind: FieldType, language: str) -> Reading:
+    """The text of all the lines, or for a typed field the value nearest to the box `expected`."""
+    readings = [_read_line(line, expected, kind, language) for line in lines]
+    readings = [reading for reading in readings if reading.text]
+    if not readings:
+        return Reading("", 0.0)
+    if kind != "text":
+        return max(readings, key=lambda reading: _merit(reading, kind))
+    texts, confidences, lefts, rights = zip(*readings, strict=True)
+    return Reading("\n".join(texts), min(confidences), min(lefts), max(rights))
+
+
+def _read_line(line: Line, expected: Array, kind: FieldType, language: str) -> Reading:
+    """Read the line one way after another until it reads well. Readings that agree add up."""
+    readings: list[Reading] = []
+    for picture in _attempts(line.picture):
+        readings.append(_value(read_words(line, language, picture), line, expected, kind))
+        if _merit(readings[-1], kind) > 1 + _GOOD_ENOUGH:
+            break
+        if _merit(readings[-1], kind) > 1.4 and sum(_gist(each) == _gist(readings[-1]) for each in readings) > 1:
+            break
+
+    def support(reading: Reading) -> float:
+        agreeing = sum(other.confidence for other in readings if _gist(other) == _gist(reading))
+        return _merit(reading, kind) + 0.5 * (agreeing - reading.confidence)
+
+    return max(readings, key=support)
+
+
+def _attempts(picture: Pixels) -> Iterator[Pixels]:
+    """Sharper for a soft scan, bolder for dotted print, larger for a narrow typeface, evener for a faded receipt."""
+    blurred = cv2.GaussianBlur(picture, (0, 0), 2)
+    yield cv2.addWeighted(picture, 2, blurred, -1, 0)
+    yield cv2.GaussianBlur(cv2.erode(picture, np.ones((2, 2), np.uint8)), (0, 0), 0.8)
+    yield cv2.resize(cv2.addWeighted(picture, 3, blurred, -2, 0), None, fx=1.45, fy=1.3, interpolation=cv2.INTER_CUBIC)
+    ink = 255 - picture.astype(np.float32)
+    darkest = cv2.blur(cv2.dilate(ink.max(0, keepdims=True), np.ones((1, 17), np.uint8)), (13, 1))
+    yield (255 - 255 * ink / darkest.clip(0.25 * darkest.max() + 1)).clip(0).astype(np.uint8)
+
+
+def _stretched(picture: Pixels) -> Pixels:
+    darkest = min(float(np.quantile(picture[::2, ::2], 0.03)), 200)
+    return cv2.LUT(picture, np.interp(np.arange(256), (darkest, 245), (0, 255)).astype(np.uint8))
+
+
+def _value(words: Sequence[Word], line: Line, expected: Array, kind: FieldType) -> Reading:
+    if not words:
+        return Reading("", 0.0)
+    text = " ".join(word.text for word in words)
+    text = text if kind == "text" else with_digits_restored(text)
+    # Each character, and the space after each word, gets an equal share of its word.
+    lengths = [len(word.text) + 1 for word in words]
+    columns = [np.linspace(word.box[0], word.box[2], count) for word, count in zip(words, lengths, strict=True)]
+    places = line.columns[np.concatenate(columns).astype(int)]
+    confidences = np.repeat([word.confidence for word in words], lengths)
+
+    def overlap(span: tuple[int, int]) -> float:
+        return min(places[span[1]], expected[2]) - max(places[span[0]], expected[0])
+
+    candidates = [span for span in spans(kind, text) if kind == "text" or overlap(span) > 0]
+    if not candidates:
+        # No value of the type is there, so give what is, and never a neighbour's value.
+        near = [match.span() for match in re.finditer(r"\S+", text) if overlap(match.span()) > 0]
+        candidates = [(near[0][0], near[-1][1]) if near else (0, len(text))]
+    start, stop = max(candidates, key=overlap)
+    if kind == "amount" and (cents := re.match(r" \d\d\b", text[stop:])) and overlap((stop, stop + 3)) > 0:
+        # A faded decimal mark must not drop the cents unnoticed.
+        stop += cents.end()
+    if kind == "digits":
+        # Letters that touch the digits are part of the number, and so the value is no longer plain digits.
+        start, stop = (
+            start - len(re.split(r"[^\w/-]", text[:start])[-1]),
+            stop + len(re.split(r"[^\w/-]", text[stop:])[0]),
+        )
+    share = confidences[start:stop]
+    confidence = (share.min() + share.mean()) / 2
+    return Reading(text[start:stop], float(confidence), float(places[start]), float(places[stop]))
+
+
+def _merit(reading: Reading, kind: FieldType) -> float:
+    problem = parse(kind, reading.text, Conventions()).problem
+    return reading.confidence + (problem is None or problem.startswith("ambiguous"))
+
+
+def _gist(reading: Reading) -> str:
+    return "".join(filter(str.isalnum, reading.text))

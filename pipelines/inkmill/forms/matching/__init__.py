@@ -1,0 +1,1 @@
+"""Telling which form a page is, and aligning it."""

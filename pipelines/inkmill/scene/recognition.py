@@ -1,0 +1,101 @@
+"""Reading strips: with the word reader, and with Tesseract for the scripts that it does not know."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from inkmill import tesseract
+from inkmill.nets.runtime import Network
+from inkmill.scene.ctc import Spelled, Speller
+from inkmill.scene.strips import reader_input, stretched, usual_width
+from inkmill.vision.arrays import Pixels
+
+_SURE = 0.8
+# How much wider, the share of the height that is kept, and by what share of the height that part falls to the right.
+_LEVEL_LOOKS: tuple[tuple[float, float, float], ...] = ((1.35, 1, 0), (0.8, 1, 0))
+_TILTED_LOOKS = ((1.35, 0.75, 0), (1.5, 0.62, 0.45), (1.5, 0.62, -0.45))
+_TESSERACT_BORDER = 10
+# Tesseract is less sure of a right reading than the word reader is.
+_TESSERACT_ALLOWANCE, _TESSERACT_LEAST = 1.4, 0.4
+
+
+def sureness(words: Sequence[Spelled]) -> float:
+    length = sum(len(word.text) for word in words)
+    return sum(word.confidence * len(word.text) for word in words) / length if length else 0
+
+
+def evidence(words: Sequence[Spelled]) -> float:
+    """A word that is seen badly reads as one or two letters, and rather surely."""
+    return sureness(words) * min(sum(len(word.text) for word in words), 5) ** 0.5
+
+
+def _seen(strip: Pixels, widening: float, kept: float, fall: float) -> Pixels:
+    height, width = len(strip), usual_width(strip.shape[1] * widening)
+    warp = np.array([[1, 0, 0], [fall * height / width, kept, (1 - kept - fall) * height / 2]])
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    return cv2.warpAffine(stretched(strip, width), warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+class Reader:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        favour = {word: weight for weight, words in network.settings["lexicon"] for word in words.split()}
+        self.speller = Speller(network.settings["alphabet"], favour)
+
+    def read(self, strips: Sequence[Pixels]) -> list[list[Spelled]]:
+        by_width = defaultdict(list)
+        for index, strip in enumerate(strips):
+            by_width[strip.shape[1]].append(index)
+        readings: list[list[Spelled]] = [[] for _ in strips]
+        for indices in by_width.values():
+            logits = self.network.of_any_width(reader_input([strips[index] for index in indices]))
+            for index, frames in zip(indices, logits, strict=True):
+                readings[index] = self.speller.words(frames[:, 0])
+        return readings
+
+    def read_carefully(self, strips: Sequence[Pixels], levelled: bool) -> list[list[Spelled]]:
+        """A doubtful strip is seen in other ways until it is sure, and the surest reading stands."""
+        readings = self.read(strips)
+        for look in _LEVEL_LOOKS + (() if levelled else _TILTED_LOOKS):
+            doubtful = [
+                index for index, words in enumerate(readings) if (words or not levelled) and sureness(words) < _SURE
+            ]
+            for index, words in zip(
+                doubtful, self.read([_seen(strips[index], *look) for index in doubtful]), strict=True
+            ):
+                readings[index] = max(readings[index], words, key=evidence)
+        return readings
+
+    def or_foreign(self, words: list[Spelled], strip: Pixels, aspect: float, language: str) -> list[Spelled]:
+        """Tesseract's reading instead, if it holds letters that the word reader lacks and is as sure."""
+        theirs = read_with_tesseract(strip, aspect, language)
+        foreign = any(
+            letter.isalpha() and letter not in self.speller.alphabet for word in theirs for letter in word.text
+        )
+        return (
+            theirs
+            if foreign and sureness(theirs) > max(sureness(words) / _TESSERACT_ALLOWANCE, _TESSERACT_LEAST)
+            else words
+        )
+
+
+def dark_on_light(strip: Pixels) -> Pixels:
+    """Grey, along the colours in which the strip varies most, with its border taken for the ground."""
+    colours = strip.reshape(-1, 3).astype(np.float32)
+    direction = cv2.PCACompute(colours[::3], None, maxComponents=1)[1][0]  # type: ignore[call-overload]
+    grey = cv2.normalize((colours @ direction).reshape(strip.shape[:2]), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return grey if np.median(grey[[0, 1, -2, -1]]) > grey.mean() else 255 - grey
+
+
+def read_with_tesseract(strip: Pixels, aspect: float, language: str) -> list[Spelled]:
+    width = min(max(1, round(aspect * len(strip))), tesseract.MAX_SIDE // 2)
+    grey = dark_on_light(stretched(strip, width))
+    framed = np.pad(grey, _TESSERACT_BORDER, constant_values=int(np.median(grey[[0, -1]])))
+    spelled = []
+    for word in (word for line in tesseract.read([framed], language, "line", 150)[0] for word in line):
+        inset = (word.box[2] - word.box[0]) / len(word.text) / 2
+        start, end = ((x - _TESSERACT_BORDER) / width for x in (word.box[0] + inset, word.box[2] - inset))
+        spelled.append(Spelled(word.text, word.confidence, start, end))
+    return spelled

@@ -1,0 +1,1 @@
+"""Finding the places to sign, and whose they are."""

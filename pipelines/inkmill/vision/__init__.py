@@ -1,0 +1,1 @@
+"""Arrays, boxes and image geometry that the pipelines share."""

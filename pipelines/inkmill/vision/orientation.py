@@ -1,0 +1,190 @@
+"""Which way up a page of horizontal print is, and how far it leans.
+
+Geometry settles most pages in a few milliseconds. A page is turned only after Tesseract has read some of its lines
+clearly better that way.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from inkmill import tesseract
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.imaging import components
+
+MAX_SKEW = 12.0
+_WORKING_PIXELS = 1_500_000
+_LONGEST_STEP = 5
+_FEWEST_MARKS = 8
+_PROBES = 6
+_PROBE_HEIGHT = 40
+_PROBE_LENGTH = 14
+"""In line heights."""
+_CLEARLY_READ = 0.8
+_LEAST_EVIDENCE = 12
+"""Characters read with confidence."""
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+
+class Orientation(NamedTuple):
+    rotation: int = 0
+    """Degrees by which to turn the page clockwise."""
+    skew: float = 0.0
+    """Degrees by which the text then leans clockwise."""
+
+
+class _Marks(NamedTuple):
+    """Pieces of ink that may be characters."""
+
+    ink: Pixels
+    boxes: Array
+    """x, y, width, height."""
+    size: float
+
+    def turned(self) -> _Marks:
+        x, y, width, height = self.boxes.T
+        return _Marks(turned(self.ink, 90), np.stack([len(self.ink) - y - height, x, height, width], 1), self.size)
+
+
+def estimate(grey: Pixels, language: str = "eng", rotate: bool = True) -> Orientation:
+    """The page may be any size from about 100 dpi up. With `rotate` off, only the skew is measured."""
+    step = _step(grey)
+    marks = _marks(grey)
+    if marks is None:
+        return Orientation()
+    skew = _skew(marks)
+    if not rotate or "_vert" in language:
+        return Orientation(0, skew)
+    lines, sideways = _lines(marks), marks.turned()
+    columns = _lines(sideways)
+    if columns[:, 2].sum() > lines[:, 2].sum():
+        side_skew = _skew(sideways)
+        rotation = _better_way(turned(grey, 90), columns * step, side_skew, language)
+        if rotation is not None:
+            return Orientation(90 + rotation, side_skew)
+    elif _stands_on_baselines(marks, skew):
+        return Orientation(0, skew)
+    return Orientation(_better_way(grey, lines * step, skew, language) or 0, skew)
+
+
+def turned(pixels: Pixels, rotation: int) -> Pixels:
+    """Turned clockwise by a multiple of 90 degrees."""
+    return cv2.rotate(pixels, _TURNS[rotation % 360]) if rotation % 360 else pixels
+
+
+def has_lines(grey: Pixels) -> bool:
+    """Whether the page shows what may be a line of print, running across or down."""
+    marks = _marks(grey)
+    return marks is not None and bool(len(_lines(marks)) or len(_lines(marks.turned())))
+
+
+def ink_of(grey: Pixels) -> Pixels:
+    """A small copy of the page, 1 where it is darker than the paper around."""
+    step = _step(grey)
+    height, width = (side // step for side in grey.shape)
+    small = cv2.resize(grey[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.adaptiveThreshold(small, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 25, 25)
+
+
+def _step(grey: Pixels) -> int:
+    return min(math.ceil(math.sqrt(grey.size / _WORKING_PIXELS)), _LONGEST_STEP, *grey.shape)
+
+
+def _marks(grey: Pixels) -> _Marks | None:
+    ink = ink_of(grey)
+    labels, stats = components(ink)
+    shorter, longer = stats[:, 2:4].min(1), stats[:, 2:4].max(1)
+    likely = (longer >= 5) & (shorter >= 3) & (longer < max(ink.shape) / 5)
+    likely[0] = False
+    if likely.sum() < _FEWEST_MARKS:
+        return None
+    size = float(np.percentile(shorter[likely], 75))
+    kept = (longer >= size / 2) & (shorter <= 4 * size) & (longer <= 10 * size) & (longer >= 3)
+    kept[0] = False
+    return _Marks(kept.astype(np.uint8).take(labels), stats[kept, :4], size)
+
+
+def _skew(marks: _Marks) -> float:
+    """The angle at which the marks' centres fall into the sharpest rows."""
+    x, y = (marks.boxes[:, :2] + marks.boxes[:, 2:] / 2)[:: 1 + len(marks.boxes) // 2000].T
+    # Boxes have whole pixels, which alone would favour no skew at all.
+    y = y + np.random.default_rng(0).random(len(y))
+
+    def sharpness(angle: float) -> float:
+        rows = (y - x * math.tan(math.radians(angle))) * 8 / marks.size
+        profile = np.convolve(np.bincount((rows - rows.min()).astype(np.intp)), (1, 2, 3, 4, 3, 2, 1))
+        return float(profile @ profile)
+
+    coarse = max(np.arange(-MAX_SKEW, MAX_SKEW + 0.1, 0.4), key=sharpness)
+    best = float(max(coarse + np.arange(-0.3, 0.35, 0.05), key=sharpness))
+    return round(best, 2) if sharpness(best) > 1.03 * sharpness(0) else 0.0
+
+
+def _lines(marks: _Marks) -> Array:
+    """Centre x, centre y, length and height of each run of marks side by side, longest first."""
+    joined = cv2.dilate(marks.ink, np.ones((1, round(1.2 * marks.size) | 1), np.uint8))
+    outlines, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    runs = []
+    for outline in outlines:
+        *_, width, height = cv2.boundingRect(outline)
+        if width > 6 * marks.size and width > 2 * height:
+            centre, sides, _ = cv2.minAreaRect(outline)
+            if max(sides) > 4 * min(sides) and min(sides) >= 0.7 * marks.size:
+                runs.append((*centre, max(sides), min(sides) + 1))
+    return np.array(sorted(runs, key=lambda run: -run[2] / run[3])).reshape(-1, 4)
+
+
+def _stands_on_baselines(marks: _Marks, skew: float) -> bool:
+    """In upright Latin print, neighbours of unequal height mostly share their bottom and not their top."""
+    x, y, width, height = marks.boxes.T
+    top = y - (x + width / 2) * math.tan(math.radians(skew))
+    order = np.lexsort((x, (top + height / 2) // (1.5 * marks.size)))
+    across, tops, bottoms = (np.abs(np.diff(values[order])) for values in (x, top, top + height))
+    near = (across < 3 * marks.size) & (np.maximum(tops, bottoms) < marks.size)
+    level, uneven = 0.12 * marks.size + 0.3, max(1.6, 0.25 * marks.size)
+    standing = (near & (bottoms < level) & (tops > uneven)).sum()
+    hanging = (near & (tops < level) & (bottoms > uneven)).sum()
+    return bool(standing > 2 * hanging + 15)
+
+
+def _better_way(grey: Pixels, lines: Array, skew: float, language: str) -> int | None:
+    """0 or 180, whichever Tesseract reads clearly better, or None."""
+    upright = flipped = 0.0
+    for line in lines[: 3 * _PROBES : 1 + len(lines[: 3 * _PROBES]) // (_PROBES + 1)]:
+        probe = _probe(grey, line, skew)
+        read, characters = _legibility(probe, language)
+        upright += read
+        if read < _CLEARLY_READ * characters or characters < _LEAST_EVIDENCE / 2:
+            flipped += _legibility(turned(probe, 180), language)[0]
+        if upright > 3 * flipped + _LEAST_EVIDENCE:
+            return 0
+        if flipped > 3 * upright + 2 * _LEAST_EVIDENCE:
+            return 180
+    if max(upright, flipped) < 2 * min(upright, flipped) + _LEAST_EVIDENCE:
+        return None
+    return 0 if upright > flipped else 180
+
+
+def _probe(grey: Pixels, line: Array, skew: float) -> Pixels:
+    """The middle of a line, level and at a size that Tesseract reads quickly."""
+    x, y, length, height = map(float, line)
+    width, tall = round(min(length, _PROBE_LENGTH * height)), round(1.3 * height)
+    matrix = cv2.getRotationMatrix2D((x, y), skew, 1)
+    matrix[:, 2] += np.array([width / 2 - x, tall / 2 - y])
+    strip = cv2.warpAffine(grey, matrix, (width, tall), borderMode=cv2.BORDER_REPLICATE)
+    scale = _PROBE_HEIGHT / tall
+    strip = cv2.resize(strip, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    return np.pad(strip, 6, constant_values=np.percentile(strip, 80))
+
+
+def _legibility(probe: Pixels, language: str) -> tuple[float, float]:
+    """How many letters were read with confidence, and how many at all. A wide one, such as Han, counts double."""
+    words = [word for line in tesseract.read([probe], language)[0] for word in line]
+    counts = [sum((1 + (letter > "\u2e80")) * letter.isalnum() for letter in word.text) for word in words]
+    return sum(count for count, word in zip(counts, words, strict=True) if word.confidence >= _CLEARLY_READ), sum(
+        counts
+    )

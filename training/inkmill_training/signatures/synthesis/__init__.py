@@ -1,0 +1,1 @@
+"""Synthetic signatures and contracts."""

@@ -1,0 +1,1 @@
+"""What every recipe's synthetic data is made with."""

@@ -1,0 +1,112 @@
+"""Turn a trained torch module into a weight file."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+
+from inkmill.nets.detector import Detector
+from inkmill.nets.weights import Description, quantised, write_weights
+from inkmill.nets.word_reader import Straighten
+from inkmill.vision.arrays import Array
+
+# The rarest, largest activations are clipped, which leaves more of the 8 bits for the rest.
+_CLIPPED_SHARE = 1e-5
+_PLAIN = {"relu": "relu", "relu_": "relu", "sigmoid": "sigmoid", "add": "add", "mul": "multiply"}
+
+
+def save_network(
+    path: Path,
+    network: nn.Module,
+    arguments: dict[str, Any],
+    sample: Array,
+    card: dict[str, Any],
+    settings: dict[str, Any],
+) -> None:
+    """`arguments` rebuild the network; `sample` is a typical batch, from which the 8-bit ranges are taken."""
+    network = copy.deepcopy(network).cpu().float().eval()
+    kind = type(network)
+    if isinstance(network, Detector):
+        settings = settings | {"strides": network.strides}
+    architecture = f"{kind.__module__.removeprefix('inkmill.nets.')}:{kind.__name__}"
+    description = Description(card, settings, architecture, arguments, trace(network, sample))
+    state = {name: values.numpy() for name, values in network.state_dict().items()}
+    write_weights(path, description, quantised(state))
+
+
+def trace(network: nn.Module, sample: Array) -> list[dict[str, Any]]:
+    tracer = _Tracer(fx.GraphModule(network, _LayerKeeper().trace(network)))
+    with torch.no_grad():
+        tracer.run(torch.from_numpy(sample))
+    return tracer.nodes
+
+
+class _LayerKeeper(fx.Tracer):
+    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+        return isinstance(module, Straighten) or super().is_leaf_module(module, name)
+
+
+class _Tracer(fx.Interpreter):
+    def __init__(self, module: fx.GraphModule) -> None:
+        super().__init__(module)
+        self.nodes: list[dict[str, Any]] = []
+        self.entries: dict[fx.Node, dict[str, Any]] = {}
+
+    def run_node(self, node: fx.Node) -> Any:
+        value = super().run_node(node)
+        layer = self.fetch_attr(str(node.target)) if node.op == "call_module" else None
+        operands: list[fx.Node] = []
+        fx.node.map_arg(node.args, operands.append)
+        inputs = [self.entries[operand] for operand in operands]
+        if isinstance(layer, nn.Dropout | nn.Identity):
+            entry = inputs[0]
+        elif isinstance(layer, nn.BatchNorm2d) and inputs[0]["op"] == "conv":
+            entry = inputs[0]
+            entry["norm"] = node.target
+        else:
+            operation = _describe_call(node) if layer is None else _describe_layer(layer, str(node.target))
+            entry = {"name": node.name, "inputs": [each["name"] for each in inputs], **operation}
+            self.nodes.append(entry)
+        if isinstance(value, Tensor):
+            flat = value.flatten()
+            high = flat.abs().topk(1 + int(len(flat) * _CLIPPED_SHARE)).values[-1].item()
+            entry["range"] = [max(flat.min().item(), -high), high]
+        self.entries[node] = entry
+        return value
+
+
+def _describe_layer(layer: nn.Module, name: str) -> dict[str, Any]:
+    match layer:
+        case nn.Conv2d(groups=1):
+            return {
+                "op": "conv",
+                "layer": name,
+                "stride": layer.stride,
+                "pad": layer.padding,
+                "dilation": layer.dilation,
+            }
+        case nn.Linear():
+            return {"op": "linear", "layer": name}
+        case Straighten():
+            return {"op": "straighten", "height": layer.height}
+        case nn.ReLU():
+            return {"op": "relu"}
+        case nn.MaxPool2d(kernel_size=int(size), stride=int(stride), padding=int(pad)):
+            return {"op": "max_pool", "size": [size] * 2, "stride": [stride] * 2, "pad": [pad] * 2}
+    raise NotImplementedError(f"The CPU engine cannot run {layer}.")
+
+
+def _describe_call(node: fx.Node) -> dict[str, Any]:
+    if node.op in ("placeholder", "output"):
+        return {"op": "input" if node.op == "placeholder" else "output"}
+    name = getattr(node.target, "__name__", str(node.target))
+    if name in _PLAIN and all(isinstance(operand, fx.Node) for operand in node.args):
+        return {"op": _PLAIN[name]}
+    if name in ("cat", "flatten", "softmax", "sum", "mean"):
+        axis = node.args[1] if len(node.args) > 1 else node.kwargs["dim"]
+        return {"op": name, "axis": axis, "keep": node.kwargs.get("keepdim", False)}
+    if name == "interpolate":
+        return {"op": "upsample", "factor": node.kwargs["scale_factor"]}
+    raise NotImplementedError(f"The CPU engine cannot run {name}.")

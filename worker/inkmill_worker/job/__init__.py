@@ -1,0 +1,1 @@
+"""What a job is: its identity, plan, progress and tables."""

@@ -1,0 +1,1 @@
+"""Proofreading by character."""

@@ -1,0 +1,45 @@
+"""Making a page of the job into a sample of a form."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import Any
+
+import cv2
+
+from inkmill.decode import open_document
+from inkmill.errors import UsageError
+from inkmill.forms.enrolment.enrol import enrol
+from inkmill.vision.orientation import turned
+from inkmill_worker.form_folders import editing
+from inkmill_worker.review.editing import box_from, typed
+from inkmill_worker.review.pictures import Pictures
+from inkmill_worker.search.index import Index
+
+_LONGEST_NAME = 200
+
+
+def enrol_page(
+    index: Index, pictures: Pictures, document: str, number: int, name: str, drawn: list[Any]
+) -> dict[str, Any]:
+    """Into the folder that the job was run with. Each of `drawn` has a box, a name, and a type or `logo`."""
+    if not (address := index.results.options.get("forms")):
+        raise UsageError("Only a job of the forms pipeline has forms.")
+    try:
+        boxes = [(typed(each["name"], _LONGEST_NAME), str(each["type"]), box_from(each["box"])) for each in drawn]
+    except (TypeError, KeyError) as error:
+        raise UsageError("Each box needs a name and a type.") from error
+    logos = [box for _, kind, box in boxes if kind == "logo"]
+    fields = {field: box for field, kind, box in boxes if kind != "logo"}
+    if len(logos) > 1 or len(logos) + len(fields) < len(boxes):
+        raise UsageError("A form has one logo at most, and each field a name of its own.")
+    types = {field: kind for field, kind, _ in boxes if kind not in ("logo", "")}
+    row, name = index.row(document, number), typed(name, _LONGEST_NAME)
+    with ExitStack() as stack:
+        scan = stack.enter_context(pictures.scan(row))
+        if row["rotation"]:
+            upright = cv2.imencode(".png", turned(scan.pixels(), row["rotation"]))[1].tobytes()
+            scan = stack.enter_context(open_document(upright)).scan(1)
+        with editing(address, name) as folder:
+            form = enrol(folder, name, scan, fields, next(iter(logos), None), types=types, models=index.pipeline.models)
+    return {"name": form.name, "samples": len(form.samples), "fields": form.fields, "folder": address}

@@ -1,0 +1,1 @@
+"""Seeing a whole job through, on one machine or on Celery."""

@@ -1,0 +1,171 @@
+"""What lies in Redis. All of it can be lost at any moment, at the cost of some repeated work."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import combinations
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import redis
+from redis.backoff import ConstantBackoff
+from redis.retry import Retry
+
+from inkmill.errors import SetupError, UsageError
+from inkmill.pipeline import STAGES, Stage
+from inkmill_worker.execution.crash_counts import CrashCounts
+from inkmill_worker.system.logs import keep_secret, redacted
+
+LEASE = float(os.environ.get("INKMILL_LEASE", 30))
+"""Seconds after which a silent worker's messages go to another."""
+TIMEOUTS = {"socket_timeout": 10, "socket_connect_timeout": 5}
+_POOLS = [pool for size in (1, 2, 3) for pool in combinations(STAGES, size)]
+_WORKERS = "inkmill:workers"
+_PRESENCE_SECONDS = 10
+_PROBLEM_SECONDS = 15
+_CLAIM_SECONDS = 2
+_STRIKE_SECONDS = 24 * 3600
+
+
+class BrokerError(SetupError):
+    """Redis is away, full or refusing."""
+
+
+class Message(NamedTuple):
+    stage: str
+    plan: str
+    shard: tuple[int, int]
+    lease: tuple[bytes, float] | None
+    """For one that a worker holds: its tag, and when the worker last renewed it."""
+
+
+class Snapshot(NamedTuple):
+    messages: list[Message]
+    processes: Counter[Stage]
+    """Live worker processes, by the stages that they serve."""
+    slots: int
+    problem: str | None
+
+
+def unacked_key(stages: Collection[str]) -> str:
+    """The hash of the messages held by the workers that serve exactly these stages."""
+    return "unacked:" + "+".join(stage for stage in STAGES if stage in stages)
+
+
+def pool_keys(stages: Collection[str]) -> dict[str, str]:
+    """Kombu's options. With keys of its own, a pool can be scaled on the work that it holds."""
+    key = unacked_key(stages)
+    return {"unacked_key": key, "unacked_index_key": f"{key}:index", "unacked_mutex_key": f"{key}:mutex"}
+
+
+def task_id(plan: str, shard: tuple[int, int]) -> str:
+    return f"inkmill/{plan}/{shard[0]}/{shard[1]}/{os.urandom(6).hex()}"
+
+
+class Broker(CrashCounts):
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            keep_secret(parts.password or "", unquote(parts.password or ""))
+            if parts.scheme not in ("redis", "rediss") or "@" in parts.path + parts.query + parts.fragment:
+                raise ValueError
+            self.name = f"{parts.hostname}:{parts.port or 6379}"
+            self._redis: Any = redis.Redis.from_url(url, retry=Retry(ConstantBackoff(0.1), 1), **TIMEOUTS)
+        except ValueError:
+            raise UsageError(
+                "The broker's address has the form redis://[:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS. "
+                "Percent-encode a password that holds / ? or #."
+            ) from None
+
+    def require(self, seconds: float) -> None:
+        """Wait that long for Redis to answer. A refused password ends the wait, with a `SetupError` of its own."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                self._do(("PING",))
+                return
+            except BrokerError as error:
+                if isinstance(error.__cause__, redis.AuthenticationError):
+                    raise SetupError(f"Redis at {self.name} refused the password.") from None
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(0.5)
+
+    def snapshot(self, plan: str) -> Snapshot:
+        """Every message of every job, at one instant."""
+        pools = [pool_keys(pool) for pool in _POOLS]
+        (now, _), workers, problem, *found = self._do(
+            ("TIME",),
+            ("ZRANGE", _WORKERS, 0, -1, "WITHSCORES"),
+            ("GET", f"inkmill:problem:{plan}"),
+            *(("LRANGE", stage, 0, -1) for stage in STAGES),
+            *(("HGETALL", keys["unacked_key"]) for keys in pools),
+            *(("ZRANGE", keys["unacked_index_key"], 0, -1, "WITHSCORES") for keys in pools),
+        )
+        queues, held, indexes = found[:3], found[3 : 3 + len(pools)], found[3 + len(pools) :]
+        messages = [_message(json.loads(text), None) for queue in queues for text in queue]
+        for texts, index in zip(held, indexes, strict=True):
+            renewed = _scores(index)
+            messages += [_message(json.loads(text)[0], (tag, renewed.get(tag, 0))) for tag, text in texts.items()]
+        live = [json.loads(worker) for worker, until in _scores(workers).items() if until > now]
+        processes = Counter({stage: sum(count for _, stages, count in live if stage in stages) for stage in STAGES})
+        slots = sum(count for *_, count in live)
+        return Snapshot(list(filter(None, messages)), processes, slots, problem and problem.decode())
+
+    def claim(self, plan: str, shard: tuple[int, int]) -> bool:
+        """Whether this driver is the one to publish the shard now. Afterwards the others see its message."""
+        return bool(self._do(("SET", f"inkmill:claim:{plan}:{shard[0]}:{shard[1]}", 1, "NX", "EX", _CLAIM_SECONDS))[0])
+
+    def report(self, plan: str, problem: str) -> None:
+        """Tell the job's driver why a worker cannot do its work."""
+        with suppress(BrokerError):
+            self._do(
+                ("SET", f"inkmill:problem:{plan}", redacted(problem).encode(errors="replace"), "EX", _PROBLEM_SECONDS)
+            )
+
+    def announce(self, name: str, stages: Collection[str], processes: int, held: Iterable[str]) -> None:
+        """Say that a worker is alive, and renew the lease on the messages that it holds."""
+        ((now, _),) = self._do(("TIME",))
+        self._do(
+            *(("ZADD", pool_keys(stages)["unacked_index_key"], "XX", time.time(), tag) for tag in held),
+            ("ZREMRANGEBYSCORE", _WORKERS, 0, now),
+            ("ZADD", _WORKERS, now + _PRESENCE_SECONDS, json.dumps([name, list(stages), processes])),
+        )
+
+    def _add(self, work: str, change: int) -> int:
+        key = f"inkmill:strikes:{work}"
+        count = int(self._do(("INCRBY", key, change), ("EXPIRE", key, _STRIKE_SECONDS))[0])
+        if count <= 0:
+            self._forget(work)
+        return count
+
+    def _forget(self, work: str) -> None:
+        with suppress(BrokerError):
+            self._do(("DEL", f"inkmill:strikes:{work}"))
+
+    def _do(self, *commands: tuple[Any, ...]) -> list[Any]:
+        transaction = self._redis.pipeline()
+        for command in commands:
+            transaction.execute_command(*command)
+        try:
+            return list(transaction.execute())
+        except redis.RedisError as error:
+            raise BrokerError(redacted(f"Cannot use Redis at {self.name}: {error}")) from error
+
+
+def _scores(answer: list[Any]) -> dict[bytes, float]:
+    """Redis sends pairs or a flat list, depending on the protocol's version."""
+    pairs = answer if answer and not isinstance(answer[0], bytes) else zip(answer[::2], answer[1::2], strict=True)
+    return {member: float(score) for member, score in pairs}
+
+
+def _message(envelope: dict[str, Any], lease: tuple[bytes, float] | None) -> Message | None:
+    match str(envelope.get("headers", {}).get("id")).split("/"):
+        case ["inkmill", plan, part, index, _]:
+            return Message(envelope["headers"]["task"].rpartition(".")[2], plan, (int(part), int(index)), lease)
+    return None

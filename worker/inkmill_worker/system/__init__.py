@@ -1,0 +1,1 @@
+"""Processes, limits and logs of the machine that we run on."""
