@@ -11,7 +11,7 @@ from lxml import etree
 
 from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page, Region
-from inkmill_worker.corrections.edits import Edit, Sheet
+from inkmill_worker.corrections.edits import Edit, SourcePageKey
 from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.exporting.run import export
 from inkmill_worker.job.model import Request
@@ -89,7 +89,7 @@ def test_failed_and_blank_pages_keep_their_places(make_job, tmp_path):
 def test_every_format_has_the_corrections(make_job):
     page = book_page("a/1.jpg", 1, ["天地元黃"], None)
     results, glyph = Results(job := make_job([page])), page.regions[3]
-    edit = Edit(Sheet.of(*results.source("a/1.jpg", 1)), "set", 0, "glyph", glyph.box, "元", "玄")
+    edit = Edit(SourcePageKey.of(*results.source("a/1.jpg", 1)), "set", 0, "glyph", glyph.box, "元", "玄")
     Ledger(results.store).append(lambda: Action("Corrected", edits=[edit]))
     for format, name in [("text", "a.txt"), ("alto", "a/1.xml"), ("page", "a/1.xml"), ("csv", "lines.csv")]:
         assert "天地玄黃" in (exported(job, format) / name).read_text()
