@@ -1,86 +1,108 @@
 """The train, evaluate and models commands. Torch loads only when a network is trained."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from inkmill.errors import UsageError
+from inkmill.nets.models import SUFFIX, Models
 from inkmill_training.recipes import MODELS, Run, train_model
 
 train_app = typer.Typer(help="Train a model, or teach one your own collection.", no_args_is_help=True)
 
-_DATA_HELP = "Folder of training material; see docs/training.md."
+_DATA_HELP = "Folder of training data; see docs/training.md."
 _TRUTH_HELP = "A reviewed job's DEST, or a folder of PAGE, ALTO or text files named like their images."
+_IMAGES_HELP = "Folder of the images, if they are not beside the truth files."
 _COLLECTION_MINUTES = 6
 Data = Annotated[Path, typer.Option(help=_DATA_HELP)]
 Out = Annotated[Path, typer.Option(help="Folder for the weight file, to pass to --models.")]
 Work = Annotated[Path, typer.Option(help="Folder for checkpoints and caches. A rerun resumes from it.")]
-Minutes = Annotated[float | None, typer.Option(min=0.01, help="Time budget.")]
-Steps = Annotated[int | None, typer.Option(min=1, help="Step budget. Default: that of the bundled model.")]
-Seed = Annotated[int, typer.Option(min=0)]
-Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 Licensed = Annotated[bool, typer.Option("--licensed-only", help="Use only the clearly licensed sources.")]
-Shading = Annotated[str | None, typer.Option(help="none, random, adversarial or unlimited. Default: the recipe's.")]
 ModelFolder = Annotated[Path | None, typer.Option("--models", help="Weight files that override the bundled ones.")]
-Images = Annotated[Path | None, typer.Option(help="Folder of the images, if they are not beside the truth files.")]
 
 
 def _register(name: str) -> None:
-    @train_app.command(name, help=MODELS[name].purpose)
+    learns_collections = name == "glyphs"
+    summary = MODELS[name].purpose
+    if learns_collections:
+        summary += " --from teaches it your corrected pages; --data trains it on a dataset."
+
+    @train_app.command(name, help=summary)
     def command(
-        data: Data,
+        data: Annotated[Path | None, typer.Option(help=_DATA_HELP)] = None,
+        truth: Annotated[str | None, typer.Option("--from", help=_TRUTH_HELP, hidden=not learns_collections)] = None,
+        images: Annotated[Path | None, typer.Option(help=_IMAGES_HELP, hidden=not learns_collections)] = None,
         out: Out = Path("models"),
         work: Work = Path("work"),
-        minutes: Minutes = None,
-        steps: Steps = None,
-        seed: Seed = 0,
-        device: Device = "auto",
+        minutes: Annotated[float | None, typer.Option(min=0.01, help="Time budget.")] = None,
+        steps: Annotated[int | None, typer.Option(min=1, help="Step budget. Default: the bundled model's.")] = None,
+        seed: Annotated[int, typer.Option(min=0)] = 0,
+        device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
         licensed_only: Licensed = False,
-        shading: Shading = None,
+        shading: Annotated[
+            str | None, typer.Option(help="none, random, adversarial or unlimited. Default: the recipe's.")
+        ] = None,
+        fine_tune: Annotated[
+            bool, typer.Option("--fine-tune", help="Start from the bundled weights, or from those in --models.")
+        ] = False,
+        models: ModelFolder = None,
+        learning_rate: Annotated[
+            float | None, typer.Option(min=1e-9, help="Default: the recipe's, or a fifth of it with --fine-tune.")
+        ] = None,
     ) -> None:
-        run = Run(data, out, work, minutes, steps, seed, device, licensed_only, shading)
+        if truth is not None and learns_collections and data is None:
+            if shading or learning_rate:
+                raise UsageError("--shading and --learning-rate go with --data.")
+            _learn_collection(truth, images, models, out, minutes or _COLLECTION_MINUTES, steps, seed, device)
+            return
+        if truth is not None or data is None:
+            if learns_collections:
+                raise UsageError("Give either --from, to learn a collection, or --data, to train on a dataset.")
+            raise UsageError(f"Training {name} needs --data. Only glyphs can learn --from corrected pages.")
+        if models and not fine_tune:
+            raise UsageError("With --data, --models names the weights to start from: add --fine-tune.")
+        run = Run(
+            data=data,
+            out=out,
+            work=work,
+            minutes=minutes,
+            steps=steps,
+            seed=seed,
+            device=device,
+            licensed_only=licensed_only,
+            shading=shading,
+            fine_tune=fine_tune,
+            models=models,
+            learning_rate=learning_rate,
+        )
         typer.echo(json.dumps(train_model(name, run)))
 
 
 for _name in MODELS:
-    if _name != "glyphs":
-        _register(_name)
+    _register(_name)
 
 
-@train_app.command()
-def glyphs(
-    source: Annotated[str | None, typer.Option("--from", help=_TRUTH_HELP)] = None,
-    images: Images = None,
-    start: ModelFolder = None,
-    data: Annotated[Path | None, typer.Option(help=_DATA_HELP)] = None,
-    out: Out = Path("models"),
-    work: Work = Path("work"),
-    minutes: Minutes = None,
-    steps: Steps = None,
-    seed: Seed = 0,
-    device: Device = "auto",
-    licensed_only: Licensed = False,
-    shading: Shading = None,
+def _learn_collection(
+    truth: str,
+    images: Path | None,
+    models: Path | None,
+    out: Path,
+    minutes: float,
+    steps: int | None,
+    seed: int,
+    device: str,
 ) -> None:
-    """Reads one Chinese character. --from teaches it your corrected pages; --data trains it from nothing."""
-    if data is not None and source is None:
-        run = Run(data, out, work, minutes, steps, seed, device, licensed_only, shading)
-        typer.echo(json.dumps(train_model("glyphs", run)))
-        return
-    if shading:
-        raise UsageError("--shading goes with --data.")
-    if source is None or data is not None:
-        raise UsageError("Give either --from, to learn a collection, or --data, to train from nothing.")
     from inkmill_training.books.learning import learn_collection
     from inkmill_training.loop import Budget
     from inkmill_training.truth import load_truth
 
-    budget = Budget(minutes=minutes or _COLLECTION_MINUTES, steps=steps)
-    lesson = learn_collection(load_truth(source, images), start, out, budget, seed, device)
-    before, after = lesson.before, lesson.after
-    typer.echo(f"Learned from {lesson.learned_pages} pages. New characters: {lesson.added or 'none'}.")
+    budget = Budget(minutes=minutes, steps=steps)
+    result = learn_collection(load_truth(truth, images), models, out, budget, seed, device)
+    before, after = result.before, result.after
+    typer.echo(f"Learned from {result.learned_pages} pages. New characters: {result.added or 'none'}.")
     typer.echo(f"On {before.pages} pages held aside, of {before.characters} characters:")
     typer.echo(
         f"  before: {before.errors} errors ({before.rate:.2%})\n  after:  {after.errors} errors ({after.rate:.2%})"
@@ -105,7 +127,6 @@ def align(data: Data, work: Work = Path("work"), start: ModelFolder = None, lice
 @train_app.command()
 def context(data: Data, out: Out = Path("models")) -> None:
     """Weighs the readings of a doubtful character by its neighbours."""
-    from inkmill.nets.models import SUFFIX
     from inkmill_training.books.dataset import Material
     from inkmill_training.books.language_model import write_context
 
@@ -114,7 +135,7 @@ def context(data: Data, out: Out = Path("models")) -> None:
 
 def evaluate(
     truth: Annotated[str, typer.Argument(help=_TRUTH_HELP)],
-    images: Images = None,
+    images: Annotated[Path | None, typer.Option(help=_IMAGES_HELP)] = None,
     start: ModelFolder = None,
     pipeline: Annotated[str, typer.Option(help="books or print.")] = "books",
     lang: Annotated[str | None, typer.Option(help="Tesseract's language, for print.")] = None,
@@ -141,16 +162,15 @@ def evaluate(
 
 
 def models(
-    name: Annotated[str | None, typer.Argument(help="Show only this model.")] = None,
+    name: Annotated[str | None, typer.Argument(help="Show only this model, or those of this pipeline.")] = None,
     start: ModelFolder = None,
     characters: Annotated[bool, typer.Option("--characters", help="Print the character set, commonest first.")] = False,
 ) -> None:
     """Show each model's card and character set."""
-    from inkmill.nets.models import Models
     from inkmill.nets.weights import read_description
 
     found = Models(start)
-    for each in [name] if name else found.names():
+    for each in _model_names(name, found):
         description = read_description(found.path(each))
         alphabet = description.settings.get("alphabet", "")[1:]
         if characters:
@@ -163,3 +183,19 @@ def models(
                 [f"\n    {part}: {fact}" for part, fact in value.items()] if isinstance(value, dict) else [f" {value}"]
             )
             typer.echo(f"  {key}:{''.join(parts)}")
+
+
+def _model_names(name: str | None, found: Models) -> Sequence[str]:
+    from inkmill.pipeline import pipeline_class
+
+    if name is None:
+        return found.names()
+    if name in found.names():
+        return [name]
+    try:
+        weights = pipeline_class(name).weights
+    except UsageError as error:
+        raise UsageError(f"There is no model {name!r}. The models are {', '.join(found.names())}. {error}") from error
+    if not weights:
+        typer.echo(f"The {name} pipeline uses no model.", err=True)
+    return weights

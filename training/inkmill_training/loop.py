@@ -14,6 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from inkmill.errors import UsageError
+from inkmill.nets.torch_engine import load_module
+from inkmill.nets.weights import Description, read_description
 from inkmill.vision.arrays import Array
 from inkmill_training.synthesis.shading import Shader
 from inkmill_training.tracing import save_network
@@ -55,6 +58,24 @@ class Recipe(ABC):
     def settings(self) -> dict[str, Any]:
         """What the pipeline needs to know beside the weights."""
         return {}
+
+    def load_backbone(self) -> None:  # noqa: B027
+        """Take first weights from elsewhere. Called unless the run fine-tunes a model."""
+
+    def adapt_weights(self, state: dict[str, Tensor], description: Description) -> dict[str, Tensor]:
+        """Make the state of the model to fine-tune fit `network`. Override it where the head has changed."""
+        if description.settings.get("alphabet") != self.settings().get("alphabet"):
+            raise UsageError("The model to fine-tune has another character set than this recipe.")
+        return state
+
+
+def load_weights(recipe: Recipe, path: Path) -> None:
+    """Start `recipe.network` from a weight file."""
+    state = recipe.adapt_weights(load_module(path).state_dict(), read_description(path))
+    try:
+        recipe.network.load_state_dict(state)
+    except RuntimeError as error:
+        raise UsageError(f"{path} does not fit this recipe's network. {error}") from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,8 +138,9 @@ def train(
 
 
 def export(recipe: Recipe, path: Path, purpose: str, run: dict[str, Any]) -> None:
-    """Write the trained network as a weight file. `run` goes on its card: the command, seed and figures."""
-    card = {"purpose": purpose, **run, "sources": recipe.sources()}
+    """Write the trained network as a weight file. `run` goes on its card: the command, seed and figures,
+    and any `sources` of the weights that it started from."""
+    card = {"purpose": purpose, **run, "sources": run.get("sources", {}) | recipe.sources()}
     first, second = (batch[0] for batch in islice(recipe.batches(np.random.default_rng(0)), 2))
     sample = np.concatenate([first, second]) if first.shape == second.shape else first
     save_network(path, recipe.network, recipe.arguments, sample, card, recipe.settings())

@@ -3,10 +3,17 @@
 import math
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from inkmill.errors import UsageError
+from inkmill.nets.models import SUFFIX, Models
 
 if TYPE_CHECKING:
     from inkmill_training.loop import Recipe
+
+_LICENSED_ONLY = "--licensed-only"
+# The full rate would wipe out much of what the model knows.
+_FINE_TUNING_RATE_FACTOR = 0.2
 
 
 class Model(NamedTuple):
@@ -41,6 +48,23 @@ class Run(NamedTuple):
     device: str = "auto"
     licensed_only: bool = False
     shading: str | None = None
+    fine_tune: bool = False
+    models: Path | None = None
+    """With `fine_tune`, weight files that stand in for the bundled ones."""
+    learning_rate: float | None = None
+
+    def command(self, name: str) -> str:
+        """For the model's card, with the options that change what is learned."""
+        words = ["inkmill train", name]
+        if self.fine_tune:
+            words.append("--fine-tune")
+        if self.licensed_only:
+            words.append(_LICENSED_ONLY)
+        if self.learning_rate:
+            words.append(f"--learning-rate {self.learning_rate}")
+        if self.shading:
+            words.append(f"--shading {self.shading}")
+        return " ".join(words)
 
 
 def recipe_of(name: str, data: Path, work: Path, licensed_only: bool = False) -> "Recipe":
@@ -52,19 +76,49 @@ def recipe_of(name: str, data: Path, work: Path, licensed_only: bool = False) ->
 def train_model(name: str, run: Run) -> dict[str, float]:
     import torch
 
-    from inkmill.nets.models import SUFFIX
     from inkmill.nets.runtime import choose_device
-    from inkmill_training.loop import Budget, export, train
+    from inkmill_training.loop import Budget, export, load_weights, train
+    from inkmill_training.tracing import check_layers
 
     model, device = MODELS[name], choose_device(run.device)
+    origin = _origin(name, run) if run.fine_tune else {}
     torch.manual_seed(run.seed)
     recipe = recipe_of(name, run.data, run.work, run.licensed_only)
+    check_layers(recipe.network)
+    if run.fine_tune:
+        load_weights(recipe, Models(run.models).path(name))
+        recipe.learning_rate *= _FINE_TUNING_RATE_FACTOR
+    else:
+        recipe.load_backbone()
+    recipe.learning_rate = run.learning_rate or recipe.learning_rate
     recipe.shading = run.shading or recipe.shading
     budget = Budget(minutes=run.minutes or math.inf, steps=run.steps or (None if run.minutes else model.steps))
-    # A checkpoint that has seen the other sources must not pass for one that has not.
-    checkpoint = run.work / f"{name}{'-licensed' * run.licensed_only}.pt"
-    figures = train(recipe, budget, checkpoint, run.seed, device, 0 if device == "cpu" else torch.get_num_threads())
-    flags = " --licensed-only" * run.licensed_only + (f" --shading {run.shading}" if run.shading else "")
-    card = {"recipe": f"inkmill train {name}{flags}", "seed": run.seed, "validation": figures}
+    loaders = 0 if device == "cpu" else torch.get_num_threads()
+    figures = train(recipe, budget, _checkpoint(name, run), run.seed, device, loaders)
+    card = {"recipe": run.command(name), "seed": run.seed, "validation": figures, **origin}
     export(recipe, run.out / f"{name}{SUFFIX}", model.purpose, card)
     return figures
+
+
+def _origin(name: str, run: Run) -> dict[str, Any]:
+    """What a fine-tuned model's card inherits."""
+    from inkmill.nets.weights import read_description
+
+    models = Models(run.models)
+    card = read_description(models.path(name)).card
+    if run.licensed_only and _LICENSED_ONLY not in card["recipe"]:
+        raise UsageError(f"{models.path(name)} was trained without {_LICENSED_ONLY}: name one that had it in --models.")
+    return {
+        "fine_tuned_from": {"recipe": card["recipe"], "sha256": models.digest(name)[:12]},
+        "sources": card["sources"],
+    }
+
+
+def _checkpoint(name: str, run: Run) -> Path:
+    """One that has seen other sources, or began with other weights, must not pass for this run's."""
+    parts = [name]
+    if run.licensed_only:
+        parts.append("licensed")
+    if run.fine_tune:
+        parts.append(f"from-{Models(run.models).digest(name)[:12]}")
+    return run.work / f"{'-'.join(parts)}.pt"

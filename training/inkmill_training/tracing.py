@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
+from inkmill.errors import UsageError
 from inkmill.nets.detector import Detector
 from inkmill.nets.weights import Description, quantised, write_weights
 from inkmill.nets.word_reader import Straighten
@@ -36,11 +37,28 @@ def save_network(
     write_weights(path, description, quantised(state))
 
 
+def check_layers(network: nn.Module) -> None:
+    """Refuse a network that a weight file cannot describe. It needs no data, so it can precede training."""
+    _describe(_graph(network))
+
+
 def trace(network: nn.Module, sample: Array) -> list[dict[str, Any]]:
-    tracer = _Tracer(fx.GraphModule(network, _LayerKeeper().trace(network)))
+    graph = _graph(network)
+    operations = _describe(graph)
     with torch.no_grad():
-        tracer.run(torch.from_numpy(sample))
-    return tracer.nodes
+        _RangeRecorder(graph, operations).run(torch.from_numpy(sample))
+    return [operation for node, operation in operations.items() if operation["name"] == node.name]
+
+
+def _graph(network: nn.Module) -> fx.GraphModule:
+    try:
+        return fx.GraphModule(network, _LayerKeeper().trace(network))
+    except fx.proxy.TraceError as error:
+        raise _unsupported("a branch or loop that depends on a tensor") from error
+
+
+def _unsupported(what: object) -> UsageError:
+    return UsageError(f"The CPU engine cannot run {what}. The supported layers are listed in docs/training.md.")
 
 
 class _LayerKeeper(fx.Tracer):
@@ -48,38 +66,42 @@ class _LayerKeeper(fx.Tracer):
         return isinstance(module, Straighten) or super().is_leaf_module(module, name)
 
 
-class _Tracer(fx.Interpreter):
-    def __init__(self, module: fx.GraphModule) -> None:
-        super().__init__(module)
-        self.nodes: list[dict[str, Any]] = []
-        self.entries: dict[fx.Node, dict[str, Any]] = {}
+class _RangeRecorder(fx.Interpreter):
+    def __init__(self, graph: fx.GraphModule, operations: dict[fx.Node, dict[str, Any]]) -> None:
+        super().__init__(graph)
+        self.operations = operations
 
     def run_node(self, node: fx.Node) -> Any:
         value = super().run_node(node)
-        layer = self.fetch_attr(str(node.target)) if node.op == "call_module" else None
-        operands: list[fx.Node] = []
-        fx.node.map_arg(node.args, operands.append)
-        inputs = [self.entries[operand] for operand in operands]
-        if isinstance(layer, nn.Dropout | nn.Identity):
-            entry = inputs[0]
-        elif isinstance(layer, nn.BatchNorm2d) and inputs[0]["op"] == "conv":
-            entry = inputs[0]
-            entry["norm"] = node.target
-        else:
-            operation = _describe_call(node) if layer is None else _describe_layer(layer, str(node.target))
-            entry = {"name": node.name, "inputs": [each["name"] for each in inputs], **operation}
-            self.nodes.append(entry)
         if isinstance(value, Tensor):
             flat = value.flatten()
             high = flat.abs().topk(1 + int(len(flat) * _CLIPPED_SHARE)).values[-1].item()
-            entry["range"] = [max(flat.min().item(), -high), high]
-        self.entries[node] = entry
+            self.operations[node]["range"] = [max(flat.min().item(), -high), high]
         return value
+
+
+def _describe(graph: fx.GraphModule) -> dict[fx.Node, dict[str, Any]]:
+    """The operation that yields each node's value. A layer that is folded away shares the one before it."""
+    operations: dict[fx.Node, dict[str, Any]] = {}
+    for node in graph.graph.nodes:
+        layer = graph.get_submodule(node.target) if node.op == "call_module" else None
+        operands: list[fx.Node] = []
+        fx.node.map_arg(node.args, operands.append)
+        inputs = [operations[operand] for operand in operands]
+        if isinstance(layer, nn.Dropout | nn.Identity):
+            operations[node] = inputs[0]
+        elif isinstance(layer, nn.BatchNorm2d) and inputs[0]["op"] == "conv" and len(operands[0].users) == 1:
+            operations[node] = inputs[0]
+            inputs[0]["norm"] = node.target
+        else:
+            operation = _describe_call(node) if layer is None else _describe_layer(layer, node.target)
+            operations[node] = {"name": node.name, "inputs": [each["name"] for each in inputs], **operation}
+    return operations
 
 
 def _describe_layer(layer: nn.Module, name: str) -> dict[str, Any]:
     match layer:
-        case nn.Conv2d(groups=1):
+        case nn.Conv2d(groups=1, padding=tuple(), padding_mode="zeros"):
             return {
                 "op": "conv",
                 "layer": name,
@@ -93,9 +115,9 @@ def _describe_layer(layer: nn.Module, name: str) -> dict[str, Any]:
             return {"op": "straighten", "height": layer.height}
         case nn.ReLU():
             return {"op": "relu"}
-        case nn.MaxPool2d(kernel_size=int(size), stride=int(stride), padding=int(pad)):
+        case nn.MaxPool2d(kernel_size=int(size), stride=int(stride), padding=int(pad), dilation=1, ceil_mode=False):
             return {"op": "max_pool", "size": [size] * 2, "stride": [stride] * 2, "pad": [pad] * 2}
-    raise NotImplementedError(f"The CPU engine cannot run {layer}.")
+    raise _unsupported(layer)
 
 
 def _describe_call(node: fx.Node) -> dict[str, Any]:
@@ -104,9 +126,9 @@ def _describe_call(node: fx.Node) -> dict[str, Any]:
     name = getattr(node.target, "__name__", str(node.target))
     if name in _PLAIN and all(isinstance(operand, fx.Node) for operand in node.args):
         return {"op": _PLAIN[name]}
-    if name in ("cat", "flatten", "softmax", "sum", "mean"):
+    if name in ("cat", "flatten", "softmax", "sum", "mean") and (len(node.args) > 1 or "dim" in node.kwargs):
         axis = node.args[1] if len(node.args) > 1 else node.kwargs["dim"]
         return {"op": name, "axis": axis, "keep": node.kwargs.get("keepdim", False)}
-    if name == "interpolate":
+    if name == "interpolate" and node.kwargs["mode"] == "nearest" and node.kwargs["scale_factor"]:
         return {"op": "upsample", "factor": node.kwargs["scale_factor"]}
-    raise NotImplementedError(f"The CPU engine cannot run {name}.")
+    raise _unsupported(f"this use of {name}")

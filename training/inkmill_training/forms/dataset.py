@@ -1,25 +1,23 @@
 """What the two form models learn from: symbols, real letters with logo boxes, and the wear of copying."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from PIL import Image
 
 from inkmill.errors import SetupError
 from inkmill.vision.arrays import Pixels
 from inkmill.vision.imaging import even_light, resized, scale_to_area
+from inkmill_training.datasets import read_image, read_jsonl, split_by_position
 from inkmill_training.detection import Annotated
 from inkmill_training.forms.synthesis.emblems import read_symbols
 from inkmill_training.loop import Recipe
 from inkmill_training.synthesis.augment import log_uniform, noise
 
-_HELD_OUT_EVERY = 10
+_HELD_OUT_ONE_IN = 10
 
 
 @dataclass(frozen=True)
@@ -38,9 +36,9 @@ class FormRecipe(Recipe):
         if not symbols:
             raise SetupError(f"{data / 'forms/logos'} holds no PNG file.")
         letters = [] if licensed_only else list(_letters(data, page_area))
-        self.held_out = Material(symbols[::_HELD_OUT_EVERY], letters[::_HELD_OUT_EVERY])
-        del symbols[::_HELD_OUT_EVERY], letters[::_HELD_OUT_EVERY]
-        self.material = Material(symbols, letters)
+        symbols, held_out_symbols = split_by_position(symbols, _HELD_OUT_ONE_IN)
+        letters, held_out_letters = split_by_position(letters, _HELD_OUT_ONE_IN)
+        self.material, self.held_out = Material(symbols, letters), Material(held_out_symbols, held_out_letters)
 
     def sources(self) -> dict[str, str]:
         found = {
@@ -54,18 +52,13 @@ class FormRecipe(Recipe):
 
 def _letters(data: Path, area: float) -> Iterator[Annotated]:
     folder = data / "signatures/pages/train"
-    measured = {_document(row["image"]) for row in _rows(data / "forms")}
-    for row in _rows(folder):
+    measured = {_document(row["image"]) for row in read_jsonl(data / "forms/truth.jsonl", missing_ok=True)}
+    for row in read_jsonl(folder / "truth.jsonl", missing_ok=True):
         if "logos" in row and _document(row["image"]) not in measured:
-            image = np.asarray(Image.open(folder / row["image"]).convert("L"))
+            image = read_image(folder / row["image"])
             scale = scale_to_area(image, area)
             boxes = np.reshape(row["logos"], (-1, 4)) * scale
             yield Annotated(even_light(resized(image, scale)), boxes, np.zeros(len(boxes)))
-
-
-def _rows(folder: Path) -> list[dict[str, Any]]:
-    truth = folder / "truth.jsonl"
-    return [json.loads(line) for line in truth.read_text(encoding="utf-8").splitlines()] if truth.exists() else []
 
 
 def _document(image: str) -> str:

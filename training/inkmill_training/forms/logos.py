@@ -19,10 +19,15 @@ from inkmill_training.detection import Annotated, detection_batch, detection_los
 from inkmill_training.forms.dataset import FormRecipe, photocopied
 from inkmill_training.forms.synthesis.bills import Issuer, degraded, paste
 from inkmill_training.forms.synthesis.emblems import draw_logo, trimmed
-from inkmill_training.forms.synthesis.lettering import faces, initials, number, stencil, words
+from inkmill_training.forms.synthesis.lettering import faces, stencil
 from inkmill_training.loop import infer
 from inkmill_training.synthesis.augment import log_uniform, retone, scan
 from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    invented_phrase,
+    random_initials,
+    random_number,
+)
 
 _STRIDES = (8, 32)
 _BATCH = 16
@@ -103,15 +108,15 @@ def _slip(rng: Generator) -> Annotated:
         height, end = round(size * pick(rng, (1, 1, 1, 1, 1.5))), 0
         for stop in stops[rng.random(5) < 0.7]:
             figures = pick(rng, ("{}.{}", "${}.{}", "({}-{})", "{}/{}:")).format(
-                number(rng, int(rng.integers(1, 5))), number(rng, 2)
+                random_number(rng, int(rng.integers(1, 5))), random_number(rng, 2)
             )
             text = pick(
                 rng,
                 (
                     figures,
                     figures,
-                    initials(rng, int(rng.integers(1, 7))),
-                    words(rng, language, int(rng.integers(1, 3))),
+                    random_initials(rng, int(rng.integers(1, 7))),
+                    invented_phrase(rng, language, int(rng.integers(1, 3))),
                 ),
             )
             ink = cv2.resize(
@@ -130,7 +135,7 @@ def _slip(rng: Generator) -> Annotated:
 def _title(rng: Generator) -> Pixels:
     """Large print, which is no logo."""
     language = "kor" if rng.random() < 0.2 else "eng"
-    text = words(rng, language, int(rng.integers(1, 4)))
+    text = invented_phrase(rng, language, int(rng.integers(1, 4)))
     return 255 - stencil(text.upper() if rng.random() < 0.6 else text, pick(rng, faces(language)), 30)
 
 

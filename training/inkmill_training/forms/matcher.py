@@ -17,10 +17,14 @@ from inkmill.vision.boxes import around, pad_box, sizes
 from inkmill.vision.imaging import cut, resized
 from inkmill_training.forms.dataset import FormRecipe, Material, photocopied
 from inkmill_training.forms.synthesis.emblems import draw_logo
-from inkmill_training.forms.synthesis.lettering import faces, number, stencil, words
+from inkmill_training.forms.synthesis.lettering import faces, stencil
 from inkmill_training.loop import infer
 from inkmill_training.synthesis.augment import log_uniform, wobble
 from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    invented_phrase,
+    random_number,
+)
 
 _PAGE_AREA = 1_200_000
 _BATCH = 64
@@ -69,7 +73,7 @@ def _heading_pieces(rng: Generator) -> Family:
     """Two pieces of a line in one typeface, which often begin alike."""
     language = "kor" if rng.random() < 0.2 else "eng"
     face, capitals = pick(rng, faces(language)), rng.random() < 0.65
-    texts = [words(rng, language, 8) if rng.random() < 0.85 else number(rng, 16) for _ in range(2)]
+    texts = [invented_phrase(rng, language, 8) if rng.random() < 0.85 else random_number(rng, 16) for _ in range(2)]
     shared = int(rng.integers(0, 2 if language == "kor" else 4))
     texts[1] = texts[0][:shared] + texts[1][shared:]
     width, size = int(rng.integers(80, 150)), (int(rng.integers(60, 130)), int(rng.integers(22, 44)))

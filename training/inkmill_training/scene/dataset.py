@@ -1,18 +1,15 @@
 """Real photographs, word crops and pictures without text."""
 
-import json
-import zlib
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from PIL import Image
 
-from inkmill.errors import SetupError
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import corners
+from inkmill_training.datasets import in_validation_split, read_image, read_jsonl, require
 
 _LICENSED = {
     "synthetic": "words from SCOWL (Kevin Atkinson, permissive) set by inkmill in Debian's free fonts",
@@ -53,38 +50,28 @@ def terms(licensed_only: bool) -> dict[str, str]:
 def is_held_out(name: str) -> bool:
     """A photograph and the crops of its words are on the same side."""
     group = f"word_{int(name[5:]) // _NEIGHBOURING_CROPS}" if name.startswith("word_") else name.split("#")[0]
-    return zlib.crc32(group.encode()) % _HELD_OUT_ONE_IN == 0
+    return in_validation_split(group, _HELD_OUT_ONE_IN)
 
 
 def load_words(data: Path, validation: bool) -> list[Word]:
-    rows = pq.read_table(_existing(data / "scene/words-train.parquet")).to_pylist()
+    rows = pq.read_table(require(data / "scene/words-train.parquet")).to_pylist()
     chosen = (row for row in rows if is_held_out(row["id"]) == validation)
-    return [Word(_colour(BytesIO(row["image"])), row["text"].strip(), row["source"]) for row in chosen]
+    return [Word(read_image(BytesIO(row["image"]), "RGB"), row["text"].strip(), row["source"]) for row in chosen]
 
 
 def load_photos(data: Path, validation: bool) -> list[Photo]:
-    truth = _existing(data / "scene/train/truth.jsonl")
+    truth = data / "scene/train/truth.jsonl"
     photos = []
-    for row in map(json.loads, truth.read_text(encoding="utf-8").splitlines()):
+    for row in read_jsonl(truth):
         if is_held_out(Path(row["image"]).stem) == validation:
             quads = [word.get("quad") or corners(word["box"]).ravel() for word in row["words"] if not word["ignore"]]
             ignored = np.reshape([word["box"] for word in row["words"] if word["ignore"]], (-1, 4))
             photos.append(
-                Photo(_colour(truth.parent / row["image"]), np.array(quads, float).reshape(-1, 4, 2), ignored)
+                Photo(read_image(truth.parent / row["image"], "RGB"), np.array(quads, float).reshape(-1, 4, 2), ignored)
             )
     return photos
 
 
 def load_backgrounds(data: Path, licensed_only: bool) -> list[Pixels]:
-    paths = sorted(_existing(data / "scene/backgrounds").glob("*.jpg"))
-    return [_colour(path) for path in paths if path.name.startswith(_FREE_BACKGROUNDS) or not licensed_only]
-
-
-def _colour(file: Path | BytesIO) -> Pixels:
-    return np.asarray(Image.open(file).convert("RGB"))
-
-
-def _existing(path: Path) -> Path:
-    if not path.exists():
-        raise SetupError(f"{path} is missing.")
-    return path
+    paths = sorted(require(data / "scene/backgrounds").glob("*.jpg"))
+    return [read_image(path, "RGB") for path in paths if path.name.startswith(_FREE_BACKGROUNDS) or not licensed_only]

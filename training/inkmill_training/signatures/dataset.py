@@ -1,18 +1,15 @@
 """Real pages with their signatures, and the signatures lifted off them."""
 
-import json
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from inkmill.errors import SetupError
 from inkmill.signatures.crops import DETECTOR_SIDE, cut
 from inkmill.vision.arrays import Boxes, Pixels
+from inkmill_training.datasets import in_validation_split, read_image, read_jsonl
 from inkmill_training.detection import Annotated
 from inkmill_training.signatures.synthesis.pen import trimmed
 
@@ -38,9 +35,7 @@ class Material:
 def load_material(data: Path, validation: bool, licensed_only: bool = False) -> Material:
     """The training slice of `data`/signatures, or the slice held out from it. No known signer is in both."""
     folder = data / "signatures/pages/train"
-    if not (folder / "truth.jsonl").exists():
-        raise SetupError(f"{folder} holds no truth.jsonl.")
-    rows = [json.loads(line) for line in (folder / "truth.jsonl").read_text(encoding="utf-8").splitlines()]
+    rows = read_jsonl(folder / "truth.jsonl")
     pages = [
         _page(folder, row) for row in rows if is_held_out(row) == validation and row["source"] in terms(licensed_only)
     ]
@@ -55,11 +50,11 @@ def terms(licensed_only: bool) -> dict[str, str]:
 
 def is_held_out(row: dict[str, Any]) -> bool:
     group = next(filter(None, row.get("signers", [])), row["image"].split("-page")[0])
-    return zlib.crc32(group.encode()) % _HELD_OUT_ONE_IN == 0
+    return in_validation_split(group, _HELD_OUT_ONE_IN)
 
 
 def _page(folder: Path, row: dict[str, Any]) -> Annotated:
-    image = np.asarray(Image.open(folder / row["image"]).convert("L"))
+    image = read_image(folder / row["image"])
     scale = PAGE_SIDE / max(image.shape)
     image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
@@ -86,5 +81,5 @@ def _lifted(crop: Pixels) -> Pixels | None:
 
 
 def _logo(path: Path) -> Pixels:
-    grey, opacity = np.asarray(Image.open(path).convert("LA"), np.float32).transpose(2, 0, 1)
+    grey, opacity = read_image(path, "LA").astype(np.float32).transpose(2, 0, 1)
     return trimmed(((255 - 0.8 * grey) * opacity / 255).astype(np.uint8))

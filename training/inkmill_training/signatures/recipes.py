@@ -162,9 +162,8 @@ class SecondOpinionRecipe(SignedRecipe):
 
     widths, keeps_old_mistakes, learning_rate = backbone.WIDTHS, True, 6e-4
 
-    def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
-        super().__init__(data, work, licensed_only)
-        if not licensed_only:
+    def load_backbone(self) -> None:
+        if not self.licensed_only:
             backbone.start_from_imagenet(self.network)
 
     def sources(self) -> dict[str, str]:

@@ -10,7 +10,3 @@ T = TypeVar("T")
 
 def pick(rng: Generator, choices: Sequence[T]) -> T:
     return choices[int(rng.integers(len(choices)))]
-
-
-def drawn_from(rng: Generator, alphabet: str, count: int) -> str:
-    return "".join(pick(rng, alphabet) for _ in range(count))

@@ -13,9 +13,14 @@ from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import around, centres, corners, sizes, transform_box, transform_points
 from inkmill.vision.imaging import resized, scale_to_area
 from inkmill_training.forms.synthesis.emblems import draw_logo, trimmed
-from inkmill_training.forms.synthesis.lettering import faces, font, number, word, words
+from inkmill_training.forms.synthesis.lettering import faces
 from inkmill_training.synthesis.augment import log_uniform, noise
+from inkmill_training.synthesis.fonts import load_font
 from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    invented_phrase,
+    random_number,
+)
 
 WIDTH, HEIGHT = 1600, 2200
 _LABELS = {
@@ -55,7 +60,7 @@ class Issuer:
         """A bill with new values. A number of `items` puts them above the fields, which then move as on a receipt."""
         layout = default_rng([self.layout, 1])
         sheet = _Sheet(self.language, layout)
-        logo_corner = sheet.letterhead(words(default_rng([self.seed, 2]), self.language, 3), self.has_logo)
+        logo_corner = sheet.letterhead(invented_phrase(default_rng([self.seed, 2]), self.language, 3), self.has_logo)
         values = _values(rng, self.language)
         if items is not None:
             sheet.items(rng, items)
@@ -116,13 +121,15 @@ def _values(rng: Generator, language: str) -> dict[str, str]:
     korean = language == "kor"
     due = date(2024, 1, 1) + timedelta(int(rng.integers(900)))
     amount = log_uniform(rng, 8, 9000)
-    street = f"{word(rng, language)}{'로' if korean else ' Road'}"
+    street = f"{invented_phrase(rng, language)}{'로' if korean else ' Road'}"
     return {
-        "name": words(rng, language, 1 if korean else 2),
-        "address": f"{word(rng, language)}시 {street} {number(rng, 2)}" if korean else f"{number(rng, 3)} {street}",
+        "name": invented_phrase(rng, language, 1 if korean else 2),
+        "address": f"{invented_phrase(rng, language)}시 {street} {random_number(rng, 2)}"
+        if korean
+        else f"{random_number(rng, 3)} {street}",
         "amount": f"{round(amount) * 100:,}원" if korean else f"${amount:,.2f}",
-        "payer_number": number(rng, 10),
-        "bank": word(rng, language) + ("은행" if korean else " Bank"),
+        "payer_number": random_number(rng, 10),
+        "bank": invented_phrase(rng, language) + ("은행" if korean else " Bank"),
         "due_date": due.strftime("%Y.%m.%d" if korean else "%Y-%m-%d"),
         "late_fee": f"{round(amount) * 3:,}원" if korean else f"${amount * 0.03:,.2f}",
     }
@@ -139,7 +146,7 @@ class _Sheet:
         self.left, self.top = int(layout.integers(80, 150)), int(layout.integers(80, 170))
 
     def write(self, text: str, left: float, top: float, enlarged: float = 1, tone: int = 0) -> Array:
-        typeface = font(self.face, round(self.size * enlarged))
+        typeface = load_font(self.face, round(self.size * enlarged))
         self.draw.text((left, top), text, tone, typeface)
         return np.array(self.draw.textbbox((left, top), text, typeface), float)
 
@@ -149,7 +156,7 @@ class _Sheet:
         left = self.left + 290 * on_left
         self.write(issuer, left, self.top, 1.3)
         self.write(pick(self.layout, _TITLES[self.language]), left, self.top + 130, self.layout.uniform(1.5, 2.6))
-        self.write(words(default_rng(list(issuer.encode())), self.language, 4), left, self.top + 62, 0.85)
+        self.write(invented_phrase(default_rng(list(issuer.encode())), self.language, 4), left, self.top + 62, 0.85)
         self.top += int(self.layout.integers(290, 400))
         return corner
 
@@ -174,9 +181,14 @@ class _Sheet:
         tone, stops = pick(self.layout, (40, 110, 220, 255)), np.linspace(self.left + 10, WIDTH - self.left, 5)[:4]
         self.draw.rectangle((self.left, self.top, WIDTH - self.left, self.top + 50), tone, 0, 2)
         for stop in stops:
-            self.write(word(self.layout, self.language), stop, self.top + 6, tone=255 * (tone < 128))
+            self.write(invented_phrase(self.layout, self.language), stop, self.top + 6, tone=255 * (tone < 128))
         for row in range(count):
-            cells = word(rng, self.language), number(rng, 1), number(rng, 3), f"{number(rng, 2)}.{number(rng, 2)}"
+            cells = (
+                invented_phrase(rng, self.language),
+                random_number(rng, 1),
+                random_number(rng, 3),
+                f"{random_number(rng, 2)}.{random_number(rng, 2)}",
+            )
             for stop, cell in zip(stops, cells, strict=True):
                 self.write(cell, stop, self.top + 60 + 44 * row)
         self.top += 110 + 44 * count
@@ -184,7 +196,7 @@ class _Sheet:
     def small_print(self) -> None:
         lines = int(self.layout.integers(2, 7))
         for line in range(lines):
-            self.write(words(self.layout, self.language, 9), self.left, HEIGHT - 300 - 36 * line, 0.8)
+            self.write(invented_phrase(self.layout, self.language, 9), self.left, HEIGHT - 300 - 36 * line, 0.8)
         left, top = self.left + int(self.layout.integers(0, 800)), HEIGHT - 220
         square = self.layout.random() < 0.4
         code = self.layout.integers(0, 2, (25, 25) if square else (1, 110)).astype(np.uint8) * 255

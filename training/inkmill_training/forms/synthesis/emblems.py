@@ -8,9 +8,14 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from inkmill.vision.arrays import Array, Pixels
-from inkmill_training.forms.synthesis.lettering import faces, initials, number, stencil, word
+from inkmill_training.forms.synthesis.lettering import faces, stencil
 from inkmill_training.synthesis.augment import log_uniform
 from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    invented_phrase,
+    random_initials,
+    random_number,
+)
 
 _SIDE = 120
 # For each arrangement: width over height, then the place of each part in shares of the whole.
@@ -87,11 +92,11 @@ def _figure(
         language = "kor" if part == "name" and style.random() < 0.2 else "eng"
         face = pick(style, [face for face in faces(language) if "Bold" in face.name or style.random() < 0.2])
         if part == "numeral":
-            text = number(content, int(style.integers(1, 3)))
+            text = random_number(content, int(style.integers(1, 3)))
         elif language == "eng" and style.random() < 0.6:
-            text = initials(content, int(style.integers(3, 5)))
+            text = random_initials(content, int(style.integers(3, 5)))
         else:
-            text = word(content, language)
+            text = invented_phrase(content, language)
         ink = stencil(text, face, 56)
         if style.random() < 0.15:
             ink = cv2.morphologyEx(np.pad(ink, 2), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))

@@ -9,7 +9,10 @@ from pathlib import Path
 from numpy.random import Generator
 
 from inkmill.errors import SetupError
-from inkmill_training.synthesis.sampling import drawn_from, pick
+from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    random_string,
+)
 
 _ACCENTED = "àáâäãåçèéêëìíîïñòóôöõùúûü"
 ALPHABET = " " + string.ascii_letters + string.digits + string.punctuation + "£€ß" + _ACCENTED + _ACCENTED.upper()
@@ -102,7 +105,9 @@ class Phrases:
         if chance < 0.12:
             return "".join(self._filled(sign, rng) for sign in pick(rng, self.figures))
         if chance < 0.16:
-            return drawn_from(rng, pick(rng, (string.ascii_lowercase,) * 3 + (ALPHABET[1:],)), int(rng.integers(1, 8)))
+            return random_string(
+                rng, pick(rng, (string.ascii_lowercase,) * 3 + (ALPHABET[1:],)), int(rng.integers(1, 8))
+            )
         word = pick(rng, pick(rng, self.lists))
         if chance < 0.24:
             # Brand names, foreign words and words cut short are in no list.

@@ -6,19 +6,17 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from fontTools.ttLib import TTFont
 from numpy.random import Generator
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from inkmill.errors import SetupError
 from inkmill.vision.arrays import Pixels
+from inkmill_training.synthesis.fonts import covered_characters, find_fonts, load_font, missing_fonts
 from inkmill_training.synthesis.sampling import pick
 
 EM = 36
 LINE_HEIGHT = 52
 _BASELINE = 38
 _SIDE_ROOM = 8
-_FONT_FOLDER = Path("/usr/share/fonts")
 # Each package's files, and its share of the lines: signs are mostly in a few sans-serif faces.
 FAMILIES = {
     "fonts-urw-base35": {
@@ -75,15 +73,15 @@ class SetLine:
 
 class Face:
     def __init__(self, path: Path) -> None:
-        self.font = ImageFont.truetype(path, EM, layout_engine=ImageFont.Layout.BASIC)
-        self.drawn = set(map(chr, TTFont(path, lazy=True).getBestCmap()))
+        self.font = load_font(path, EM)
+        self.characters = covered_characters(path)
         self.capitals_only = path.name.startswith(_CAPITALS_ONLY)
         self._glyphs: dict[str, tuple[Pixels, int, int, float]] = {}
 
     def set(self, text: str, tracking: float = 0, word_gap: float = 1) -> SetLine:
         """`text` without the characters that the face lacks. `tracking` is in ems."""
         text = text.replace("ß", "ss").upper() if self.capitals_only else text
-        text = " ".join("".join(filter(self.drawn.__contains__, text)).split()) or "A"
+        text = " ".join("".join(filter(self.characters.__contains__, text)).split()) or "A"
         placed, x = [], float(_SIDE_ROOM)
         for character in text:
             ink, left, top, advance = self._glyph(character)
@@ -119,13 +117,13 @@ _face = cache(Face)
 
 @cache
 def _families() -> list[list[Path]]:
-    files = sorted(path for path in _FONT_FOLDER.rglob("*") if path.suffix in (".ttf", ".otf"))
     families, missing = [], set()
     for package, patterns in FAMILIES.items():
         for pattern, share in patterns.items():
-            paths = [path for path in files if path.match(pattern)]
-            missing |= set() if paths else {package}
+            paths = find_fonts(pattern)
+            if not paths:
+                missing.add(package)
             families += [[path for path in paths for _ in range(1 if _RARE_STYLE.search(path.stem) else 6)]] * share
     if missing:
-        raise SetupError(f"Fonts are missing. Install Debian's {' '.join(sorted(missing))}.")
+        raise missing_fonts(" ".join(sorted(missing)))
     return families

@@ -17,7 +17,10 @@ from inkmill_training.scene.synthesis.patterns import emblem, repeating
 from inkmill_training.scene.synthesis.phrases import Phrases
 from inkmill_training.scene.synthesis.typesetting import EM, LINE_HEIGHT, Face, SetLine, any_face
 from inkmill_training.synthesis.augment import log_uniform
-from inkmill_training.synthesis.sampling import drawn_from, pick
+from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    random_string,
+)
 
 # Pixels of a strip to a character, at the most and at the least.
 _PITCH = (30, 9)
@@ -43,7 +46,7 @@ def synthetic_strip(rng: Generator, width: int, phrases: Phrases, backgrounds: S
     shortest = 1 if width <= 64 else int(rng.integers(width // _PITCH[0] - 1, max(width // 15, 4) - (width < 128)))
     face, tracking = any_face(rng), any_tracking(rng)
     is_short = width <= 64 and rng.random() < 0.3
-    text = drawn_from(rng, _LONE, pick(rng, (1, 1, 2))) if is_short else phrases.line(rng, shortest, longest)
+    text = random_string(rng, _LONE, pick(rng, (1, 1, 2))) if is_short else phrases.line(rng, shortest, longest)
     line = face.set(text, tracking, log_uniform(rng, 0.8, 2.2))
     sheet, box = _among_neighbours(line, face, tracking, phrases, rng)
     view = _any_view(box, width, rng)

@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from inkmill_training.signatures.synthesis import lettering
-from inkmill_training.signatures.synthesis.lettering import invented_name
-from inkmill_training.synthesis.sampling import drawn_from, pick
+from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    HAN,
+    HANGUL,
+    invented_name,
+    random_string,
+)
 
 if TYPE_CHECKING:
     from inkmill_training.signatures.synthesis.contracts import Drafter
@@ -109,7 +113,7 @@ def _unruled(draft: Drafter, x: float, y: float, side: int, party: str) -> float
 
 def _chinese(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
     draft.text(
-        "甲乙"[side] + pick(draft.rng, ("方：", "方（盖章）：")) + drawn_from(draft.rng, lettering.HAN, 2) + "有限公司",
+        "甲乙"[side] + pick(draft.rng, ("方：", "方（盖章）：")) + random_string(draft.rng, HAN, 2) + "有限公司",
         x,
         y,
     )
@@ -121,7 +125,7 @@ def _chinese(draft: Drafter, x: float, y: float, side: int, party: str) -> float
 
 def _korean(draft: Drafter, x: float, y: float, side: int, party: str) -> float:
     draft.text(("임대인", "임차인")[side], x, y)
-    draft.text("성명: " + drawn_from(draft.rng, lettering.HANGUL, 3), x, y + 60)
+    draft.text("성명: " + random_string(draft.rng, HANGUL, 3), x, y + 60)
     draft.place(draft.text("서명:", x, y + 180), x + _COLUMN, y + 180)
     return y + 180
 

@@ -11,9 +11,16 @@ from inkmill.vision.arrays import Pixels
 from inkmill_training.signatures.synthesis import lettering, pen
 from inkmill_training.signatures.synthesis.block_styles import OFFICES, STYLES
 from inkmill_training.signatures.synthesis.canvas import Canvas, shaded
-from inkmill_training.signatures.synthesis.lettering import invented_name, invented_word, lettered
+from inkmill_training.signatures.synthesis.lettering import lettered
 from inkmill_training.synthesis.augment import noise
-from inkmill_training.synthesis.sampling import drawn_from, pick
+from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    HAN,
+    HANGUL,
+    invented_name,
+    invented_word,
+    random_string,
+)
 
 _SHAPE = (2200, 1700)
 """A letter page at 200 dpi."""
@@ -118,7 +125,7 @@ class Drafter:
         elif filling == "e_signature":
             self._write(pen.script_name(rng), x0 + 25, x0 + 330, y - 12, 44, sunk=0)
             self.sheet.print("DocuSigned by:", x0 + 36, y - 62, _FACES[1], 16)
-            self.sheet.print(drawn_from(rng, "0123456789ABCDEF", 15) + "...", x0 + 36, y + 22, _FACES[1], 14)
+            self.sheet.print(random_string(rng, "0123456789ABCDEF", 15) + "...", x0 + 36, y + 22, _FACES[1], 14)
         elif filling == "digital_signature":
             name = invented_name(rng).split()[0]
             end = self.sheet.print(name, x0 + 8, y - 16, _FACES[1], 38)
@@ -162,9 +169,9 @@ class Drafter:
 
     def _paragraphs(self, y: float, bottom: float) -> float:
         rng = self.rng
-        alphabet = {"chi_sim": lettering.HAN, "kor": lettering.HANGUL, "rus": "аеоинтсрвлкмдп"}.get(self.language)
+        alphabet = {"chi_sim": HAN, "kor": HANGUL, "rus": "аеоинтсрвлкмдп"}.get(self.language)
         vocabulary = (
-            [drawn_from(rng, alphabet, int(rng.integers(2, 6))) for _ in range(30)] if alphabet else _PROSE.split()
+            [random_string(rng, alphabet, int(rng.integers(2, 6))) for _ in range(30)] if alphabet else _PROSE.split()
         )
         while y < bottom:
             if rng.random() < 0.4:

@@ -12,9 +12,16 @@ from inkmill_training.detection import Annotated
 from inkmill_training.signatures.dataset import Material
 from inkmill_training.signatures.synthesis import lettering, pen
 from inkmill_training.signatures.synthesis.canvas import Canvas
-from inkmill_training.signatures.synthesis.lettering import invented_name, invented_word, lettered
+from inkmill_training.signatures.synthesis.lettering import lettered
 from inkmill_training.synthesis.augment import log_uniform, noise, scan, wobble
-from inkmill_training.synthesis.sampling import drawn_from, pick
+from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    HAN,
+    HANGUL,
+    invented_name,
+    invented_word,
+    random_string,
+)
 
 _SHAPE = (640, 832)
 _CAPTIONS = ("By:", "Signature:", "Signature", "Name:", "Title:", "Date:", "Witness", "Signed", "Its:", "X", "Подпись")
@@ -117,7 +124,7 @@ class FormPrinter:
         cjk = rng.random() < 0.25
         for row in range(count):
             words = " ".join(invented_word(rng) for _ in range(rng.integers(2, 6)))
-            text = drawn_from(rng, lettering.HAN + lettering.HANGUL, 14) if cjk else pick(rng, (words, words.upper()))
+            text = random_string(rng, HAN + HANGUL, 14) if cjk else pick(rng, (words, words.upper()))
             face = pick(rng, lettering.CJK_PRINT) if cjk else self.face
             end = self.sheet.print(text, x, y + row * 1.3 * self.size, face, self.size)
         self.decoys.append(np.array([x, y - self.size, end, y + count * self.size]))
@@ -182,7 +189,7 @@ class FormPrinter:
         bracket = np.array([[x0 + 10, y0 - 8], [x0 - 8, y0 - 4], [x0 - 8, y1 + 4], [x0 + 10, y1 + 8]])
         cv2.polylines(self.sheet.image, [bracket], False, 40, 2, cv2.LINE_AA)
         self.sheet.print("Signed by:", x0 + 14, y0 - 4, lettering.PRINT[3], 11)
-        self.sheet.print(drawn_from(self.rng, "0123456789ABCDEF", 15), x0 + 14, y1 + 12, lettering.PRINT[1], 10)
+        self.sheet.print(random_string(self.rng, "0123456789ABCDEF", 15), x0 + 14, y1 + 12, lettering.PRINT[1], 10)
 
     def _seal(self) -> None:
         rng = self.rng

@@ -6,9 +6,16 @@ from numpy.random import Generator
 
 from inkmill.vision.arrays import Array, Pixels
 from inkmill_training.signatures.synthesis import lettering
-from inkmill_training.signatures.synthesis.lettering import invented_name, invented_word, lettered
+from inkmill_training.signatures.synthesis.lettering import lettered
 from inkmill_training.synthesis.augment import log_uniform, noise, wobble
-from inkmill_training.synthesis.sampling import drawn_from, pick
+from inkmill_training.synthesis.sampling import pick
+from inkmill_training.synthesis.text import (
+    HAN,
+    HANGUL,
+    invented_name,
+    invented_word,
+    random_string,
+)
 
 # The pen's path through each figure, as pairs of digits on a grid of 0-9 with y downwards.
 _FIGURES = {
@@ -107,8 +114,8 @@ def script_name(rng: Generator) -> Pixels:
 
 
 def cjk_name(rng: Generator) -> Pixels:
-    alphabet, faces = pick(rng, [(lettering.HAN, lettering.HAN_SCRIPT), (lettering.HANGUL, lettering.HANGUL_SCRIPT)])
-    mask = lettered(drawn_from(rng, alphabet, pick(rng, (2, 3, 3))), pick(rng, faces), 90)
+    alphabet, faces = pick(rng, [(HAN, lettering.HAN_SCRIPT), (HANGUL, lettering.HANGUL_SCRIPT)])
+    mask = lettered(random_string(rng, alphabet, pick(rng, (2, 3, 3))), pick(rng, faces), 90)
     if rng.random() < 0.7:
         mask = cv2.erode(mask, np.ones((pick(rng, (2, 3)),) * 2))
     return leaning(wobble(mask, rng, 26, rng.uniform(1.5, 4.5)), rng.normal(3, 4), rng.uniform(-0.05, 0.35))
@@ -163,12 +170,12 @@ def seal(rng: Generator) -> Pixels:
     han = rng.random() < 0.45
     if han and rng.random() < 0.35:
         face = pick(rng, lettering.CJK_PRINT)
-        rows = [fitted(trimmed(lettered(drawn_from(rng, lettering.HAN, 2), face, 80)), 164, 82) for _ in range(2)]
+        rows = [fitted(trimmed(lettered(random_string(rng, HAN, 2), face, 80)), 164, 82) for _ in range(2)]
         mask = np.pad(np.pad(np.vstack([np.pad(row, 3) for row in rows]), 6), 8, constant_values=255)
         return leaning(_worn(mask, rng), rng.normal(0, 6))
     words = " ".join(invented_word(rng) for _ in range(rng.integers(4, 8))).upper()
     face = pick(rng, lettering.CJK_PRINT if han else lettering.PRINT)
-    legend = trimmed(lettered(drawn_from(rng, lettering.HAN, 12) if han else words, face, 40))
+    legend = trimmed(lettered(random_string(rng, HAN, 12) if han else words, face, 40))
     depth, length, band = int(rng.integers(14, 30)), int(rng.integers(370, 550)), np.zeros((side // 2, 560), np.uint8)
     band[12 : 12 + depth, :length] = fitted(legend, length, depth)
     band[2 : 2 + thickness] = 255
