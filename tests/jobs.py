@@ -2,10 +2,12 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from types import SimpleNamespace
 
+from inkmill.errors import PageError
 from inkmill.pipeline import load_pipeline
 from inkmill_worker.execution.batches import SourcedPage
 from inkmill_worker.execution.shard import stored_rows
@@ -13,8 +15,9 @@ from inkmill_worker.job import publishing, tables
 from inkmill_worker.job.model import Identity, Job, Part, Plan, Span
 from inkmill_worker.job.progress import Counts, Progress, shard_mark
 from inkmill_worker.job.sharding import PART_PAGES
-from inkmill_worker.sources import Entry
+from inkmill_worker.sources import Entry, Opener
 from inkmill_worker.sources.addresses import file_at
+from inkmill_worker.sources.digests import page_digests
 from inkmill_worker.store import open_store
 from inkmill_worker.store.keys import plan_key
 
@@ -65,6 +68,9 @@ def _write_shards(job, part, pages, folder):
 
 def _origin(page, length, folder):
     entry = Entry(page.document, f"{folder}/{page.document}")
+    digest = None
     if Path(entry.address).is_file() or entry.address.startswith("s3://"):
         entry = file_at(entry.address, page.document) or entry
-    return tables.Origin(entry.address, page.number, length, json.dumps(entry))
+        with suppress(PageError), Opener() as opener:
+            (digest,) = page_digests(opener.open(entry), range(page.number, page.number + 1))
+    return tables.Origin(entry.address, page.number, length, json.dumps(entry), digest)

@@ -27,8 +27,8 @@ from inkmill_worker.job.publishing import Summary, unfinished_documents
 from inkmill_worker.job.tables import Document
 from inkmill_worker.sources import Entry, Opener, Skipped
 from inkmill_worker.sources.addresses import require_unchanged
+from inkmill_worker.sources.digests import require_same_scan
 from inkmill_worker.sources.entries import entry_of
-from inkmill_worker.store.keys import table_key
 
 if TYPE_CHECKING:
     from inkmill.decode import Scan
@@ -97,7 +97,7 @@ class Results:
         """Those whose pages are all finished, in job order."""
         for part, planned in enumerate(self.job.plan.parts):
             if part in self._progress.parts:
-                yield from tables.documents_of(TableFile(self.store, table_key("documents", planned.name)).read())
+                yield from tables.documents_of(TableFile(self.store, "documents", planned.name).read())
             elif fragments := fragments_of(self._progress, part):
                 summary = Summary(self.load_pipeline(), self.store, unfinished_documents(self._progress, part))
                 yield from summary.documents(
@@ -121,7 +121,7 @@ class Results:
         """A table's rows in job order, without making Python objects of them."""
         for fragment in self.fragments:
             if isinstance(fragment, PartFragment):
-                groups = TableFile(self.store, table_key(name, fragment.name)).groups(columns)
+                groups = TableFile(self.store, name, fragment.name).groups(columns)
             else:
                 groups = fragment.rows(0, fragment.length, regions=name == "regions")
                 groups = map(tables.regions_of, groups) if name == "regions" else groups
@@ -133,13 +133,20 @@ class Results:
         row = next(self._row(document, number, regions=False))
         return entry_of(row["source_entry"][0].as_py()), row["source_page"][0].as_py()
 
+    def digest(self, document: str, number: int) -> str | None:
+        """With the page's number in its file, it identifies the scan. None if the file was not hashed."""
+        digest: str | None = next(self._row(document, number, regions=False))["source_digest"][0].as_py()
+        return digest
+
     @contextmanager
     def scan(self, document: str, number: int) -> Iterator[Scan]:
         """Raises `PageError` if the file is gone, or is no longer the one that was read."""
         entry, page = self.source(document, number)
         require_unchanged(entry)
         with Opener() as opener:
-            yield opener.open(entry).scan(page)
+            file = opener.open(entry)
+            require_same_scan(file, page, self.digest(document, number))
+            yield file.scan(page)
 
     def evidence(self, document: str, number: int, name: str) -> bytes:
         evidence = self.page(document, number, regions=False).evidence

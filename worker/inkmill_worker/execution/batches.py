@@ -24,6 +24,7 @@ from inkmill_worker.job.model import Span
 from inkmill_worker.job.tables import Origin
 from inkmill_worker.sources import Entry, Opener
 from inkmill_worker.sources.addresses import is_local, local_path
+from inkmill_worker.sources.digests import page_digests
 from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.system import watchdog
 
@@ -106,17 +107,17 @@ class Reader:
         return files, opener, [fetchers.submit(opener.prefetch, *file) for file in whole]
 
     def _from_group(self, files: Files, opener: Opener) -> Iterator[list[SourcedPage]]:
-        opened = self._guarded(lambda: [self._open(opener, entry) for _, entry in files]) or [PageError(POISON_PAGE)]
-        leaves = (leaf for file, document in zip(files, opened, strict=True) for leaf in _leaves(*file, document))
-        return self.from_leaves(leaves)
+        opened = self._guarded(lambda: [self._open(opener, *file) for file in files])
+        opened = opened or [_pages_of(*files[0], PageError(POISON_PAGE))]
+        return self.from_leaves(chain.from_iterable(opened))
 
-    def _open(self, opener: Opener, entry: Entry) -> Document | PageError:
+    def _open(self, opener: Opener, span: Span, entry: Entry) -> list[SourcedPage]:
         try:
-            return opener.open(entry)
+            return _pages_of(span, entry, opener.open(entry))
         except PageError as error:
             if is_local(entry.address) and not entry.error:
                 _require_mounted(entry.address, self.sources)
-            return error
+            return _pages_of(span, entry, error)
 
     def _guarded(self, step: Callable[[], T]) -> T | None:
         """None for a step that has killed its process too often to be tried again."""
@@ -170,10 +171,13 @@ def _groups(spans: Sequence[Span], pages: int) -> Iterator[list[Span]]:
         yield group
 
 
-def _leaves(span: Span, entry: Entry, document: Document | PageError) -> Iterator[SourcedPage]:
+def _pages_of(span: Span, entry: Entry, document: Document | PageError) -> list[SourcedPage]:
     total = span.total if span.length or isinstance(document, PageError) else len(document)
+    numbers = range(span.first, span.first + (span.length or total or 1))
+    digests = [None] * len(numbers) if isinstance(document, PageError) else page_digests(document, numbers)
     source = f"{entry.address}/{entry.member}" if entry.member else entry.address
-    for number in range(span.first, span.first + (span.length or total or 1)):
+    pages = []
+    for number, digest in zip(numbers, digests, strict=True):
         name, place = span.document, number + span.shift
         try:
             if isinstance(document, PageError):
@@ -181,7 +185,8 @@ def _leaves(span: Span, entry: Entry, document: Document | PageError) -> Iterato
             page = Page(name, place, scan=document.scan(number))
         except PageError as error:
             page = Page(name, place).failed(str(error))
-        yield SourcedPage(page, Origin(source, number, total, span.entry))
+        pages.append(SourcedPage(page, Origin(source, number, total, span.entry, digest)))
+    return pages
 
 
 def _require_mounted(address: str, sources: Sequence[str]) -> None:

@@ -48,8 +48,12 @@ class PartFragment:
     def __init__(self, job: Job, part: int, length: int) -> None:
         self.part, self.length = part, length
         self.name = job.plan.parts[part].name
-        self._pages = TableFile(job.store, table_key("pages", self.name))
-        self._regions = TableFile(job.store, table_key("regions", self.name))
+        self._pages = TableFile(job.store, "pages", self.name)
+        self._regions = TableFile(job.store, "regions", self.name)
+
+    @property
+    def has_all_columns(self) -> bool:
+        return self._pages.has_all_columns
 
     def columns(self, names: Sequence[str]) -> pa.Table:
         return self._pages.read(names)
@@ -71,14 +75,20 @@ class PartFragment:
 class TableFile:
     """One Parquet file, read a row group at a time. It holds no open file, so threads can share it."""
 
-    def __init__(self, store: Store, key: str) -> None:
-        self._store, self._key = store, key
+    def __init__(self, store: Store, table: str, part_name: str) -> None:
+        self._store, self._key, self._schema = store, table_key(table, part_name), tables.SCHEMAS[table]
+
+    @property
+    def has_all_columns(self) -> bool:
+        """False for a file from a release that had fewer."""
+        return bool(self._footer[1].schema.to_arrow_schema().names == self._schema.names)
 
     def read(self, columns: Sequence[str] | None = None, group: int | None = None) -> pa.Table:
         size, metadata = self._footer
         with self._store.open(self._key, size) as file:
             groups = range(metadata.num_row_groups) if group is None else [group]
-            return pq.ParquetFile(file, metadata=metadata).read_row_groups(groups, columns, use_threads=False)
+            rows = pq.ParquetFile(file, metadata=metadata).read_row_groups(groups, columns, use_threads=False)
+        return tables.conformed(rows, pa.schema(map(self._schema.field, columns)) if columns else self._schema)
 
     def groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         return (self.read(columns, group) for group in range(len(self._starts) - 1))
@@ -87,7 +97,7 @@ class TableFile:
         starts = self._starts
         groups = range(bisect_right(starts, start) - 1, bisect_right(starts, stop - 1)) if start < stop else None
         if groups is None:
-            return self._footer[1].schema.to_arrow_schema().empty_table()
+            return self._schema.empty_table()
         whole = pa.concat_tables(_row_group(self, group) for group in groups)
         return whole.slice(start - starts[groups[0]], stop - start)
 

@@ -44,7 +44,6 @@ from inkmill_worker.store.keys import (
 
 SUPERSEDED = "Another run has planned this job anew, and carries on with it."
 _GROUP_ROWS = {"pages": 1024, "regions": 32_768, "documents": 65_536}
-_SCHEMAS = {"pages": tables.PAGES, "regions": tables.REGIONS, "documents": tables.DOCUMENTS}
 _PARTIAL = "-partial"
 _LIBRARIES = ("inkmill", "numpy", "openvino", "pillow", "pyarrow", "pypdfium2", "torch")
 
@@ -85,7 +84,7 @@ class _TableWriter:
 
     def __init__(self, table: str, file: IO[bytes]) -> None:
         self._group_rows = _GROUP_ROWS[table]
-        self._writer = pq.ParquetWriter(file, _SCHEMAS[table], compression="zstd")
+        self._writer = pq.ParquetWriter(file, tables.SCHEMAS[table], compression="zstd")
         self._waiting: list[pa.Table] = []
 
     def __enter__(self) -> _TableWriter:
@@ -205,7 +204,7 @@ def _sweep_leftovers(job: Job) -> None:
     store, plan = job.store, job.plan
     used = {hash(f"{CARRIED}/{name}") for name in plan.carried.values()} | {hash(job.skipped_key)}
     for part in plan.parts:
-        evidence = TableFile(store, table_key("pages", part.name)).read(["evidence"])[0].combine_chunks()
+        evidence = TableFile(store, "pages", part.name).read(["evidence"])[0].combine_chunks()
         used.update(map(hash, evidence.flatten().field("path").to_pylist()))
     for folder in (EVIDENCE, CARRIED, SKIPPED):
         store.delete(found.key for found in store.list(folder) if hash(found.key) not in used)

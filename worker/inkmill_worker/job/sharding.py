@@ -109,6 +109,8 @@ def _unchanged(index: int, segments: list[Segment], earlier: ReusableRows) -> Pa
     rows = [(segment.fragment, segment.row) if isinstance(segment, Kept) else None for segment in segments]
     if fragment.part != index or rows != [(first.fragment, row) for row in range(fragment.length)]:
         return None
+    if not fragment.has_all_columns:
+        return None
     return (
         fragment
         if fragment.columns(["document"])[0].to_pylist() == [segment.document for segment in segments]

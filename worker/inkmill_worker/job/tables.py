@@ -29,12 +29,15 @@ pa.array([])
 sys.meta_path.remove(_refusal)
 
 _VERSION = {"inkmill.format": str(FORMAT)}
+_PLAIN_COLUMNS = ("status", "error", "width", "height", "text", "label", "confidence", "rotation", "skew")
+"""Those that hold the attribute of `Page` with their name."""
+_CORNERS = ("x0", "y0", "x1", "y1")
 _PLACE = [pa.field("document", pa.string(), nullable=False), pa.field("page", pa.int32(), nullable=False)]
 _REGION = pa.struct(
     [
         *((name, pa.int32()) for name in ("id", "parent", "order")),
         ("kind", pa.string()),
-        *((name, pa.int32()) for name in ("x0", "y0", "x1", "y1")),
+        *((name, pa.int32()) for name in _CORNERS),
         ("label", pa.string()),
         ("text", pa.string()),
         ("confidence", pa.float32()),
@@ -63,6 +66,7 @@ PAGES = pa.schema(
         ("source_page", pa.int32()),
         ("source_pages", pa.int32()),
         ("source_entry", pa.string()),
+        ("source_digest", pa.string()),
     ],
     _VERSION,
 )
@@ -78,6 +82,7 @@ DOCUMENTS = pa.schema(
     ],
     _VERSION,
 )
+SCHEMAS = {"pages": PAGES, "regions": REGIONS, "documents": DOCUMENTS}
 NESTED = "found"
 ROWS = PAGES.append(pa.field(NESTED, pa.list_(_REGION)))
 
@@ -92,13 +97,14 @@ class Document(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Where a page came from: the last columns of `PAGES`."""
+    """Where a page came from: the `source` columns of `PAGES`."""
 
     source: str
     page: int
     pages: int | None
     """None for a file that could not be opened."""
     entry: str
+    digest: str | None = None
 
 
 class Evidence(Mapping[str, bytes]):
@@ -133,19 +139,38 @@ def storable(text: str) -> str:
 
 def rows_of(pages: Sequence[Page], origins: Sequence[Origin], evidence: Sequence[Mapping[str, str]]) -> pa.Table:
     """`evidence` gives the path of each file by name, for each page."""
-    records = [
-        (
-            *(page.document, page.number, page.status, page.error and storable(page.error), page.width, page.height),
-            *(page.text, page.label, page.confidence, page.rotation, page.skew, page.flags, _encoded(page.details)),
-            *(list(paths.items()), len(page.regions), *origin),
-        )
-        for page, origin, paths in zip(pages, origins, evidence, strict=True)
-    ]
-    found = [region for page in pages for region in page.regions]
-    ids, kinds, boxes, confidences, parents, orders, labels, texts, others, chances, details = _turned(found, 11)
-    columns = [ids, parents, orders, kinds, *_turned(boxes, 4), labels, texts, confidences, others, chances]
-    regions = _arrays([*columns, list(map(_encoded, details))], _REGION)
-    return nested(pa.Table.from_arrays(_arrays(_turned(records, len(PAGES)), PAGES), schema=PAGES), regions)
+    columns = {name: [getattr(page, name) for page in pages] for name in ("document", "flags", *_PLAIN_COLUMNS)}
+    columns |= {
+        "page": [page.number for page in pages],
+        "error": [page.error and storable(page.error) for page in pages],
+        "details": [_encoded(page.details) for page in pages],
+        "evidence": [list(paths.items()) for paths in evidence],
+        "regions": [len(page.regions) for page in pages],
+        "source": [origin.source for origin in origins],
+        "source_page": [origin.page for origin in origins],
+        "source_pages": [origin.pages for origin in origins],
+        "source_entry": [origin.entry for origin in origins],
+        "source_digest": [origin.digest for origin in origins],
+    }
+    regions = _transposed([region for page in pages for region in page.regions], Region._fields)
+    regions |= _transposed(regions["box"], _CORNERS) | {"details": list(map(_encoded, regions["details"]))}
+    return nested(pa.Table.from_arrays(_arrays(columns, PAGES), schema=PAGES), _arrays(regions, _REGION))
+
+
+def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Rows that an earlier release wrote, with nulls in the columns that were added since."""
+    if rows.schema.names == schema.names:
+        return rows
+    present = set(rows.schema.names)
+    columns = [rows[field.name] if field.name in present else pa.nulls(len(rows), field.type) for field in schema]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def with_columns(rows: pa.Table, **columns: Sequence[Any]) -> pa.Table:
+    for name, values in columns.items():
+        field = rows.schema.field(name)
+        rows = rows.set_column(rows.schema.get_field_index(name), field, pa.array(values, field.type))
+    return rows
 
 
 def nested(pages: pa.Table, regions: Sequence[pa.Array]) -> pa.Table:
@@ -168,27 +193,28 @@ def pages_of(rows: pa.Table, read: Callable[[str], bytes]) -> Iterator[Page]:
     """`read` gives an evidence file by its path. Rows without nested regions give pages without regions."""
     for batch in rows.to_batches(16):
         regions = _regions(batch[NESTED].flatten()) if NESTED in batch.schema.names else iter(())
-        for *plain, flags, details, evidence, count in zip(
-            *(one.to_pylist() for one in batch.columns[:15]), strict=True
-        ):
-            document, number, status, error, width, height, text, label, confidence, rotation, skew = plain
+        names = ["document", "page", "flags", "details", "evidence", "regions", *_PLAIN_COLUMNS]
+        for row in batch.select(names).to_pylist():
             yield Page(
-                *(document, number, status, error, width, height, rotation, skew, text, label, confidence),
-                regions=tuple(islice(regions, count)),
-                flags=tuple(flags),
-                details=details and json.loads(details),
-                evidence=Evidence({file["name"]: file["path"] for file in evidence}, read),
+                document=row["document"],
+                number=row["page"],
+                regions=tuple(islice(regions, row["regions"])),
+                flags=tuple(row["flags"]),
+                details=_decoded(row["details"]),
+                evidence=Evidence({file["name"]: file["path"] for file in row["evidence"]}, read),
+                **{name: row[name] for name in _PLAIN_COLUMNS},
             )
 
 
 def document_rows(documents: Sequence[Document]) -> pa.Table:
-    *columns, details = _turned(documents, len(DOCUMENTS))
-    return pa.Table.from_arrays(_arrays([*columns, list(map(_encoded, details))], DOCUMENTS), schema=DOCUMENTS)
+    columns = _transposed(documents, Document._fields)
+    columns["details"] = list(map(_encoded, columns["details"]))
+    return pa.Table.from_arrays(_arrays(columns, DOCUMENTS), schema=DOCUMENTS)
 
 
 def documents_of(rows: pa.Table) -> Iterator[Document]:
-    for *plain, details in zip(*(rows[name].to_pylist() for name in DOCUMENTS.names), strict=True):
-        yield Document._make([*plain, details and json.loads(details)])
+    for row in rows.to_pylist():
+        yield Document(**row | {"details": _decoded(row["details"])})
 
 
 def encode_rows(rows: pa.Table) -> bytes:
@@ -199,25 +225,29 @@ def encode_rows(rows: pa.Table) -> bytes:
 
 
 def decode_rows(data: bytes) -> pa.Table:
-    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    return conformed(pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all(), ROWS)
 
 
 def _regions(found: pa.StructArray) -> Iterator[Region]:
-    columns = [column.to_pylist() for column in found.flatten()]
-    ids, parents, orders, kinds, *corners, labels, texts, confidences, others, chances, details = columns
-    boxes = zip(*corners, strict=True)
-    decoded = [text and json.loads(text) for text in details]
-    values = ids, kinds, boxes, confidences, parents, orders, labels, texts, map(tuple, others), map(tuple, chances)
-    return map(Region._make, zip(*values, decoded, strict=True))
+    columns = {field.name: column.to_pylist() for field, column in zip(_REGION, found.flatten(), strict=True)}
+    columns["box"] = zip(*(columns[corner] for corner in _CORNERS), strict=True)
+    columns["details"] = map(_decoded, columns["details"])
+    for name in ("alternatives", "alternative_confidences"):
+        columns[name] = map(tuple, columns[name])
+    return map(Region._make, zip(*(columns[name] for name in Region._fields), strict=True))
 
 
-def _turned(records: Sequence[Sequence[Any]], width: int) -> list[Sequence[Any]]:
-    return list(zip(*records, strict=True)) if records else [()] * width
+def _transposed(records: Sequence[Sequence[Any]], names: Sequence[str]) -> dict[str, Sequence[Any]]:
+    return dict(zip(names, zip(*records, strict=True), strict=True)) if records else dict.fromkeys(names, ())
 
 
-def _arrays(columns: Sequence[Sequence[Any]], fields: Any) -> list[pa.Array]:
-    return [pa.array(column, field.type) for column, field in zip(columns, fields, strict=True)]
+def _arrays(columns: Mapping[str, Sequence[Any]], fields: Any) -> list[pa.Array]:
+    return [pa.array(columns[field.name], field.type) for field in fields]
 
 
 def _encoded(details: Mapping[str, Any] | None) -> str | None:
     return None if details is None else to_json(dict(details))
+
+
+def _decoded(details: str | None) -> Any:
+    return None if details is None else json.loads(details)

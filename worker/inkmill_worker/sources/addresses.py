@@ -12,6 +12,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from inkmill.errors import PageError
 from inkmill.files.walk import walk
+from inkmill_worker.sources.digests import CHANGED
 from inkmill_worker.sources.entries import Entry, contained, printable
 from inkmill_worker.store import S3, absolute, locate, open_store
 from inkmill_worker.system.faults import disk_faults
@@ -57,10 +58,10 @@ def beside(address: str, relative: str) -> str:
 
 
 def require_unchanged(entry: Entry) -> None:
-    """Copying a collection back changes its times, so only another size is taken as proof of a change."""
+    """What can be told without opening the file. A copy has other times, so only another size proves a change."""
     now = file_at(entry.address, entry.document)
     if now and now.size and not entry.member and entry.size not in (0, now.size):
-        raise PageError("The file has changed since it was read. Run the job again.")
+        raise PageError(CHANGED)
 
 
 def file_at(address: str, name: str) -> Entry | None:

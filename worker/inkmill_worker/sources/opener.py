@@ -11,10 +11,11 @@ from contextlib import ExitStack
 from functools import lru_cache
 from typing import IO, Self
 
-from inkmill.decode import Document, format_of, open_document
+from inkmill.decode import Document, format_of
 from inkmill.decode.formats import HEAD
 from inkmill.errors import PageError
 from inkmill_worker.sources import addresses, archives
+from inkmill_worker.sources.digests import open_hashable
 from inkmill_worker.sources.entries import Entry
 from inkmill_worker.system.faults import disk_faults
 
@@ -59,7 +60,7 @@ class Opener:
         file = self._fetched.pop(entry, None) or _fetch(entry, entry.one_page)
         if isinstance(file, PageError):
             raise file
-        return self._opened.enter_context(open_document(file))
+        return self._opened.enter_context(open_hashable(file))
 
     def close(self) -> None:
         self._fetched.clear()
