@@ -20,7 +20,7 @@ from inkmill.nets.detector import Detector
 from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill.vision.boxes import sizes
 from inkmill_training.books.characters import CharacterRecipe
-from inkmill_training.books.dataset import Material, read_grey, read_rows
+from inkmill_training.books.dataset import BookDataset, read_grey, read_rows
 from inkmill_training.books.synthesis.typefaces import FONTS
 from inkmill_training.detection import match_count
 from inkmill_training.loop import Budget, Recipe, infer, train
@@ -61,9 +61,9 @@ class FontRecipe(Recipe):
 
 
 def blocks(data: Path, work: Path) -> None:
-    material, sets = Material(data, work), {False: [], True: []}
-    for name, font in zip(FONTS, material.fonts, strict=True):
-        for label, character in enumerate(material.alphabet[1 : CHARACTERS + 1]):
+    dataset, sets = BookDataset(data, work), {False: [], True: []}
+    for name, font in zip(FONTS, dataset.fonts, strict=True):
+        for label, character in enumerate(dataset.alphabet[1 : CHARACTERS + 1]):
             for mask in font.masks.get(character, []):
                 sets[name in UNSEEN_FONTS].append((cut_single(255 - np.pad(mask, 1))[0], label))
     seen, unseen = (tuple(map(np.array, zip(*sets[key], strict=True))) for key in (False, True))

@@ -69,7 +69,7 @@ if __name__ == "__main__":
     corrected, rest = pages[1::4], [page for index, page in enumerate(pages) if index % 4 != 1]
     with tempfile.TemporaryDirectory() as folder:
         started = time.process_time()
-        lesson = learn_collection(corrected, None, Path(folder), Budget())
-        print(f"{lesson.learned_pages} pages learned in {time.process_time() - started:.0f} CPU seconds")
+        result = learn_collection(corrected, None, Path(folder), Budget())
+        print(f"{result.learned_pages} pages learned in {time.process_time() - started:.0f} CPU seconds")
         print(f"{len(rest)} other pages, {sum(len(page.lines) for page in rest)} characters")
         print(f"errors before {errors(None, rest)}, after {errors(Path(folder), rest)}")

@@ -15,7 +15,7 @@ def choose():
     context = Context(Models().path("context"), ALPHABET)
 
     def choose(*glyphs, streams=None):
-        """Each glyph is a clear character, or (first, second, the chance of the first)."""
+        """Each glyph is a clear character, or (first, second, the probability of the first)."""
         rows = [glyph if isinstance(glyph, tuple) else (glyph, glyph, 1) for glyph in glyphs]
         classes = np.array([[ALPHABET.index(character) for character in row[:2]] for row in rows])
         readings = Readings(classes, np.array([[row[2], 1 - row[2]] for row in rows], float), np.zeros(len(rows)))

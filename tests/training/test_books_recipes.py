@@ -7,16 +7,16 @@ import pytest
 
 from inkmill.books.language_model import Context
 from inkmill.nets.models import Models
-from inkmill_training.books import dataset as material_module
+from inkmill_training.books import dataset as dataset_module
 from inkmill_training.books.alignment import align_pool
-from inkmill_training.books.dataset import ALIGNED_FILE, Material, read_rows
+from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset, read_rows
 from inkmill_training.books.language_model import write_context
 from inkmill_training.recipes import Run, train_model
 
 
 @pytest.fixture
 def data(shared_data, tmp_path, monkeypatch):
-    """A small cut of the real material, set in one font."""
+    """A small cut of the real dataset, set in one font."""
     source, books = shared_data / "books", tmp_path / "data/books"
     for folder, files in {"train": ("truth", "boxes_only"), "pool": ("readings",)}.items():
         (books / folder).mkdir(parents=True)
@@ -28,7 +28,7 @@ def data(shared_data, tmp_path, monkeypatch):
         (books / "corpus.txt.xz").write_bytes(lzma.compress(corpus.read(20_000).encode()))
     (books / "variants.tsv").symlink_to(source / "variants.tsv")
     pq.write_table(pq.read_table(source / "glyphs.parquet").take(np.arange(0, 32000, 100)), books / "glyphs.parquet")
-    monkeypatch.setattr(material_module, "FONTS", ["noto-serif-kr"])
+    monkeypatch.setattr(dataset_module, "FONTS", ["noto-serif-kr"])
     return books.parent
 
 
@@ -41,17 +41,17 @@ def test_a_recipe_writes_a_model_with_its_card(data, tmp_path, name, licensed_on
 
 
 def test_aligning_labels_most_of_a_real_page(data, tmp_path):
-    counts = align_pool(Material(data, tmp_path), None)
+    counts = align_pool(BookDataset(data, tmp_path), None)
     read = sum(len(line["text"]) for row in read_rows(data / "books/pool/readings.jsonl") for line in row["lines"])
     assert counts["labelled"] > 0.8 * read
     assert {row["label"] for row in read_rows(tmp_path / ALIGNED_FILE)} == {"model-labelled"}
 
 
 def test_the_context_model_is_a_distribution(data, tmp_path):
-    material = Material(data, tmp_path)
-    write_context(material, tmp_path / "context.safetensors")
+    dataset = BookDataset(data, tmp_path)
+    write_context(dataset, tmp_path / "context.safetensors")
     context = Context(tmp_path / "context.safetensors", "君子乾")
-    everything = np.arange(len(material.variants))
+    everything = np.arange(len(dataset.variants))
     for first, second in (context.tokens[:2], context.tokens[1:], (0, 0)):
-        chances = np.exp(context.log_chance(*np.broadcast_arrays(first, second, everything)))
-        assert chances.sum() == pytest.approx(1, abs=0.06)
+        probabilities = np.exp(context.log_probability(*np.broadcast_arrays(first, second, everything)))
+        assert probabilities.sum() == pytest.approx(1, abs=0.06)

@@ -7,7 +7,7 @@ from inkmill.nets.detection import decode_maps, suppress
 from inkmill.nets.detector import Detector
 from inkmill.nets.models import Models
 from inkmill.vision.boxes import overlaps
-from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
+from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Budget, Recipe, export, train
 
 
@@ -16,7 +16,7 @@ def squares(rng):
     boxes, image = np.hstack([corners, corners + rng.integers(12, 20, (2, 1))]), np.full((64, 64), 220, np.uint8)
     for x0, y0, x1, y1 in boxes:
         image[y0:y1, x0:x1] = 30
-    return Annotated(image, boxes.astype(float), np.zeros(2))
+    return AnnotatedImage(image, boxes.astype(float), np.zeros(2))
 
 
 class Squares(Recipe):
@@ -65,7 +65,7 @@ def test_a_time_budget_ends_training(tmp_path):
 @given(st.floats(0, 60), st.floats(0, 60), st.floats(8, 180), st.floats(0.4, 1))
 def test_targets_decode_to_the_box_that_made_them(x, y, width, aspect):
     box = np.array([[x, y, x + width, y + width * aspect]])
-    _, *targets = detection_batch([Annotated(np.zeros((256, 256), np.uint8), box, np.zeros(1))], (4, 16))
+    _, *targets = detection_batch([AnnotatedImage(np.zeros((256, 256), np.uint8), box, np.zeros(1))], (4, 16))
     maps = [np.dstack([8 * target[0, ..., 0] - 4, target[0, ..., 1:6]]).transpose(2, 0, 1) for target in targets]
     found = suppress(decode_maps(maps, (4, 16), 0.5), 0.5)
     assert len(found) == 1 and overlaps(found.boxes, box).item() > 0.99

@@ -119,18 +119,18 @@ def _learn_collection(
 def align(data: Data, work: Work = Path("work"), start: ModelFolder = None, licensed_only: Licensed = False) -> None:
     """Labels the pool of real pages for the next training of characters and glyphs."""
     from inkmill_training.books.alignment import align_pool
-    from inkmill_training.books.dataset import Material
+    from inkmill_training.books.dataset import BookDataset
 
-    typer.echo(json.dumps(align_pool(Material(data, work, licensed_only), start)))
+    typer.echo(json.dumps(align_pool(BookDataset(data, work, licensed_only), start)))
 
 
 @train_app.command()
 def context(data: Data, out: Out = Path("models")) -> None:
     """Weighs the readings of a doubtful character by its neighbours."""
-    from inkmill_training.books.dataset import Material
+    from inkmill_training.books.dataset import BookDataset
     from inkmill_training.books.language_model import write_context
 
-    write_context(Material(data, out), out / f"context{SUFFIX}")
+    write_context(BookDataset(data, out), out / f"context{SUFFIX}")
 
 
 def evaluate(

@@ -20,7 +20,7 @@ _PEAK_SPREAD = 0.17
 
 
 @dataclass(frozen=True)
-class Annotated:
+class AnnotatedImage:
     """An image with boxes. Nothing is learned inside `ignored`, except at the boxes themselves."""
 
     image: Pixels
@@ -44,13 +44,13 @@ class Annotated:
         return replace(self, image=view, boxes=move(self.boxes), ignored=move(self.ignored))
 
 
-def detection_batch(samples: Sequence[Annotated], strides: Sequence[int]) -> list[Array]:
+def detection_batch(samples: Sequence[AnnotatedImage], strides: Sequence[int]) -> list[Array]:
     """The images, then a target map for each stride."""
     images = np.concatenate([detector_input(sample.image) for sample in samples])
     return [images, *(np.stack([_targets(sample, stride, strides) for sample in samples]) for stride in strides)]
 
 
-def _targets(sample: Annotated, stride: int, strides: Sequence[int]) -> Array:
+def _targets(sample: AnnotatedImage, stride: int, strides: Sequence[int]) -> Array:
     """For each cell: peak height, box (4), class, and whether the cell is judged."""
     shape = (sample.image.shape[0] // stride, sample.image.shape[1] // stride)
     target = np.zeros((*shape, 7), np.float32)
@@ -100,13 +100,13 @@ def detection_loss(predictions: Sequence[Tensor], targets: Sequence[Tensor]) -> 
     return total / mass
 
 
-def match_count(found: Boxes, true: Boxes, least_overlap: float = 0.5) -> int:
+def match_count(found: Boxes, true: Boxes, min_overlap: float = 0.5) -> int:
     """One-to-one matches, taking `found` in the order given."""
     if not len(true):
         return 0
     hits, table = 0, overlaps(found, true)
     for row in table:
-        if row.max() >= least_overlap:
+        if row.max() >= min_overlap:
             table[:, row.argmax()] = 0
             hits += 1
     return hits

@@ -10,7 +10,7 @@ _ANGLES = np.arange(-10, 10.1, 0.25)
 
 
 def estimate_skew(boxes: Boxes) -> float:
-    """The clockwise lean, in degrees, at which the characters stack most sharply into columns."""
+    """The clockwise skew, in degrees, at which the characters stack most sharply into columns."""
     if len(boxes) < 6:
         return 0.0
     x, y = centres(boxes[np.argsort(boxes[:, 0])[:1500]]).T
@@ -23,7 +23,7 @@ def estimate_skew(boxes: Boxes) -> float:
     return float(_ANGLES[sharpness.argmax()])
 
 
-def straightened(boxes: Boxes, skew: float) -> Boxes:
+def deskew(boxes: Boxes, skew: float) -> Boxes:
     return around(centres(boxes) @ cv2.getRotationMatrix2D((0, 0), skew, 1)[:, :2].T, sizes(boxes))
 
 

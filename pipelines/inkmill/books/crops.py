@@ -7,16 +7,16 @@ from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import centres, sizes
 
 CROP_SIZE = 40
-LEAST_GROUND = 0.47
+MIN_GROUND_SHARE = 0.47
 _MARGIN = 1.12
 # A flat character such as 一 is stretched only a little, or it would fill the crop with ink.
-_LEAST_ASPECT = 0.75
+_MIN_ASPECT = 0.75
 
 
 def cut_glyphs(image: Pixels, boxes: Boxes, skew: float = 0) -> Pixels:
     """One square, upright crop for each box of a grey page whose text leans clockwise by `skew` degrees."""
     extents = np.maximum(sizes(boxes), 2)
-    windows = _MARGIN * np.maximum(extents, _LEAST_ASPECT * extents.max(1, keepdims=True))
+    windows = _MARGIN * np.maximum(extents, _MIN_ASPECT * extents.max(1, keepdims=True))
     # Interpolation alone would skip thin strokes of a large character, so those come from a halved page.
     halvings = np.log2(np.maximum(windows.max(1) / (0.9 * CROP_SIZE), 1)).astype(int)
     levels = [image]

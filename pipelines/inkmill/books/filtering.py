@@ -22,11 +22,11 @@ def sift(readings: Readings, boxes: Boxes, scores: Array, lines: Array, roles: A
 
 def _are_characters(readings: Readings, scores: Array, lines: Array) -> Array:
     """A weak box must read as a character, unless it fills a place between two that are sure."""
-    belief = scores + 0.4 * (readings.chances[:, 0] - readings.no_character)
-    sure = (belief > 0.66) | (scores > 0.7)
+    score = scores + 0.4 * (readings.probabilities[:, 0] - readings.no_character)
+    sure = (score > 0.66) | (scores > 0.7)
     between = np.zeros(len(sure), bool)
     between[1:-1] = sure[:-2] & sure[2:] & (lines[:-2] == lines[2:])
-    return sure | (between & (belief > 0.4))
+    return sure | (between & (score > 0.4))
 
 
 def _in_stray_runs(boxes: Boxes, lines: Array, roles: Array, evidence: Array) -> Array:
@@ -46,4 +46,8 @@ def _in_stray_runs(boxes: Boxes, lines: Array, roles: Array, evidence: Array) ->
 
 def _evidence(readings: Readings, scores: Array) -> Array:
     """That a box holds writing, from 0 to 1. A sure box counts for something even if it cannot be read."""
-    return ((scores - 0.25) / 0.5).clip(0, 1) * (0.45 + 0.55 * readings.chances[:, 0]) * (1 - readings.no_character / 2)
+    return (
+        ((scores - 0.25) / 0.5).clip(0, 1)
+        * (0.45 + 0.55 * readings.probabilities[:, 0])
+        * (1 - readings.no_character / 2)
+    )

@@ -15,8 +15,8 @@ UNKNOWN = 0
 """The token for the edge of the text, and for a character that the corpus lacks."""
 LOG_STEPS = 8
 """Stored probabilities are -log(p) in steps of 1 / LOG_STEPS."""
-_CLEAR = 0.995
-_HOPELESS = 0.002
+_MAX_RESCORED_PROBABILITY = 0.995
+_MIN_CANDIDATE_ODDS = 0.002
 _PASSES = 2
 
 
@@ -56,7 +56,7 @@ class Context:
         self.pairs, self.triples = _unpack_keys(tables["pairs"]), _unpack_keys(tables["triples"])
         self.pair, self.after_pair, self.triple = tables["pair"], tables["after_pair"], tables["triple"]
 
-    def log_chance(self, first: Array, second: Array, third: Array) -> Array:
+    def log_probability(self, first: Array, second: Array, third: Array) -> Array:
         """log P(third | first, second), by interpolated Kneser-Ney."""
         pair = _look_up(self.pairs, self.pair, second << TOKEN_BITS | third, 0)
         pair = pair + self.after_single[second] * self.single[third]
@@ -65,36 +65,39 @@ class Context:
         return np.log(triple + _look_up(self.pairs, self.after_pair, history, 1) * pair)
 
     def weigh(self, readings: Readings, streams: Array) -> Array:
-        """The chance of each candidate given its neighbours. Characters come in reading order; those of one stream,
+        """Each candidate's probability given its neighbours. Characters come in reading order; those of one stream,
         such as the body, follow on from one another across all else."""
         weights, tokens = self.weights, self.tokens[readings.classes]
-        chances, doubtful = readings.chances.copy(), np.flatnonzero(readings.chances[:, 0] < _CLEAR)
+        probabilities, doubtful = (
+            readings.probabilities.copy(),
+            np.flatnonzero(readings.probabilities[:, 0] < _MAX_RESCORED_PROBABILITY),
+        )
         # Each stream is laid out on its own, with two unknown tokens on either side.
         order = np.argsort(streams, kind="stable")
         places = np.empty(len(streams), int)
         places[order] = np.arange(len(streams)) + 2 * streams[order] + 2
         text = np.full(places.max(initial=0) + 3, UNKNOWN)
-        candidates, seen = tokens[doubtful], readings.chances[doubtful]
-        # Look-ups are slow, so they are made only for the candidates that stand a chance, and only once.
-        rows, ranks = np.nonzero(seen > _HOPELESS * seen[:, :1])
+        candidates, seen = tokens[doubtful], readings.probabilities[doubtful]
+        # Look-ups are slow, so they are made only for the candidates that could win, and only once.
+        rows, ranks = np.nonzero(seen > _MIN_CANDIDATE_ODDS * seen[:, :1])
         fit, known = np.zeros(seen.shape), np.full((5, len(rows)), -1)
         for _ in range(_PASSES):
-            best = chances.argmax(1, keepdims=True)
-            legible = np.take_along_axis(chances, best, 1) > 0.3
+            best = probabilities.argmax(1, keepdims=True)
+            legible = np.take_along_axis(probabilities, best, 1) > 0.3
             text[places] = np.where(legible, np.take_along_axis(tokens, best, 1), UNKNOWN)[:, 0]
             windows = text[places[doubtful[rows]] + np.arange(-2, 3)[:, None]]
             windows[2] = candidates[rows, ranks]
             new, known = (windows != known).any(0), windows
             window = windows[:, new]
-            terms = self.log_chance(window[:3], window[1:4], window[2:])
+            terms = self.log_probability(window[:3], window[1:4], window[2:])
             fit[rows[new], ranks[new]] = terms[0] + (terms[1:] * (window[3:] != UNKNOWN)).sum(0)
             odds = weights.context * fit - weights.prior * self.frequency[candidates]
-            odds = np.where(seen > _HOPELESS * seen[:, :1], odds, odds[:, :1])
+            odds = np.where(seen > _MIN_CANDIDATE_ODDS * seen[:, :1], odds, odds[:, :1])
             # The corpus knows nothing against a character that a user has added.
             odds = np.where(candidates == UNKNOWN, odds.max(1, keepdims=True), odds)
             weighed = seen * np.exp((odds - odds[:, :1]).clip(-weights.limit, weights.limit))
-            chances[doubtful] = weighed * (seen.sum(1) / weighed.sum(1).clip(1e-12))[:, None]
-        return chances
+            probabilities[doubtful] = weighed * (seen.sum(1) / weighed.sum(1).clip(1e-12))[:, None]
+        return probabilities
 
 
 def _look_up(keys: Array, values: Array, wanted: Array, absent: float) -> Array:

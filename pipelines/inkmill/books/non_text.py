@@ -7,7 +7,7 @@ from inkmill.vision.arrays import Boxes, Pixels
 from inkmill.vision.boxes import areas, hull, intersections, sizes
 
 _INK_CONTRAST = 22
-_LEAST_STROKES = 1.3
+_MIN_STROKES = 1.3
 
 
 def other_marks(overview: Pixels, glyphs: Boxes) -> dict[str, Boxes]:
@@ -33,7 +33,7 @@ def _patches(ink: Pixels, size: int) -> Boxes:
     """Writing has several strokes each way in the space of a character. Rules, blots and fishtails do not."""
     window = (3 * size // 2, 3 * size // 2)
     across, down = (cv2.blur(cv2.subtract(ink, np.roll(ink, 1, axis)), window) for axis in (0, 1))
-    patches = _outlines(cv2.threshold(cv2.min(across, down), 255 * _LEAST_STROKES / size, 255, cv2.THRESH_BINARY)[1])
+    patches = _outlines(cv2.threshold(cv2.min(across, down), 255 * _MIN_STROKES / size, 255, cv2.THRESH_BINARY)[1])
     return patches[sizes(patches).min(1) > 0.4 * size] + np.array([-1, -1, 1, 1]) * size / 2
 
 

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from inkmill.books.blocks import split_blocks, straightened
+from inkmill.books.blocks import deskew, split_blocks
 from inkmill.books.columns import CENTRE, LEFT, order_columns
-from inkmill.books.detection import SURE_SCORE
+from inkmill.books.detection import MIN_CONFIDENT_SCORE
 from inkmill.books.roles import BODY, MARGIN, NOTE
 from inkmill.nets.detection import Detections
 from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import centres, sizes
 
 _FULL_COLUMN = 0.85
-_LEAST_FULL_COLUMN = 7
+_MIN_FULL_COLUMN = 7
 
 
 def lay_out(found: Detections, rules: Boxes, fishtails: Boxes, skew: float) -> Array:
     """A row for each character in reading order: its index in `found`, its line, its role and its side of the line."""
-    boxes, rules, fishtails = (straightened(each, skew) for each in (found.boxes, rules, fishtails))
+    boxes, rules, fishtails = (deskew(each, skew) for each in (found.boxes, rules, fishtails))
     margin_shares = found.class_shares[:, MARGIN]
-    in_text = (found.scores > SURE_SCORE) & (margin_shares < 0.5)
+    in_text = (found.scores > MIN_CONFIDENT_SCORE) & (margin_shares < 0.5)
     usual_width = sizes(boxes[in_text])[:, 0].mean() if in_text.any() else 0
     text, margins = [], []
     for block in split_blocks(boxes, in_text, rules) if len(found) else ():
@@ -28,7 +28,7 @@ def lay_out(found: Detections, rules: Boxes, fishtails: Boxes, skew: float) -> A
             glyphs = block[members]
             column, at_edge = boxes[glyphs], place in (0, len(columns) - 1)
             # A margin holds a title and a number, or half characters: never a full column of whole ones.
-            full = _is_full(column[found.scores[glyphs] > SURE_SCORE], longest, usual_width)
+            full = _is_full(column[found.scores[glyphs] > MIN_CONFIDENT_SCORE], longest, usual_width)
             if not full and (_looks_marginal(found.take(glyphs)) or _is_fold(column, fishtails, at_edge)):
                 margins.append((glyphs, np.full(len(glyphs), MARGIN), np.full(len(glyphs), CENTRE)))
             else:
@@ -41,7 +41,7 @@ def lay_out(found: Detections, rules: Boxes, fishtails: Boxes, skew: float) -> A
 
 
 def _is_full(column: Boxes, longest: float, usual_width: float) -> bool:
-    if len(column) < _LEAST_FULL_COLUMN:
+    if len(column) < _MIN_FULL_COLUMN:
         return False
     widths, heights = sizes(column).T
     return bool(heights.sum() > _FULL_COLUMN * longest and widths.mean() > _FULL_COLUMN * usual_width)
@@ -51,7 +51,7 @@ def _looks_marginal(column: Detections) -> bool:
     """The detector sees only near a fishtail or a frame that a character is margin, so a few sure ones suffice."""
     shares = column.class_shares[:, MARGIN]
     mean = np.average(shares, weights=column.scores)
-    return bool(mean > 0.5 or (mean > 0.25 and (shares * (column.scores > SURE_SCORE) > 0.7).sum() >= 2))
+    return bool(mean > 0.5 or (mean > 0.25 and (shares * (column.scores > MIN_CONFIDENT_SCORE) > 0.7).sum() >= 2))
 
 
 def _is_fold(column: Boxes, fishtails: Boxes, at_edge: bool) -> bool:

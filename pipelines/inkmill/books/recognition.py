@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from inkmill.books.crops import CROP_SIZE, LEAST_GROUND, ground_shares, standardise
+from inkmill.books.crops import CROP_SIZE, MIN_GROUND_SHARE, ground_shares, standardise
 from inkmill.nets.ranking import top
 from inkmill.nets.runtime import Network
 from inkmill.vision.arrays import Array, Pixels
@@ -14,7 +14,7 @@ CANDIDATES = 11
 NO_CHARACTER = 0
 """The class of a crop that holds no whole character."""
 _KEPT = CANDIDATES + 1
-_DOUBTFUL = 0.75
+_MIN_CONFIDENT_PROBABILITY = 0.75
 _SECOND_ZOOMS = (1.1, 0.9)
 
 
@@ -22,11 +22,11 @@ _SECOND_ZOOMS = (1.1, 0.9)
 class Readings:
     classes: Array
     """n x CANDIDATES indices into the alphabet, likeliest first."""
-    chances: Array
+    probabilities: Array
     no_character: Array
 
     def take(self, chosen: Array) -> "Readings":
-        return Readings(self.classes[chosen], self.chances[chosen], self.no_character[chosen])
+        return Readings(self.classes[chosen], self.probabilities[chosen], self.no_character[chosen])
 
 
 class GlyphReader:
@@ -39,30 +39,32 @@ class GlyphReader:
 
     def read_carefully(self, crops: Pixels) -> Readings:
         """Read all crops, and the doubtful ones again, larger and smaller."""
-        classes, chances = self._likeliest(crops)
+        classes, probabilities = self._likeliest(crops)
         # Headwords are often cut white on black.
-        labels = np.flatnonzero(chances.max(1) < _DOUBTFUL)
-        labels = labels[ground_shares(crops[labels]) < LEAST_GROUND]
+        labels = np.flatnonzero(probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY)
+        labels = labels[ground_shares(crops[labels]) < MIN_GROUND_SHARE]
         if len(labels):
-            other_classes, other_chances = self._likeliest(255 - crops[labels])
-            better = other_chances.max(1) > chances[labels].max(1)
+            other_classes, other_probabilities = self._likeliest(255 - crops[labels])
+            better = other_probabilities.max(1) > probabilities[labels].max(1)
             labels, crops = labels[better], crops.copy()
-            classes[labels], chances[labels] = other_classes[better], other_chances[better]
+            classes[labels], probabilities[labels] = other_classes[better], other_probabilities[better]
             crops[labels] = 255 - crops[labels]
-        empty = (chances * (classes == NO_CHARACTER)).sum(1) > 0.5
-        doubtful = np.flatnonzero((chances.max(1) < _DOUBTFUL) & ~empty)
+        empty = (probabilities * (classes == NO_CHARACTER)).sum(1) > 0.5
+        doubtful = np.flatnonzero((probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY) & ~empty)
         if len(doubtful):
             looks = np.stack([_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS])
-            all_classes, all_chances = (
+            all_classes, all_probabilities = (
                 np.hstack([first[doubtful], more.reshape(len(doubtful), -1)])
-                for first, more in zip((classes, chances), self._likeliest(looks), strict=True)
+                for first, more in zip((classes, probabilities), self._likeliest(looks), strict=True)
             )
             same = all_classes[:, :, None] == all_classes[:, None]
             first_mention = same.argmax(2) == np.arange(same.shape[1])
-            mean = (same * all_chances[:, None]).sum(2) / (1 + len(_SECOND_ZOOMS))
+            mean = (same * all_probabilities[:, None]).sum(2) / (1 + len(_SECOND_ZOOMS))
             best = top(np.where(first_mention, mean, -1), _KEPT)
-            classes[doubtful], chances[doubtful] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
-        return _ranked(classes, chances)
+            classes[doubtful], probabilities[doubtful] = (
+                np.take_along_axis(each, best, 1) for each in (all_classes, mean)
+            )
+        return _ranked(classes, probabilities)
 
     def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
         """The likeliest classes of each crop and their probabilities, in no order."""
@@ -71,11 +73,11 @@ class GlyphReader:
         return self.network.likeliest(standardise(crops), _KEPT)
 
 
-def _ranked(classes: Array, chances: Array) -> Readings:
+def _ranked(classes: Array, probabilities: Array) -> Readings:
     empty = classes == NO_CHARACTER
-    ranks = np.argsort(np.where(empty, 1, -chances))[:, :CANDIDATES]
-    ranked_classes, ranked_chances = (np.take_along_axis(each, ranks, 1) for each in (classes, chances))
-    return Readings(ranked_classes, ranked_chances.astype(float), (chances * empty).sum(1))
+    ranks = np.argsort(np.where(empty, 1, -probabilities))[:, :CANDIDATES]
+    ranked_classes, ranked_probabilities = (np.take_along_axis(each, ranks, 1) for each in (classes, probabilities))
+    return Readings(ranked_classes, ranked_probabilities.astype(float), (probabilities * empty).sum(1))
 
 
 def _zoomed(crop: Pixels, zoom: float) -> Pixels:

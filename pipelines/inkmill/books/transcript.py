@@ -15,8 +15,8 @@ from inkmill.vision.arrays import Boxes
 from inkmill.vision.boxes import areas, centres, intersections, sizes
 
 _ALTERNATIVES = 4
-_LEAST_LEGIBLE = 0.05
-_WELL_BOXED = 0.55
+_MIN_LEGIBLE = 0.05
+_MIN_FULL_CREDIT_SCORE = 0.55
 _ROW_DETAILS = {RIGHT: {"row": "right"}, LEFT: {"row": "left"}, CENTRE: None}
 
 
@@ -27,14 +27,14 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
     real, roles = sift(readings, held["boxes"][order], held["scores"][order], held["lines"], held["roles"])
     readings, order, sides = readings.take(real), order[real], held["sides"][real] * (roles != MARGIN)
     lines = np.cumsum(np.diff(2 * held["lines"][real] + (roles == MARGIN), prepend=-1) != 0) - 1
-    chances = context.weigh(readings, roles)
-    ranks = np.argsort(-chances, axis=1, kind="stable")
-    classes, chances = np.take_along_axis(readings.classes, ranks, 1), np.take_along_axis(chances, ranks, 1)
+    probabilities = context.weigh(readings, roles)
+    ranks = np.argsort(-probabilities, axis=1, kind="stable")
+    classes, probabilities = np.take_along_axis(readings.classes, ranks, 1), np.take_along_axis(probabilities, ranks, 1)
     tokens = context.tokens[classes]
     # Any variant form counts as right. A weak box may be no character at all, however well it reads.
-    confidences = (chances * (tokens == tokens[:, :1])).sum(1).clip(max=1) * (held["scores"][order] / _WELL_BOXED).clip(
-        max=1
-    )
+    confidences = (probabilities * (tokens == tokens[:, :1])).sum(1).clip(max=1) * (
+        held["scores"][order] / _MIN_FULL_CREDIT_SCORE
+    ).clip(max=1)
     glyphs = [
         _glyph(alphabet, index, *facts)
         for index, facts in enumerate(
@@ -45,7 +45,7 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
                 roles.tolist(),
                 sides.tolist(),
                 classes[:, : _ALTERNATIVES + 1].tolist(),
-                chances[:, : _ALTERNATIVES + 1].round(4).tolist(),
+                probabilities[:, : _ALTERNATIVES + 1].round(4).tolist(),
                 strict=True,
             )
         )
@@ -90,9 +90,9 @@ def _glyph(
     role: int,
     side: int,
     classes: list[int],
-    chances: list[float],
+    probabilities: list[float],
 ) -> Region:
-    legible = chances[0] >= _LEAST_LEGIBLE
+    legible = probabilities[0] >= _MIN_LEGIBLE
     others = slice(int(legible), None)
     text = alphabet[classes[0]] if legible else UNREADABLE
     alternatives = [alphabet[other] for other in classes[others]]
@@ -106,7 +106,7 @@ def _glyph(
         ROLES[role],
         text,
         alternatives,
-        chances[others],
+        probabilities[others],
         _ROW_DETAILS[side],
     )
 

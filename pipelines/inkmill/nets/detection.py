@@ -67,8 +67,8 @@ def decode_cells(level: Array, stride: int, rows: Array, columns: Array) -> Dete
     return Detections(around(middles, extents), 1 / (1 + np.exp(-cells[:, 0])), shares / shares.sum(1, keepdims=True))
 
 
-def suppress(found: Detections, most_covered: float) -> Detections:
-    """Drop each box that shares more than `most_covered` of the smaller one's area with a better box. Best first."""
+def suppress(found: Detections, max_overlap: float) -> Detections:
+    """Drop each box that shares more than `max_overlap` of the smaller one's area with a better box. Best first."""
     found = found.take(np.argsort(-found.scores, kind="stable"))
     boxes, area = found.boxes.astype(np.float32), areas(found.boxes)
     # Blocks of neighbours in x keep the work linear on a scroll with tens of thousands of characters.
@@ -77,7 +77,7 @@ def suppress(found: Detections, most_covered: float) -> Detections:
     for start in range(0, len(boxes), _SUPPRESSION_BLOCK):
         block = by_x[start : start + _SUPPRESSION_BLOCK]
         near = np.flatnonzero((boxes[:, 2] > boxes[block, 0].min()) & (boxes[:, 0] < boxes[block, 2].max()))
-        covered = intersections(boxes[block], boxes[near]) > most_covered * np.minimum(area[block, None], area[near])
+        covered = intersections(boxes[block], boxes[near]) > max_overlap * np.minimum(area[block, None], area[near])
         better, worse = np.nonzero(covered & (block[:, None] < near))
         clashes += zip(block[better].tolist(), near[worse].tolist(), strict=True)
     kept = np.ones(len(boxes), bool)

@@ -1,1 +1,1 @@
-"""Training material and recipes for the books pipeline."""
+"""Training dataset and recipes for the books pipeline."""

@@ -24,22 +24,20 @@ from inkmill.page import Page, Region
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres, overlaps
 from inkmill_training.books.corpus import HAN
-from inkmill_training.books.dataset import ALIGNED_FILE, Material, read_rows
+from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset, read_rows
 from inkmill_training.detection import UNKNOWN_CLASS
 
 _TRUSTED_LINE = 0.8
 _CLEAR_PREFERENCE = 4
 
 
-def align_pool(material: Material, models: Path | None) -> dict[str, int]:
+def align_pool(dataset: BookDataset, models: Path | None) -> dict[str, int]:
     aligner = Aligner(Books(Models(models), rotate=False))
-    folder = material.books / "pool"
-    rows = [
-        aligner.align(row, folder) for row in read_rows(folder / "readings.jsonl") if material.allows(row["source"])
-    ]
-    material.work.mkdir(parents=True, exist_ok=True)
+    folder = dataset.books / "pool"
+    rows = [aligner.align(row, folder) for row in read_rows(folder / "readings.jsonl") if dataset.allows(row["source"])]
+    dataset.work.mkdir(parents=True, exist_ok=True)
     lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    (material.work / ALIGNED_FILE).write_text("".join(lines), encoding="utf-8")
+    (dataset.work / ALIGNED_FILE).write_text("".join(lines), encoding="utf-8")
     glyphs = [glyph for row in rows for glyph in row["chars"]]
     return {"pages": len(rows), "boxes": len(glyphs), "labelled": sum(bool(glyph["char"]) for glyph in glyphs)}
 
@@ -138,7 +136,7 @@ class Aligner:
     def _fit(self, glyphs: list[Region], index: int, character: str | None) -> float:
         texts = [glyphs[place].text if 0 <= place < len(glyphs) else "" for place in range(index - 2, index + 3)]
         tokens = np.array([self.token_of.get(text or "", UNKNOWN) for text in (*texts[:2], character, *texts[3:])])
-        return float(self.books.context.log_chance(tokens[:3], tokens[1:4], tokens[2:]).sum())
+        return float(self.books.context.log_probability(tokens[:3], tokens[1:4], tokens[2:]).sum())
 
 
 def _role(glyphs: list[Region], index: int) -> int:

@@ -12,7 +12,7 @@ from inkmill.nets.detection import decode_maps, detector_input, suppress
 from inkmill.nets.detector import Detector
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import areas, intersections
-from inkmill_training.books.dataset import Material, Press, Shelf
+from inkmill_training.books.dataset import BookDataset, PageGenerator, RealPageSampler
 from inkmill_training.detection import detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.synthesis.augment import log_uniform
@@ -26,22 +26,25 @@ class CharacterRecipe(Recipe):
     learning_rate = 3e-3
 
     def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
-        self.material = material = Material(data, work, licensed_only)
+        self.dataset = dataset = BookDataset(data, work, licensed_only)
         self.arguments = {"classes": len(ROLES)}
         self.network = Detector(**self.arguments)
-        self.pages, self.held_out = material.pages(validation=False), material.pages(validation=True)
+        self.pages, self.held_out = dataset.pages(validation=False), dataset.pages(validation=True)
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        press, shelf = Press(self.material, rng, flatness=0.8, real_share=0.3), Shelf(self.pages, rng)
+        generator, sampler = (
+            PageGenerator(self.dataset, rng, flatness=0.8, real_share=0.3),
+            RealPageSampler(self.pages, rng),
+        )
         real_share = 0.5 if len(self.pages) > 300 else 0.25
         while True:
             sizes = [
                 log_uniform(rng, 12, 38) if rng.random() < 0.85 else log_uniform(rng, 38, 170) for _ in range(_BATCH)
             ]
             pages = [
-                shelf.view(_SHAPE, size, roam=0.5)
+                sampler.view(_SHAPE, size, roam=0.5)
                 if rng.random() < real_share
-                else press.page(_SHAPE, size, edges=0.5, sparse=rng.choice([0.15, 0.8], p=[0.8, 0.2]), clutter=0.5)
+                else generator.page(_SHAPE, size, edges=0.5, sparse=rng.choice([0.15, 0.8], p=[0.8, 0.2]), clutter=0.5)
                 for size in sizes
             ]
             yield detection_batch(pages, self.network.strides)
@@ -63,4 +66,4 @@ class CharacterRecipe(Recipe):
         return {"precision": round(hits / max(found, 1), 4), "recall": round(hits / max(true, 1), 4)}
 
     def sources(self) -> dict[str, str]:
-        return self.material.sources()
+        return self.dataset.sources()

@@ -21,7 +21,7 @@ from inkmill.page import UNREADABLE, Region
 from inkmill.pipeline import Pipeline
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres, sizes
-from inkmill_training.books.dataset import UNLABELLED, BookPage, Shelf
+from inkmill_training.books.dataset import UNLABELLED, BookPage, RealPageSampler
 from inkmill_training.books.glyphs import labelled_crops, shuffled_batches
 from inkmill_training.evaluation import letters, read_page
 from inkmill_training.loop import Recipe
@@ -123,8 +123,8 @@ class CollectionRecipe(Recipe):
         self.network.classifier = new
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        shelf = Shelf(self.pages, rng)
-        views = (shelf.view((480, 448), rng.uniform(30, 44), roam=0) for _ in iter(int, 1))
+        sampler = RealPageSampler(self.pages, rng)
+        views = (sampler.view((480, 448), rng.uniform(30, 44), roam=0) for _ in iter(int, 1))
         return shuffled_batches((labelled_crops(view, self.classes, rng) for view in views), rng, _BATCH)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:

@@ -22,7 +22,7 @@ from inkmill_training.books.corpus import character_counts, read_works, variant_
 from inkmill_training.books.synthesis.printing import print_leaf
 from inkmill_training.books.synthesis.typefaces import FONTS, Typeface, font_typeface, real_typeface
 from inkmill_training.books.synthesis.typesetting import NOT_A_CHARACTER, Typesetter
-from inkmill_training.detection import UNKNOWN_CLASS, Annotated
+from inkmill_training.detection import UNKNOWN_CLASS, AnnotatedImage
 from inkmill_training.synthesis.augment import log_uniform, retone, scan, wobble
 
 UNLABELLED = ""
@@ -48,7 +48,7 @@ _VALIDATION_BOOKS = ("白石道人歌曲 Zhang", "tnvnpf-018", "資治通鑑", "
 
 
 @dataclass(frozen=True)
-class BookPage(Annotated):
+class BookPage(AnnotatedImage):
     """`classes` are roles; `characters` has one entry for each box."""
 
     characters: Sequence[str] = field(default_factory=list)
@@ -68,7 +68,7 @@ def read_grey(path: Path) -> Pixels:
 
 
 def edition_of(row: dict[str, Any]) -> str:
-    """One canon fills half the material and counts as one edition."""
+    """One canon fills half the dataset and counts as one edition."""
     return "yongle" if row["source"].startswith(("yongle", "dharmacloud")) else str(row["book"])
 
 
@@ -78,7 +78,7 @@ def is_validation(row: dict[str, Any]) -> bool:
     return sampled or row["book"] in _VALIDATION_BOOKS
 
 
-class Material:
+class BookDataset:
     """Everything under `data/books` that may be trained on. `work` holds rendered fonts and aligned pages."""
 
     def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
@@ -166,15 +166,15 @@ def weighted_text(rng: Generator, characters: Sequence[str], weights: Iterable[f
         yield from (characters[index] for index in np.searchsorted(bounds, rng.random(4096) * bounds[-1]))
 
 
-class Press:
+class PageGenerator:
     """Prints synthetic pages, some from fonts and some from real characters."""
 
-    def __init__(self, material: Material, rng: Generator, flatness: float, real_share: float) -> None:
+    def __init__(self, dataset: BookDataset, rng: Generator, flatness: float, real_share: float) -> None:
         """Characters are drawn by corpus count to the power `flatness`: lower gives rare ones more turns."""
         self.rng, self.real_share = rng, real_share
-        self.fonts, self.real_faces = material.fonts, material.real_faces
-        characters = material.alphabet[1:]
-        self.text = weighted_text(rng, characters, ((material.counts[c] + 1) ** flatness for c in characters))
+        self.fonts, self.real_faces = dataset.fonts, dataset.real_faces
+        characters = dataset.alphabet[1:]
+        self.text = weighted_text(rng, characters, ((dataset.counts[c] + 1) ** flatness for c in characters))
         self.real_texts = [
             weighted_text(rng, list(face.masks), (len(masks) ** 0.6 for masks in face.masks.values()))
             for face in self.real_faces
@@ -194,19 +194,19 @@ class Press:
         return page.window(np.array(shape[::-1]) / 2, shape, np.ones(2), rng.normal(0, 2))
 
 
-class Shelf:
+class RealPageSampler:
     """Views of real pages, rescaled and worn a little more, with no edition crowding out the others."""
 
     def __init__(self, pages: Sequence[BookPage], rng: Generator) -> None:
         self.pages, self.rng = pages, rng
         editions = [page.edition for page in pages]
         weights = np.array([editions.count(edition) ** -0.6 for edition in editions])
-        self.chances: Array = weights / weights.sum()
+        self.probabilities: Array = weights / weights.sum()
 
     def view(self, shape: tuple[int, int], size: float, roam: float) -> BookPage:
-        """`roam` is the chance that the view is anywhere on the page, and not on a character."""
+        """`roam` is the probability that the view is anywhere on the page, and not on a character."""
         rng = self.rng
-        page = self.pages[rng.choice(len(self.pages), p=self.chances)]
+        page = self.pages[rng.choice(len(self.pages), p=self.probabilities)]
         centre = rng.random(2) * page.image.shape[::-1]
         if len(page.boxes) and rng.random() > roam:
             centre = page.boxes[rng.integers(len(page.boxes)), :2]

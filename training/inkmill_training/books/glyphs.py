@@ -13,7 +13,7 @@ from inkmill.books.crops import cut_glyphs, standardise
 from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import areas, around, centres, intersections, overlaps, sizes
-from inkmill_training.books.dataset import BookPage, Material, Press, Shelf
+from inkmill_training.books.dataset import BookDataset, BookPage, PageGenerator, RealPageSampler
 from inkmill_training.books.synthesis.typesetting import NOT_A_CHARACTER
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.synthesis.augment import wobble
@@ -57,25 +57,28 @@ class GlyphRecipe(Recipe):
     real_share = 0.33
 
     def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
-        self.material = material = Material(data, work, licensed_only)
-        self.classes = {character: index for index, character in enumerate(material.alphabet)}
+        self.dataset = dataset = BookDataset(data, work, licensed_only)
+        self.classes = {character: index for index, character in enumerate(dataset.alphabet)}
         self.arguments = {"classes": len(self.classes)}
         self.network = InceptionResNet(**self.arguments)
-        self.pages = [page for page in material.pages(validation=False) if any(page.characters)]
-        self.held_out = [labelled_crops(page, self.classes) for page in material.pages(validation=True)]
+        self.pages = [page for page in dataset.pages(validation=False) if any(page.characters)]
+        self.held_out = [labelled_crops(page, self.classes) for page in dataset.pages(validation=True)]
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         return shuffled_batches(self._crops(rng), rng, _BATCH)
 
     def _crops(self, rng: Generator) -> Iterator[tuple[Pixels, Array]]:
-        press, shelf = Press(self.material, rng, FLATNESS, real_share=0.15), Shelf(self.pages, rng)
+        generator, sampler = (
+            PageGenerator(self.dataset, rng, FLATNESS, real_share=0.15),
+            RealPageSampler(self.pages, rng),
+        )
         # A few pages seen too often would only be learned by heart.
         real_share = self.real_share * min(1, len(self.pages) / 300)
         while True:
             if rng.random() < real_share:
-                page = shelf.view(_SHAPE, rng.uniform(30, 44), roam=0)
+                page = sampler.view(_SHAPE, rng.uniform(30, 44), roam=0)
             else:
-                page = press.page(_SHAPE, rng.uniform(32, 48), edges=0.05, sparse=0.03, clutter=0.1)
+                page = generator.page(_SHAPE, rng.uniform(32, 48), edges=0.05, sparse=0.03, clutter=0.1)
             if rng.random() < 0.5:
                 # Hands differ in how far level strokes rise, and in the proportions of a character's parts.
                 page = page.window(np.array(_SHAPE[::-1]) / 2, _SHAPE, np.ones(2), slant=rng.normal(-0.03, 0.07))
@@ -94,7 +97,7 @@ class GlyphRecipe(Recipe):
         return {"unseen_books": round(float(np.concatenate(right).mean()), 4)} if right else {}
 
     def sources(self) -> dict[str, str]:
-        return self.material.sources()
+        return self.dataset.sources()
 
     def settings(self) -> dict[str, Any]:
-        return {"alphabet": self.material.alphabet}
+        return {"alphabet": self.dataset.alphabet}

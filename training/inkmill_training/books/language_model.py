@@ -8,19 +8,19 @@ import numpy as np
 from inkmill.books.language_model import LOG_STEPS, TOKEN_BITS, UNKNOWN, pack_keys
 from inkmill.nets.weights import Description, write_weights
 from inkmill.vision.arrays import Array
-from inkmill_training.books.dataset import CORPUS_SOURCES, Material
+from inkmill_training.books.dataset import CORPUS_SOURCES, BookDataset
 
 _DISCOUNT = 0.85
 _LAST = (1 << TOKEN_BITS) - 1
 _NOTE = re.compile("（([^（）]*)）")
 
 
-def write_context(material: Material, path: Path) -> None:
-    groups = material.variants
+def write_context(dataset: BookDataset, path: Path) -> None:
+    groups = dataset.variants
     token_of = np.full(0x110000, UNKNOWN)
     for token, group in enumerate(groups):
         token_of[[ord(character) for character in group]] = token
-    streams = [stream for work in material.works for stream in (_NOTE.sub("", work), *_NOTE.findall(work))]
+    streams = [stream for work in dataset.works for stream in (_NOTE.sub("", work), *_NOTE.findall(work))]
     tokens = token_of[np.frombuffer(" ".join(streams).encode("utf-32-le"), np.uint32)]
     card = {
         "purpose": "Weighs the readings of a doubtful character by its neighbours.",
@@ -60,9 +60,9 @@ def count_tables(tokens: Array, vocabulary: int) -> dict[str, Array]:
 def _discounted(histories: Array, counts: Array, kept: Array, history_count: int) -> tuple[Array, Array]:
     """Each sequence's own probability, and the weight that each history leaves for the shorter model."""
     totals = np.bincount(histories, counts, history_count)
-    chances = kept * (counts - _DISCOUNT) / (totals[histories] + 1)
-    return chances, 1 - np.bincount(histories, chances, history_count)
+    probabilities = kept * (counts - _DISCOUNT) / (totals[histories] + 1)
+    return probabilities, 1 - np.bincount(histories, probabilities, history_count)
 
 
-def _steps(chances: Array) -> Array:
-    return (-np.log(chances) * LOG_STEPS).round().clip(0, 255).astype(np.uint8)
+def _steps(probabilities: Array) -> Array:
+    return (-np.log(probabilities) * LOG_STEPS).round().clip(0, 255).astype(np.uint8)

@@ -20,7 +20,7 @@ _STEPS = (100, 3000)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FineTuningResult:
     learned_pages: int
     added: str
     before: Errors
@@ -29,7 +29,7 @@ class Lesson:
 
 def learn_collection(
     truths: list[TruePage], start: Path | None, out: Path, budget: Budget, seed: int = 0, device: str = "cpu"
-) -> Lesson:
+) -> FineTuningResult:
     """Write a whole folder of models to `out`: those in `start`, with the classifier taught `truths`."""
     split, books = split_pages(truths), Books(Models(start, device))
     before = measure(books, split.held_aside)
@@ -42,4 +42,6 @@ def learn_collection(
         shutil.copytree(start, out, dirs_exist_ok=True)
     run = {"recipe": "inkmill train glyphs --from", "seed": seed, "validation": figures}
     export(recipe, out / f"glyphs{SUFFIX}", "Reads one Chinese character, taught one collection.", run)
-    return Lesson(len(recipe.pages), recipe.added, before, measure(Books(Models(out, device)), split.held_aside))
+    return FineTuningResult(
+        len(recipe.pages), recipe.added, before, measure(Books(Models(out, device)), split.held_aside)
+    )

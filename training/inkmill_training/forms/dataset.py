@@ -12,7 +12,7 @@ from inkmill.errors import SetupError
 from inkmill.vision.arrays import Pixels
 from inkmill.vision.imaging import even_light, resized, scale_to_area
 from inkmill_training.datasets import read_image, read_jsonl, split_by_position
-from inkmill_training.detection import Annotated
+from inkmill_training.detection import AnnotatedImage
 from inkmill_training.forms.synthesis.emblems import read_symbols
 from inkmill_training.loop import Recipe
 from inkmill_training.synthesis.augment import log_uniform, noise
@@ -23,7 +23,7 @@ _HELD_OUT_ONE_IN = 10
 @dataclass(frozen=True)
 class Material:
     symbols: list[Pixels]
-    letters: list[Annotated]
+    letters: list[AnnotatedImage]
 
 
 class FormRecipe(Recipe):
@@ -50,7 +50,7 @@ class FormRecipe(Recipe):
         return found
 
 
-def _letters(data: Path, area: float) -> Iterator[Annotated]:
+def _letters(data: Path, area: float) -> Iterator[AnnotatedImage]:
     folder = data / "signatures/pages/train"
     measured = {_document(row["image"]) for row in read_jsonl(data / "forms/truth.jsonl", missing_ok=True)}
     for row in read_jsonl(folder / "truth.jsonl", missing_ok=True):
@@ -58,7 +58,7 @@ def _letters(data: Path, area: float) -> Iterator[Annotated]:
             image = read_image(folder / row["image"])
             scale = scale_to_area(image, area)
             boxes = np.reshape(row["logos"], (-1, 4)) * scale
-            yield Annotated(even_light(resized(image, scale)), boxes, np.zeros(len(boxes)))
+            yield AnnotatedImage(even_light(resized(image, scale)), boxes, np.zeros(len(boxes)))
 
 
 def _document(image: str) -> str:

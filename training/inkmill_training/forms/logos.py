@@ -15,7 +15,7 @@ from inkmill.nets.detector import Detector
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import centres, intersections
 from inkmill.vision.imaging import even_light, resized, scale_to_area
-from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
+from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
 from inkmill_training.forms.dataset import FormRecipe, photocopied
 from inkmill_training.forms.synthesis.bills import Issuer, degraded, paste
 from inkmill_training.forms.synthesis.emblems import draw_logo, trimmed
@@ -90,14 +90,14 @@ class LogoRecipe(FormRecipe):
         return decode_maps(maps, _STRIDES, threshold)
 
 
-def _blank_bill(rng: Generator) -> Annotated:
+def _blank_bill(rng: Generator) -> AnnotatedImage:
     seed, language = int(rng.integers(2**32, 2**33)), "kor" if rng.random() < 0.3 else "eng"
     bill = Issuer(seed, seed, language, has_logo=False).bill(rng)
     image = even_light(degraded(bill, rng, photo=True).image) if rng.random() < 0.2 else bill.image
-    return Annotated(resized(image, scale_to_area(image, DETECTOR_AREA)), np.zeros((0, 4)), np.zeros(0))
+    return AnnotatedImage(resized(image, scale_to_area(image, DETECTOR_AREA)), np.zeros((0, 4)), np.zeros(0))
 
 
-def _slip(rng: Generator) -> Annotated:
+def _slip(rng: Generator) -> AnnotatedImage:
     """Print as on a receipt or in a dense table: short words and figures in ragged columns, rules and punched holes."""
     image, size, top = np.full((480, 640), 255, np.uint8), log_uniform(rng, 7, 26), 10
     language = "kor" if rng.random() < 0.15 else "eng"
@@ -129,7 +129,7 @@ def _slip(rng: Generator) -> Annotated:
         top += round(height * pick(rng, (1.05, 1.2, 1.2, 1.5, 3)))
     for _ in range(rng.integers(3)):
         cv2.circle(image, rng.integers(30, 450, 2).tolist(), int(rng.integers(7, 24)), 0, -1, cv2.LINE_AA)
-    return Annotated(photocopied(image, rng) if size > 14 else image, np.zeros((0, 4)), np.zeros(0))
+    return AnnotatedImage(photocopied(image, rng) if size > 14 else image, np.zeros((0, 4)), np.zeros(0))
 
 
 def _title(rng: Generator) -> Pixels:
@@ -139,7 +139,7 @@ def _title(rng: Generator) -> Pixels:
     return 255 - stencil(text.upper() if rng.random() < 0.6 else text, pick(rng, faces(language)), 30)
 
 
-def _view(page: Annotated, rng: Generator) -> Annotated:
+def _view(page: AnnotatedImage, rng: Generator) -> AnnotatedImage:
     if len(page.boxes) and rng.random() < 0.8:
         centre = centres(page.boxes[0]) + rng.uniform(-1, 1, 2) * (80, 50)
     else:
@@ -152,7 +152,7 @@ def _view(page: Annotated, rng: Generator) -> Annotated:
     return page.window(centre, _SHAPE, scale, rng.normal(0, 1.5))
 
 
-def _with(view: Annotated, logo: Pixels, rng: Generator) -> Annotated:
+def _with(view: AnnotatedImage, logo: Pixels, rng: Generator) -> AnnotatedImage:
     """The view with a logo on a cleared spot, unless it would cover a real one."""
     if rng.random() < 0.3:
         padded = np.pad(logo, 12, constant_values=255)

@@ -10,7 +10,7 @@ import numpy as np
 from inkmill.signatures.crops import DETECTOR_SIDE, cut
 from inkmill.vision.arrays import Boxes, Pixels
 from inkmill_training.datasets import in_validation_split, read_image, read_jsonl
-from inkmill_training.detection import Annotated
+from inkmill_training.detection import AnnotatedImage
 from inkmill_training.signatures.synthesis.pen import trimmed
 
 PAGE_SIDE = 2 * DETECTOR_SIDE
@@ -27,7 +27,7 @@ _HELD_OUT_ONE_IN = 9
 class Material:
     """Pages at `PAGE_SIDE`, signatures as ink masks on the same scale, and logos as ink masks."""
 
-    pages: list[Annotated]
+    pages: list[AnnotatedImage]
     signatures: list[Pixels]
     logos: list[Pixels]
 
@@ -53,7 +53,7 @@ def is_held_out(row: dict[str, Any]) -> bool:
     return in_validation_split(group, _HELD_OUT_ONE_IN)
 
 
-def _page(folder: Path, row: dict[str, Any]) -> Annotated:
+def _page(folder: Path, row: dict[str, Any]) -> AnnotatedImage:
     image = read_image(folder / row["image"])
     scale = PAGE_SIDE / max(image.shape)
     image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
@@ -63,7 +63,7 @@ def _page(folder: Path, row: dict[str, Any]) -> Annotated:
 
     signatures, seals = boxes("signatures"), boxes("stamps_model_labelled")
     classes = np.repeat([0, 1], [len(signatures), len(seals)])
-    return Annotated(image, np.vstack([signatures, seals]), classes, boxes("ignore"))
+    return AnnotatedImage(image, np.vstack([signatures, seals]), classes, boxes("ignore"))
 
 
 def _lifted(crop: Pixels) -> Pixels | None:

@@ -20,7 +20,7 @@ from inkmill.nets.detector import Detector
 from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, around, centres, intersections, sizes
-from inkmill_training.detection import Annotated, detection_batch, detection_loss, match_count
+from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.signatures import backbone
 from inkmill_training.signatures.dataset import load_material, terms
@@ -70,11 +70,11 @@ class MarkRecipe(_SignatureRecipe):
                 views.append(self._view(pages[index], aims, rng))
             yield detection_batch(views, self.network.strides)
 
-    def _form(self, rng: Generator) -> Annotated:
+    def _form(self, rng: Generator) -> AnnotatedImage:
         return _halved(FormPrinter(self.material, rng).form().page)
 
     @staticmethod
-    def _view(page: Annotated, aims: Boxes, rng: Generator) -> Annotated:
+    def _view(page: AnnotatedImage, aims: Boxes, rng: Generator) -> AnnotatedImage:
         scale = log_uniform(rng, 0.7, 1.45) * np.exp(rng.normal(0, 0.08, 2))
         reach, extent = np.array(_VIEW[::-1]) / scale / 2, np.array(page.image.shape[::-1])
         centre = centres(rng.choice(aims)) + rng.uniform(-0.7, 0.7, 2) * reach if len(aims) else rng.uniform(0, extent)
@@ -170,12 +170,12 @@ class SecondOpinionRecipe(SignedRecipe):
         return super().sources() | ({} if self.licensed_only else backbone.TERMS)
 
 
-def _halved(page: Annotated) -> Annotated:
+def _halved(page: AnnotatedImage) -> AnnotatedImage:
     image = cv2.resize(page.image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return Annotated(image, page.boxes / 2, page.classes, page.ignored / 2)
+    return AnnotatedImage(image, page.boxes / 2, page.classes, page.ignored / 2)
 
 
-def _odd_ink(page: Annotated) -> Boxes:
+def _odd_ink(page: AnnotatedImage) -> Boxes:
     """Blots too large to be letters: logos, stamps, notes and dirt, which make the hard negatives of a real page."""
     _, ink = cv2.threshold(page.image, 0, 1, cv2.THRESH_OTSU | cv2.THRESH_BINARY_INV)
     stats = cv2.connectedComponentsWithStats(ink)[2][1:, :4].astype(float)

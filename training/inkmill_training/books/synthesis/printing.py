@@ -12,7 +12,7 @@ from inkmill_training.synthesis.augment import log_uniform, noise, scan, wobble
 
 
 def print_leaf(leaf: Leaf, rng: Generator, size: float, clutter: float) -> Pixels:
-    """The scan of `leaf`. `clutter` is the chance of things that are not text; what they hide leaves `leaf`."""
+    """The scan of `leaf`. `clutter` is the probability of things that are not text; what they hide leaves `leaf`."""
     clean = leaf.ink.copy()
     if rng.random() < 0.5 * clutter:
         _draw_picture(leaf, rng, size)

@@ -20,7 +20,7 @@ FONT_FOLDER = Path("/usr/share/fonts")
 
 
 @dataclass(frozen=True)
-class Font:
+class FontSpec:
     package: str
     files: tuple[str, ...]
     weight: float
@@ -30,27 +30,27 @@ class Font:
 
 # Korean and Japanese faces carry the old forms that woodblocks use.
 FONTS = {
-    "tw-kai": Font("fonts-cns11643-kai", ("TW-Kai-98_1.ttf", "TW-Kai-Ext-B-98_1.ttf"), 3),
-    "tw-sung": Font("fonts-cns11643-sung", ("TW-Sung-98_1.ttf", "TW-Sung-Ext-B-98_1.ttf"), 1),
-    "ukai": Font("fonts-arphic-ukai", ("ukai.ttc",), 3),
-    "uming": Font("fonts-arphic-uming", ("uming.ttc",), 0.7, index=2),
-    "cwtex-kai": Font("fonts-cwtex-kai", ("cwkai.ttf",), 2.5),
-    "cwtex-fangsong": Font("fonts-cwtex-fs", ("cwfs.ttf",), 2),
-    "cwtex-ming": Font("fonts-cwtex-ming", ("cwming.ttf",), 1),
-    "wenkai": Font("fonts-lxgw-wenkai", ("LXGWWenKai-Regular.ttf",), 1.5),
-    "noto-serif-kr": Font("fonts-noto-cjk", ("NotoSerifCJK-Regular.ttc",), 1, index=1),
-    "noto-serif-kr-bold": Font("fonts-noto-cjk", ("NotoSerifCJK-Bold.ttc",), 1, index=1),
-    "noto-serif-jp-bold": Font("fonts-noto-cjk", ("NotoSerifCJK-Bold.ttc",), 0.5),
-    "noto-sans-kr": Font("fonts-noto-cjk", ("NotoSansCJK-Regular.ttc",), 0.4, index=1),
-    "hanazono": Font("fonts-hanazono", ("HanaMinA.ttf", "HanaMinB.ttf"), 0.7),
-    "babelstone": Font("fonts-babelstone-han", ("BabelStoneHan.ttf",), 0.7),
-    "ipamj": Font("fonts-ipamj-mincho", ("ipamjm.ttf",), 0.7),
-    "oradano": Font("fonts-oradano-mincho-gsrr", ("OradanoGSRR.ttf",), 1.5),
-    "kouzan": Font("fonts-kouzan-mouhitsu", ("kouzan-mouhitsu.ttf",), 2),
-    "kouzan-running": Font("fonts-kouzan-mouhitsu", ("kouzan-mouhitsu-gyosho.ttf",), 0.8),
-    "un-batang": Font("fonts-unfonts-core", ("UnBatang.ttf",), 0.7),
-    "un-gungseo": Font("fonts-unfonts-core", ("UnGungseo.ttf",), 1.5),
-    "baekmuk-batang": Font("fonts-baekmuk", ("batang.ttf",), 0.7),
+    "tw-kai": FontSpec("fonts-cns11643-kai", ("TW-Kai-98_1.ttf", "TW-Kai-Ext-B-98_1.ttf"), 3),
+    "tw-sung": FontSpec("fonts-cns11643-sung", ("TW-Sung-98_1.ttf", "TW-Sung-Ext-B-98_1.ttf"), 1),
+    "ukai": FontSpec("fonts-arphic-ukai", ("ukai.ttc",), 3),
+    "uming": FontSpec("fonts-arphic-uming", ("uming.ttc",), 0.7, index=2),
+    "cwtex-kai": FontSpec("fonts-cwtex-kai", ("cwkai.ttf",), 2.5),
+    "cwtex-fangsong": FontSpec("fonts-cwtex-fs", ("cwfs.ttf",), 2),
+    "cwtex-ming": FontSpec("fonts-cwtex-ming", ("cwming.ttf",), 1),
+    "wenkai": FontSpec("fonts-lxgw-wenkai", ("LXGWWenKai-Regular.ttf",), 1.5),
+    "noto-serif-kr": FontSpec("fonts-noto-cjk", ("NotoSerifCJK-Regular.ttc",), 1, index=1),
+    "noto-serif-kr-bold": FontSpec("fonts-noto-cjk", ("NotoSerifCJK-Bold.ttc",), 1, index=1),
+    "noto-serif-jp-bold": FontSpec("fonts-noto-cjk", ("NotoSerifCJK-Bold.ttc",), 0.5),
+    "noto-sans-kr": FontSpec("fonts-noto-cjk", ("NotoSansCJK-Regular.ttc",), 0.4, index=1),
+    "hanazono": FontSpec("fonts-hanazono", ("HanaMinA.ttf", "HanaMinB.ttf"), 0.7),
+    "babelstone": FontSpec("fonts-babelstone-han", ("BabelStoneHan.ttf",), 0.7),
+    "ipamj": FontSpec("fonts-ipamj-mincho", ("ipamjm.ttf",), 0.7),
+    "oradano": FontSpec("fonts-oradano-mincho-gsrr", ("OradanoGSRR.ttf",), 1.5),
+    "kouzan": FontSpec("fonts-kouzan-mouhitsu", ("kouzan-mouhitsu.ttf",), 2),
+    "kouzan-running": FontSpec("fonts-kouzan-mouhitsu", ("kouzan-mouhitsu-gyosho.ttf",), 0.8),
+    "un-batang": FontSpec("fonts-unfonts-core", ("UnBatang.ttf",), 0.7),
+    "un-gungseo": FontSpec("fonts-unfonts-core", ("UnGungseo.ttf",), 1.5),
+    "baekmuk-batang": FontSpec("fonts-baekmuk", ("batang.ttf",), 0.7),
 }
 
 
@@ -80,7 +80,7 @@ def font_typeface(name: str, characters: str, cache: Path) -> Typeface:
     return Typeface(masks, FONTS[name].weight)
 
 
-def _render(font: Font, characters: str) -> Array:
+def _render(font: FontSpec, characters: str) -> Array:
     sheets = np.zeros((len(characters), _SHEET, _SHEET), np.uint8)
     for file in font.files:
         path = next(FONT_FOLDER.rglob(file), None)

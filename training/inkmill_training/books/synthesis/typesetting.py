@@ -14,7 +14,7 @@ from inkmill_training.books.synthesis.typefaces import EM, Typeface
 NOT_A_CHARACTER = "\0"
 """The label of a box that holds no whole character."""
 _NUMERALS = "一二三四五六七八九十"
-_LEAST_BOX = 0.4
+_MIN_BOX = 0.4
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Typesetter:
         self.rule = max(1, round(size * rng.uniform(0.015, 0.06))) if rng.random() < 0.65 else 0
 
     def set_leaf(self, edges: float, sparse: float) -> Leaf:
-        """`edges` is the chance that each side of the frame is in view, `sparse` that a column is short."""
+        """`edges` is the probability that each side of the frame is in view, `sparse` that a column is short."""
         rng, (height, width) = self.rng, self.leaf.ink.shape
         left, top, right, bottom = (
             rng.uniform(0.02, 0.3) * side if rng.random() < edges else -rng.uniform(0, self.pitch)
@@ -116,7 +116,7 @@ class Typesetter:
             left, top = round(x + 0.6 * across * width - ink_width / 2), round(y + (cell - ink_height) / 2 + down)
             method = cv2.INTER_AREA if width < 0.55 * EM else cv2.INTER_LINEAR
             stamp(self.leaf.ink, cv2.resize(mask, (ink_width, ink_height), interpolation=method), left, top)
-            pad_x, pad_y = max(0, _LEAST_BOX * width - ink_width) / 2, max(0, _LEAST_BOX * height - ink_height) / 2
+            pad_x, pad_y = max(0, _MIN_BOX * width - ink_width) / 2, max(0, _MIN_BOX * height - ink_height) / 2
             self.leaf.boxes.append((left - pad_x, top - pad_y, left + ink_width + pad_x, top + ink_height + pad_y))
             self.leaf.roles.append(role)
             self.leaf.characters.append(character)
@@ -153,9 +153,9 @@ class Typesetter:
             bar = half * rng.uniform(0.1, 0.8)
             cv2.rectangle(ink, (round(x - bar), round(top)), (round(x + bar), round(tail)), 255, -1)
         number = tail + (bottom - tail) * rng.uniform(0.6, 0.85)
-        for y, depth, chance in ((tail, half, 0.85), (number - 0.3 * height, half * rng.choice([-1, 1]), 0.3)):
+        for y, depth, probability in ((tail, half, 0.85), (number - 0.3 * height, half * rng.choice([-1, 1]), 0.3)):
             cv2.line(ink, (round(x - half), round(y)), (round(x + half), round(y)), 255, max(self.rule, 1))
-            if rng.random() < chance:
+            if rng.random() < probability:
                 low = y + depth * rng.uniform(1, 1.8)
                 points = [(x - half, y), (x + half, y), (x + half, low), (x, low - 0.7 * depth), (x - half, low)]
                 polygon = [np.array(points).round().astype(np.int32)]

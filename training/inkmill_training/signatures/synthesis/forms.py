@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections
-from inkmill_training.detection import Annotated
+from inkmill_training.detection import AnnotatedImage
 from inkmill_training.signatures.dataset import Material
 from inkmill_training.signatures.synthesis import lettering, pen
 from inkmill_training.signatures.synthesis.canvas import Canvas
@@ -39,7 +39,7 @@ _DRAWN_SIGNATURES = (
 
 @dataclass(frozen=True)
 class Form:
-    page: Annotated
+    page: AnnotatedImage
     decoys: Boxes
     """Where there is something that might be taken for a signature."""
 
@@ -110,7 +110,7 @@ class FormPrinter:
         classes = np.array([kind for _, kind in self.marks], int)
         image = scan(self.sheet.image, rng, 30)
         lost = np.array([_is_lost(image, box, self.strokes.get(index)) for index, box in enumerate(boxes)], bool)
-        page = Annotated(image, boxes[~lost], classes[~lost], np.vstack([self.ignored, boxes[lost]]))
+        page = AnnotatedImage(image, boxes[~lost], classes[~lost], np.vstack([self.ignored, boxes[lost]]))
         return Form(page, np.array(self.decoys).reshape(-1, 4))
 
     def _lay_real_page(self) -> None:
