@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import ctypes.util
+import hashlib
 import html
 import os
 import re
@@ -57,6 +58,12 @@ def require(language: str = "eng") -> None:
             package = "tesseract-ocr-" + name.lower().replace("_", "-")
             have = ", ".join(sorted(installed - {"osd"})) or "none"
             raise SetupError(f"Tesseract lacks the language {name!r} (it has {have}): install the package {package}.")
+
+
+def versions(*languages: str) -> dict[str, str]:
+    """Tesseract's version, and the SHA-256 of the data of each language. Nothing for no language."""
+    files = sorted({f"{name}.traineddata" for language in languages for name in language.split("+")})
+    return {"tesseract": _version()} | {file: _digest(file) for file in files} if files else {}
 
 
 def read(
@@ -189,6 +196,25 @@ def _library() -> ctypes.CDLL | None:
         entry = getattr(library, f"TessBaseAPI{function}")
         entry.restype, entry.argtypes = result, arguments
     return library
+
+
+@cache
+def _version() -> str:
+    if library := _library():
+        library.TessVersion.restype = c_char_p
+        return str(library.TessVersion().decode())
+    banner = subprocess.run([_installation().program, "--version"], capture_output=True, text=True).stdout
+    return banner.partition("\n")[0].removeprefix("tesseract ")
+
+
+@cache
+def _digest(file: str) -> str:
+    path = Path(_installation().data, file)
+    try:
+        with path.open("rb") as data:
+            return hashlib.file_digest(data, "sha256").hexdigest()
+    except OSError as error:
+        raise SetupError(f"Tesseract's {path} cannot be read: {error.strerror}.") from error
 
 
 def _lines(table: str) -> list[Line]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from inkmill.books.blocks import estimate_skew
 from inkmill.books.crops import cut_glyphs, cut_single
+from inkmill.books.declarations import BooksDeclarations
 from inkmill.books.detection import Locator, first_pixels
 from inkmill.books.language_model import Context
 from inkmill.books.non_text import other_marks
@@ -23,7 +24,7 @@ from inkmill.pipeline import Pipeline
 from inkmill.vision.arrays import Pixels
 
 
-class Books(Pipeline):
+class Books(BooksDeclarations, Pipeline):
     weights = ("characters", "glyphs", "context")
 
     def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:

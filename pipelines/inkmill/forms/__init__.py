@@ -1,0 +1,1 @@
+"""Telling which form a bill is, and reading that form's fields."""

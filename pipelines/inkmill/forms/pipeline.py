@@ -1,6 +1,7 @@
 """Bills: find the logo, tell which form it is, and read only that form's fields."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import count, takewhile
@@ -11,6 +12,7 @@ import numpy as np
 from inkmill import tesseract
 from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
+from inkmill.forms.declarations import FormsDeclarations
 from inkmill.forms.enrolment.form_file import FORM_FILE, Form, read_forms
 from inkmill.forms.fields.lines import Line
 from inkmill.forms.fields.locate import Found, check_sample, find_fields, lacks_labels
@@ -32,7 +34,7 @@ from inkmill.vision.boxes import hull, round_and_clip, scaling, transform_box
 _TRUST_WITHOUT_ANCHOR = 0.5
 
 
-class Forms(Pipeline):
+class Forms(FormsDeclarations, Pipeline):
     weights = (DETECTOR, MATCHER)
     file_options = ("forms",)
 
@@ -62,6 +64,14 @@ class Forms(Pipeline):
                 raise SetupError(f"{form.name}/{FORM_FILE}: language: {error}") from error
             for sample in form.samples:
                 check_sample(sample, form.language)
+
+    def engines(self) -> dict[str, str]:
+        languages = [form.language for form in self.forms.values() if form.fields]
+        # A page that matches no form is tried the other ways up, which takes English.
+        with suppress(SetupError):
+            tesseract.require("eng")
+            languages.append("eng")
+        return tesseract.versions(*languages)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         return [self._detect(*decoded) for decoded in self.decoded_ahead(working_image, pages)]

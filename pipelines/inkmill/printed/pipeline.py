@@ -13,6 +13,7 @@ from inkmill.decode import Scan, TextLayer
 from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
+from inkmill.printed.declarations import PrintedDeclarations
 from inkmill.printed.ocr import read_page
 from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
@@ -25,13 +26,16 @@ _SPECK_SHARE = 0.002
 _SURE_IN_PICTURES = 0.7
 
 
-class Printed(Pipeline):
+class Printed(PrintedDeclarations, Pipeline):
     def __init__(self, models: Models, lang: str = "eng", rotate: bool = True) -> None:
         super().__init__(models)
         self.lang, self.rotate = lang, rotate
 
     def check(self) -> None:
         tesseract.require(self.lang)
+
+    def engines(self) -> dict[str, str]:
+        return tesseract.versions(self.lang)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         """Take a PDF's own text, and stand upright whatever is left to read."""

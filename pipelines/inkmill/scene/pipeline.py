@@ -15,6 +15,7 @@ from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill.scene import detection
 from inkmill.scene.ctc import Spelled
+from inkmill.scene.declarations import SceneDeclarations
 from inkmill.scene.lines import Span, cut_strips, in_reading_order, without_overlaps
 from inkmill.scene.recognition import Reader, evidence, sureness
 from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
@@ -33,7 +34,7 @@ _MOST_COVERED = 0.5
 _LARGE_LETTER = 0.1
 
 
-class Scene(Pipeline):
+class Scene(SceneDeclarations, Pipeline):
     weights = ("scene-text", "scene-words")
 
     def __init__(self, models: Models, detector: str = "network", lang: str = "eng", crops: bool = False) -> None:
@@ -41,6 +42,7 @@ class Scene(Pipeline):
         if detector not in _DETECTORS:
             raise UsageError(f"--detector is {' or '.join(_DETECTORS)}, not {detector!r}.")
         self.by_regions, self.language, self.crops = detector == "regions" and not crops, lang, crops
+        self._uses_tesseract = self.by_regions or lang != "eng"
 
     @cached_property
     def reader(self) -> Reader:
@@ -48,8 +50,11 @@ class Scene(Pipeline):
 
     def check(self) -> None:
         super().check()
-        if self.by_regions or self.language != "eng":
+        if self._uses_tesseract:
             tesseract.require(self.language)
+
+    def engines(self) -> dict[str, str]:
+        return tesseract.versions(self.language) if self._uses_tesseract else {}
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         decode, look = (_crop_pixels, _whole_crop) if self.crops else (_photo_pixels, self._search)

@@ -1,12 +1,13 @@
 """What each place of a page holds, as regions with their evidence."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 
 from inkmill.page import Box, Region
+from inkmill.signatures.acceptance import UNCERTAIN_CONFIDENCE, HeldMark, MarkedPlace, PenMark, Seen
 from inkmill.signatures.crops import cut
 from inkmill.signatures.evidence import evidence_picture
 from inkmill.signatures.ocr import Reader
@@ -16,7 +17,7 @@ from inkmill.signatures.places.features import Surroundings
 from inkmill.signatures.places.page_lines import INK_LEVEL, darker
 from inkmill.signatures.places.parties import signers_of
 from inkmill.signatures.places.slots import Shape, misfit
-from inkmill.signatures.policy import EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
+from inkmill.signatures.policy import EMPTY, PLACE, UNCERTAIN
 from inkmill.signatures.state import DetectedPage
 from inkmill.signatures.vocabulary import is_exhibit
 from inkmill.vision.arrays import Array, Pixels
@@ -36,13 +37,6 @@ _SECONDED = 0.36
 _PALEST_STROKE, _SHORTEST_STROKE = 228, 13
 _LEAST_INK = 0.2
 """In square ems: about two letters."""
-
-
-class Finding(NamedTuple):
-    state: str
-    confidence: float
-    kind: str | None = None
-    note: str | None = None
 
 
 def _mark_strengths(detector_scores: Array, classifier_scores: Array) -> Array:
@@ -65,10 +59,9 @@ class Findings:
         scores: Array,
         attention: Array,
         language: str,
-        policy: Policy,
         size: tuple[int, int],
     ) -> None:
-        self.survey, self.policy, self.size, self.em = survey, policy, size, survey.layout.em
+        self.survey, self.size, self.em = survey, size, survey.layout.em
         found = survey.marks
         self.scores, self.attention, self.zones = (each[len(found) :] for each in (scores, attention, survey.zones()))
         is_seal = found.class_shares[:, 1] > 0.5
@@ -91,76 +84,65 @@ class Findings:
         return read[heading].text if heading is not None and is_exhibit(read.opening(heading)) else None
 
     def regions(self) -> tuple[list[Region], dict[str, bytes]]:
+        """The places, each in the state that it has if it holds no sure mark, and their pictures."""
         regions, evidence = [], {}
-        owners: dict[Mark, tuple[int, Finding]] = {}
         signers = signers_of(self.places, self.page)
         for number, (place, (party, role)) in enumerate(zip(self.places, signers, strict=True)):
-            finding, name = self._finding(place), f"place-{number}.jpg"
-            given = self._given(place)
+            given, doubt, name = self._given(place), self._doubt(place), f"place-{number}.jpg"
+            score = float(self.scores[place.index])
+            if doubt:
+                state, confidence = UNCERTAIN, UNCERTAIN_CONFIDENCE
+            else:
+                state, confidence = EMPTY, round(1 - score, 3) if self._has_own_ink(place) else 1.0
             details = {
                 "party": given.get("party") or party or given.get("name") or None,
                 "role": role,
-                "mark": finding.kind,
-                "score": round(float(self.scores[place.index]), 3),
-                "note": finding.note,
+                "mark": None,
+                "score": round(score, 3),
+                "note": doubt,
                 "source": _SOURCES.get(Shape(place.slot.shape), "rule"),
                 "evidence": name,
             } | {key: given[key] for key in ("field", "last_page") if key in given}
             caption = self.page.read[place.caption.phrase].text or None
             box = self._on_page(self.zones[place.index])
             regions.append(
-                Region(number, PLACE, box, finding.confidence, None, number, finding.state, caption, details=details)
+                Region(number, PLACE, box, confidence, order=number, label=state, text=caption, details=details)
             )
             evidence[name] = self._picture(place)
-            owners |= dict.fromkeys(place.marks, (number, finding))
-        for box, kind, strength, parent in self._reported_marks(owners, regions):
-            regions.append(Region(len(regions), MARK, box, round(strength, 3), parent, label=kind))
         return regions, evidence
 
-    def _reported_marks(
-        self, owners: dict[Mark, tuple[int, Finding]], places: list[Region]
-    ) -> list[tuple[Box, str, float, int | None]]:
-        """Every likely signature; a seal or small print only where it is all that a place holds."""
-        reported, shown = [], set()
-        for mark in self.marks:
-            parent, finding = owners.get(mark, (None, None))
-            if parent is None and in_letterhead(mark, self.page):
-                continue
-            if mark.kind == "handwriting" and (
-                mark.strength >= LIKELY or (finding and finding.state == SIGNED and parent not in shown)
-            ):
-                kind = finding.kind if finding and finding.kind not in (None, "seal") else mark.kind
-                reported.append((self._on_page(mark.box), kind or mark.kind, mark.strength, parent))
-                shown.add(parent)
-        for place, region in zip(self.places, places, strict=True):
-            if (kind := (region.details or {})["mark"]) and region.id not in shown:
+    def seen(self, regions: list[Region]) -> Seen:
+        """The marks, whichever kinds the user accepts. `regions` are those of the places."""
+        marked = []
+        for place, region in zip(self.places, regions, strict=True):
+            held = []
+            for kind, confidence in self._marks_held(place):
                 boxes = [mark.box for mark in place.marks if mark.kind == kind]
-                reported.append(
-                    (self._on_page(hull(np.array(boxes))) if boxes else region.box, kind, region.confidence, region.id)
-                )
-        return reported
+                box = self._on_page(hull(np.array(boxes))) if boxes else region.box
+                held.append(HeldMark(kind=kind, confidence=confidence, box=box))
+            if held:
+                marked.append(MarkedPlace(id=region.id, held=held, doubt=(region.details or {})["note"]))
+        owners = {mark: number for number, place in enumerate(self.places) for mark in place.marks}
+        pen_marks = [
+            PenMark(
+                box=self._on_page(mark.box),
+                score=round(mark.strength, 3),
+                likely=mark.strength >= LIKELY,
+                place=owners.get(mark),
+            )
+            for mark in self.marks
+            if mark.kind == "handwriting" and (mark in owners or not in_letterhead(mark, self.page))
+        ]
+        return Seen(places=marked, pen_marks=pen_marks)
 
     def _given(self, place: Candidate) -> dict[str, Any]:
         return self.survey.fields[place.slot.source] if place.slot.shape <= Shape.PDF_FIELD else {}
 
-    def _finding(self, place: Candidate) -> Finding:
-        found = list(self._marks_held(place))
-        for finding in found:
-            if finding.kind in self.policy.accepted:
-                return finding
-        doubt = self._doubt(place)
-        if doubt and not (found and found[0].kind != "seal"):
-            return Finding(UNCERTAIN, 0.5, None, doubt)
-        if found:
-            return found[0]._replace(state=NOT_ACCEPTED, note="this kind of mark is not accepted")
-        score = float(self.scores[place.index]) * self._has_own_ink(place)
-        return Finding(EMPTY, round(1 - score, 3))
-
-    def _marks_held(self, place: Candidate) -> Iterator[Finding]:
-        """What is surely there."""
+    def _marks_held(self, place: Candidate) -> Iterator[tuple[str, float]]:
+        """The kind and confidence of what is surely there."""
         given, score = self._given(place), float(self.scores[place.index])
         if given.get("signed"):
-            yield Finding(SIGNED, 1.0, "digital_signature")
+            yield "digital_signature", 1.0
             return
         kinds = {mark.kind for mark in place.marks}
         # What an empty field shows is a placeholder, whatever it says.
@@ -174,11 +156,11 @@ class Findings:
         )
         written = pen and pen.strength >= (_SECONDED if score >= _CLASSIFIER_AGREES else LIKELY)
         if worded:
-            yield Finding(SIGNED, 0.9, worded[0])
+            yield worded[0], 0.9
         elif pen and written:
-            yield Finding(SIGNED, round(pen.strength, 3), "e_signature" if self._is_typeset(pen) else "handwriting")
+            yield "e_signature" if self._is_typeset(pen) else "handwriting", round(pen.strength, 3)
         if "seal" in kinds:
-            yield Finding(SIGNED, round(max(mark.strength for mark in place.marks if mark.kind == "seal"), 3), "seal")
+            yield "seal", round(max(mark.strength for mark in place.marks if mark.kind == "seal"), 3)
 
     def _doubt(self, place: Candidate) -> str | None:
         if any(mark.kind != "seal" for mark in place.marks):

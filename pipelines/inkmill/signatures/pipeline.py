@@ -13,14 +13,16 @@ from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.models import Models
 from inkmill.page import Page, Verdict
 from inkmill.pipeline import Pipeline
+from inkmill.signatures.acceptance import rejudged, with_marks
 from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, squared
+from inkmill.signatures.declarations import SignaturesDeclarations
 from inkmill.signatures.findings import Findings
 from inkmill.signatures.ocr import own_text_of
 from inkmill.signatures.places.given import given_places
 from inkmill.signatures.places.page_lines import find_layout
 from inkmill.signatures.places.slots import find_slots
 from inkmill.signatures.places.template import read_template
-from inkmill.signatures.policy import DEFAULT_ACCEPTED, UNCERTAIN, Policy
+from inkmill.signatures.policy import DEFAULT_ACCEPTED, Policy
 from inkmill.signatures.preprocess import Flat, flatten
 from inkmill.signatures.state import DetectedPage
 from inkmill.signatures.verdict import judge_contract
@@ -34,10 +36,11 @@ _BEYOND_DOUBT, _SECOND_STRICTNESS = 4.0, 0.55
 _ATTENTION_SIDE = CROP_SIDE // 16
 
 
-class Signatures(Pipeline):
+class Signatures(SignaturesDeclarations, Pipeline):
+    revision = 2
     weights = ("signature-marks", "signature-crops", "signature-doubts")
     file_options = ("fields",)
-    judges_documents = True
+    judging_options = ("accept", "optional")
 
     def __init__(
         self,
@@ -55,12 +58,15 @@ class Signatures(Pipeline):
         self.language, self.rotate, self.crops = lang, rotate, crops
         self.policy = Policy.parse(accept, optional)
         self.template = read_template(Path(fields)) if fields else []
-        self.judges_documents = not crops  # type: ignore[misc]
+        self.judges_documents = not crops
 
     def check(self) -> None:
         super().check()
         if not self.crops:
             tesseract.require(self.language)
+
+    def engines(self) -> dict[str, str]:
+        return {} if self.crops else tesseract.versions(self.language)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         if self.crops:
@@ -76,6 +82,9 @@ class Signatures(Pipeline):
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
         return [self._read_places(page) if page.attachments and not self.crops else page for page in pages]
+
+    def rejudge(self, page: Page) -> Page:
+        return rejudged(page, self.policy)
 
     def judge(self, pages: Sequence[Page]) -> Verdict:
         return judge_contract(pages, self.policy, len(self.template))
@@ -136,18 +145,11 @@ class Signatures(Pipeline):
 
     def _read_places(self, page: Page) -> Page:
         arrays, size = page.attachments, (page.width or 0, page.height or 0)
-        findings = Findings(
-            DetectedPage.unpacked(arrays), arrays["scores"], arrays["attention"], self.language, self.policy, size
-        )
-        regions, evidence = findings.regions()
-        exhibit = findings.exhibit()
-        return replace(
-            page,
-            regions=regions,
-            evidence=evidence,
-            flags=["uncertain_signature"] * any(region.label == UNCERTAIN for region in regions),
-            details={**(page.details or {}), "exhibit": exhibit} if exhibit else page.details,
-        )
+        findings = Findings(DetectedPage.unpacked(arrays), arrays["scores"], arrays["attention"], self.language, size)
+        places, evidence = findings.regions()
+        seen = findings.seen(places)
+        details = {**(page.details or {}), "exhibit": exhibit} if (exhibit := findings.exhibit()) else page.details
+        return with_marks(replace(page, evidence=evidence, details=details), places, seen, self.policy)
 
     @staticmethod
     def _whole_crop(page: Page, scan: Scan) -> Page:

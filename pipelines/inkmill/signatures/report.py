@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inkmill.export.report import Cell, Evidence, Findings, Sheet
+from inkmill.signatures.declarations import SignaturesDeclarations
 from inkmill.signatures.policy import DISMISSED, EMPTY, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN
 
-_VERDICTS = ("unsigned", "partly_signed", "needs_review", "unreadable", "no_signature_block", "signed")
 _STATES = (EMPTY, NOT_ACCEPTED, UNCERTAIN, SIGNED)
 """Most in need of a look first."""
 _CONTRACT_COLUMNS = (
@@ -31,7 +31,7 @@ def sheets(findings: Findings) -> list[Sheet]:
 
 def _contracts(findings: Findings) -> Iterator[list[Cell]]:
     evidence = _most_telling_evidence(findings)
-    for verdict in _VERDICTS:
+    for verdict in SignaturesDeclarations.verdicts:
         for document in findings.documents():
             if (document.verdict or "unreadable") != verdict:
                 continue

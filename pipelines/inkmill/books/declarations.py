@@ -1,0 +1,15 @@
+"""What the rest of inkmill knows of the books pipeline."""
+
+from inkmill.declarations import Declarations
+
+
+class BooksDeclarations(Declarations):
+    description = "ancient Chinese books, set in columns"
+    unit_kind = "glyph"
+    editing = "characters"
+    unit_labels = ("body", "note", "margin")
+    non_text_kinds = ("unread_ink",)
+    continuous_text = True
+    text_language = "zh-Hant"
+    pdf_per_page = True
+    review_views = ("characters",)
