@@ -26,7 +26,7 @@ from inkmill_training.books.dataset import read_rows
 from inkmill_training.books.learning import learn_collection
 from inkmill_training.evaluation import read_page
 from inkmill_training.loop import Budget
-from inkmill_training.truth import TrueLine, TruePage
+from inkmill_training.truth import GroundTruthLine, GroundTruthPage
 
 BOOK = "白石道人歌曲 Zhang"
 
@@ -37,7 +37,7 @@ def scan_of(path: Path) -> Iterator[Scan]:
         yield document.scan(1)
 
 
-def true_pages(pool: Path) -> Iterator[TruePage]:
+def true_pages(pool: Path) -> Iterator[GroundTruthPage]:
     aligner = Aligner(Books(Models()))
     fixes = [line.split("\t") for line in Path(__file__).with_suffix(".tsv").read_text("utf-8").splitlines()[1:]]
     for row in (row for row in read_rows(pool / "readings.jsonl") if row["book"] == BOOK):
@@ -48,11 +48,11 @@ def true_pages(pool: Path) -> Iterator[TruePage]:
             agreed = glyph["rival"] and aligner.fold(glyph["rival"]) == aligner.fold(glyph["ours"])
             text = next((t for x, y, t in own if x0 < x < x1 and y0 < y < y1), glyph["char" if agreed else "rival"])
             if text and text != UNREADABLE:
-                lines.append(TrueLine(text, glyph["box"]))
-        yield TruePage(row["image"], lines, partial(scan_of, pool / row["image"]))
+                lines.append(GroundTruthLine(text, glyph["box"]))
+        yield GroundTruthPage(row["image"], lines, partial(scan_of, pool / row["image"]))
 
 
-def errors(models: Path | None, truths: list[TruePage]) -> int:
+def errors(models: Path | None, truths: list[GroundTruthPage]) -> int:
     books, count = Books(Models(models)), 0
     for truth in truths:
         glyphs = [region for region in read_page(books, truth).regions if region.kind == "glyph"]

@@ -32,6 +32,7 @@ from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
 from inkmill.vision.boxes import overlaps, round_and_clip
 from inkmill.vision.imaging import even_light
+from inkmill_training.datasets import read_jsonl
 from inkmill_training.forms.synthesis.bills import HEIGHT, WIDTH, Issuer, degraded
 from inkmill_worker.system.limits import keep_to_one_thread
 
@@ -64,7 +65,7 @@ def job(sources, forms, dest):
 
 def real_rows(data, role):
     folder = data / "forms"
-    rows = map(json.loads, (folder / "truth.jsonl").read_text(encoding="utf-8").splitlines())
+    rows = read_jsonl(folder / "truth.jsonl")
     return [row | {"image": folder / row["image"]} for row in rows if row["role"] == role]
 
 
@@ -121,7 +122,7 @@ def read_bill(pipeline, bill):
     return pages[0]
 
 
-def gist(text):
+def normalised(text):
     return "".join(filter(str.isalnum, (text or "").upper()))
 
 
@@ -135,12 +136,12 @@ def synthetic(args):
             page, language = read_bill(pipeline, bill), issuer(number).language
             read = {field.label: field.text for field in page.regions if page.label == str(number)}
             lines = tesseract.read([bill.image], "kor+eng" if language == "kor" else "eng", "page")[0]
-            text = gist("".join(word.text for line in lines for word in line))
+            text = normalised("".join(word.text for line in lines for word in line))
             tally.update(bills=1, identified=page.label == str(number))
             for name, value in bill.values.items():
                 tally[f"{language} fields"] += 1
-                tally[f"{language} inkmill"] += gist(read.get(name)) == gist(value)
-                tally[f"{language} whole page"] += gist(value) in text
+                tally[f"{language} inkmill"] += normalised(read.get(name)) == normalised(value)
+                tally[f"{language} whole page"] += normalised(value) in text
         for _, bill in degraded_bills(range(FORMS, 2 * FORMS), 1):
             tally.update(unknown=1, rejected=read_bill(pipeline, bill).label is None)
     return tally
@@ -170,8 +171,8 @@ def mean_average_precision(found):
     for form in range(FORMS):
         ranked = []
         for true, given, logos in found:
-            sure = [logo for logo in logos if logo[0] >= 0.7 and given == form]
-            ranked += [(score, true == form and overlap >= 0.75) for score, overlap in sure]
+            confident = [logo for logo in logos if logo[0] >= 0.7 and given == form]
+            ranked += [(score, true == form and overlap >= 0.75) for score, overlap in confident]
         hits = np.array([hit for _, hit in sorted(ranked, reverse=True)], bool)
         precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
         best_beyond = np.maximum.accumulate(precision[::-1])[::-1]

@@ -22,11 +22,11 @@ from inkmill_worker.system.limits import default_workers
 
 ROOT = Path(__file__).resolve().parents[1]
 COMPARED_PAGES = 200
-LEAST_AGREEMENT = 0.999
+MIN_AGREEMENT = 0.999
 
 
 def write_pages(folder, count):
-    """The example leaves, each time at another size and lean."""
+    """The example leaves, each time at another size and skew."""
     folder.mkdir()
     leaves, rng = [cv2.imread(path) for path in sorted((ROOT / "examples/book").iterdir())], np.random.default_rng(0)
     for number in range(count):
@@ -64,17 +64,17 @@ def main():
     parser.add_argument("--pages", type=int, default=6000)
     parser.add_argument("--workers", type=int, default=default_workers())
     parser.add_argument("--device", default="cuda", help="cpu tries this script where there is no GPU")
-    given = parser.parse_args()
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        few = write_pages(Path(scratch, "few"), count := min(COMPARED_PAGES, given.pages // 2))
-        many = write_pages(Path(scratch, "many"), given.pages)
-        (on_cpu, _), (on_gpu, start) = (read(few, device, given.workers) for device in ("cpu", given.device))
-        _, seconds = read(many, given.device, given.workers)
+        few = write_pages(Path(scratch, "few"), count := min(COMPARED_PAGES, args.pages // 2))
+        many = write_pages(Path(scratch, "many"), args.pages)
+        (on_cpu, _), (on_gpu, start) = (read(few, device, args.workers) for device in ("cpu", args.device))
+        _, seconds = read(many, args.device, args.workers)
     agreement = 1 - sum(map(Levenshtein.distance, on_cpu, on_gpu)) / sum(map(len, on_cpu))
     print(f"books: {agreement:.3%} of the characters are the CPU's")
-    print(f"{given.pages / seconds:.0f} pages a second with {given.workers} workers")
-    print(f"{(given.pages - count) / (seconds - start):.0f} pages a second without start-up")
-    sys.exit(not (all(list(other_pipelines_agree(given.device))) and agreement >= LEAST_AGREEMENT))
+    print(f"{args.pages / seconds:.0f} pages a second with {args.workers} workers")
+    print(f"{(args.pages - count) / (seconds - start):.0f} pages a second without start-up")
+    sys.exit(not (all(list(other_pipelines_agree(args.device))) and agreement >= MIN_AGREEMENT))
 
 
 if __name__ == "__main__":

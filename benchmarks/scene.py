@@ -20,7 +20,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 PHOTOS = SHARED / "data/scene/test"
 
 
-def main(given, work):
+def main(args, work):
     words = work / "words"
     subprocess.run(
         [sys.executable, SHARED / "referee/unpack.py", SHARED / "data/scene/words-test.parquet", words], check=True
@@ -31,18 +31,17 @@ def main(given, work):
         "crops": ("words", words, ["--crops"]),
     }
     for name, (task, test, flags) in runs.items():
-        flags += ["--models", given.models] * bool(given.models)
+        if args.models:
+            flags += ["--models", args.models]
         subprocess.run(
             [*INKMILL, "run", "scene", test / "images", "--out", work / name, *flags], check=True, capture_output=True
         )
         print(name, json.dumps(referee(SHARED, "score.py", task, test / "truth.jsonl", work / name)), flush=True)
-        if given.peers and name != "regions":
+        if args.peers and name != "regions":
             referee(SHARED, "peers.py", "ppocr-openvino", task, test / "images", peer := work / f"peer-{name}")
             print("  PP-OCRv6", json.dumps(referee(SHARED, "score.py", task, test / "truth.jsonl", peer)))
-    for detector in ("network", "regions") if given.without_text else ():
-        texts = [
-            page.text for page in inkmill.read(given.without_text, "scene", models=given.models, detector=detector)
-        ]
+    for detector in ("network", "regions") if args.without_text else ():
+        texts = [page.text for page in inkmill.read(args.without_text, "scene", models=args.models, detector=detector)]
         print(f"{detector}: text in {sum(map(bool, texts))} of {len(texts)} without any:", list(filter(None, texts)))
 
 

@@ -17,13 +17,13 @@ import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import torch
-from PIL import Image
 
 from inkmill.nets.models import Models
 from inkmill.nets.torch_engine import load_module
+from inkmill_training.datasets import read_image
 from inkmill_training.loop import Budget, train
-from inkmill_training.recipes import recipe_of
-from inkmill_training.scene.dataset import Word
+from inkmill_training.recipes import build_recipe
+from inkmill_training.scene.dataset import WordCrop
 from inkmill_training.synthesis.shading import KINDS
 
 LEARNING_RATE = 5e-4
@@ -44,7 +44,7 @@ def in_shadow_and_glare(word, rng):
 
 def word_sets(data, recipe):
     rows, rng = pq.read_table(data / "scene/words-test.parquet").to_pylist(), np.random.default_rng(0)
-    test = [Word(np.asarray(Image.open(BytesIO(row["image"])).convert("RGB")), row["text"], "") for row in rows]
+    test = [WordCrop(read_image(BytesIO(row["image"]), "RGB"), row["text"], "") for row in rows]
     return {
         "held out": recipe.held_out,
         "held out, shadowed": [in_shadow_and_glare(word, rng) for word in recipe.held_out],
@@ -53,19 +53,19 @@ def word_sets(data, recipe):
     }
 
 
-def main(given):
-    recipe, start = recipe_of(given.model, given.data, given.work), Models(given.models).path(given.model)
-    sets = word_sets(given.data, recipe) if given.model == "scene-words" else {}
+def main(args):
+    recipe, start = build_recipe(args.model, args.data, args.work), Models(args.models).path(args.model)
+    sets = word_sets(args.data, recipe) if args.model == "scene-words" else {}
     recipe.learning_rate = LEARNING_RATE
-    for kind in given.kinds:
+    for kind in args.kinds:
         runs = []
-        for seed in range(given.seeds):
+        for seed in range(args.seeds):
             torch.manual_seed(seed)
             recipe.network, recipe.shading = load_module(start), kind
             with tempfile.TemporaryDirectory() as folder:
-                figures = train(recipe, Budget(steps=given.steps), Path(folder, "checkpoint.pt"), seed + 1)
+                figures = train(recipe, Budget(steps=args.steps), Path(folder, "checkpoint.pt"), seed + 1)
             with torch.no_grad():
-                runs.append(figures | {name: np.mean(recipe.read_rightly(words)) for name, words in sets.items()})
+                runs.append(figures | {name: np.mean(recipe.read_correctly(words)) for name, words in sets.items()})
         columns = {
             name: 100 * np.array([run[name] for run in runs]) for name in runs[0] if name not in ("steps", "minutes")
         }

@@ -35,21 +35,21 @@ def read_image(pipeline, data):
 
 
 def contracts(args):
-    from inkmill_training.signatures.dataset import load_material
+    from inkmill_training.signatures.dataset import load_dataset
     from inkmill_training.signatures.synthesis.block_styles import STYLES
-    from inkmill_training.signatures.synthesis.contracts import CONDITIONS, Drafter
+    from inkmill_training.signatures.synthesis.contracts import CONDITIONS, ContractGenerator
 
-    signatures = load_material(args.data, validation=True).signatures
+    signatures = load_dataset(args.data, validation=True).signatures
     pipelines = {language: load_pipeline("signatures", args.models, lang=language) for language, *_ in STYLES.values()}
     tallies = {name: Counter() for name in ("all", *CONDITIONS, *STYLES)}
     for number, style, condition in zip(range(args.count), cycle(STYLES), cycle(CONDITIONS)):
-        contract = Drafter(np.random.default_rng([args.seed, number]), signatures).contract(style, condition)
+        contract = ContractGenerator(np.random.default_rng([args.seed, number]), signatures).contract(style, condition)
         pipeline, suffix = pipelines[contract.language], ".png" if condition == "fax" else ".jpg"
         pages = [read_image(pipeline, cv2.imencode(suffix, page)[1].tobytes()) for page in contract.pages]
-        said = pipeline.judge(pages).verdict
+        predicted = pipeline.judge(pages).verdict
         outcomes = {"needs_review": "needs_review", "signed": "wrongly_signed", contract.verdict: "right"}
         for name in ("all", condition, style):
-            tallies[name][outcomes.get(said, "otherwise_wrong")] += 1
+            tallies[name][outcomes.get(predicted, "otherwise_wrong")] += 1
     for name, tally in tallies.items():
         print(f"{name:18}", json.dumps(tally, sort_keys=True))
 
@@ -58,13 +58,13 @@ def attention(args):
     import torch
 
     from inkmill_training.loop import Budget, export, train
-    from inkmill_training.signatures.recipes import SignedRecipe
+    from inkmill_training.signatures.recipes import SignatureClassifierRecipe
 
     for attends in (True, False):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             torch.manual_seed(args.seed)
-            recipe = SignedRecipe(args.data, folder, False, attention=attends)
+            recipe = SignatureClassifierRecipe(args.data, folder, False, attention=attends)
             validation = train(recipe, Budget(steps=args.steps), folder / "checkpoint.pt", args.seed)
             export(recipe, folder / "signature-crops.safetensors", "comparison", {})
             print(json.dumps({"attention": attends, "validation": validation, "test": patches(args.data, folder)}))
@@ -73,12 +73,12 @@ def attention(args):
 def patches(data, models):
     pipeline = load_pipeline("signatures", models, crops=True)
     rows = pq.read_table(data / "signatures/patches-test.parquet").to_pylist()
-    said = Counter((row["signed"], read_image(pipeline, row["image"]).label == "signed") for row in rows)
+    predicted = Counter((row["signed"], read_image(pipeline, row["image"]).label == "signed") for row in rows)
     return {
-        "found": said[True, True],
-        "missed": said[True, False],
-        "false": said[False, True],
-        "rejected": said[False, False],
+        "found": predicted[True, True],
+        "missed": predicted[True, False],
+        "false": predicted[False, True],
+        "rejected": predicted[False, False],
     }
 
 

@@ -40,8 +40,8 @@ def note(table, *cells):
     print(table, tables[table][-1], flush=True)
 
 
-def typical(measure):
-    return runs.Spent(*map(median, zip(*(measure() for _ in range(ROUNDS)), strict=True)))
+def median_timing(measure):
+    return runs.Timing(*map(median, zip(*(measure() for _ in range(ROUNDS)), strict=True)))
 
 
 def split(seconds):
@@ -58,16 +58,16 @@ def leading(source, count, folder):
 
 def measure(name, masters, count, peer_pages, machines):
     """A page's cost is that of `count` pages less that of the first alone, which holds the start-up."""
-    workload, label = WORKLOADS[name], name + " (20 MP)" * masters
+    workload, label = WORKLOADS[name], f"{name} (20 MP)" if masters else name
     (scratch := machines.folder / label).mkdir()
     options = {"forms": str(machines.folder / "enrolled")} if name == "forms" else {}
-    task, many = runs.Task(workload.pipeline, options, scratch), write_pages(name, scratch / "many", count, masters)
+    task, many = runs.RunSpec(workload.pipeline, options, scratch), write_pages(name, scratch / "many", count, masters)
     one, each = leading(many, 1, scratch / "one"), 1000 / (count - 1)
     peer = 1000 * runs.peer(*workload.peer, leading(many, peer_pages, scratch / "sample"), scratch)
 
     (first, before), (whole, after) = runs.embedded(task, one), runs.embedded(task, many)
     seconds, elements = after[0] - before[0], after[1] - before[1]
-    cold_python = typical(lambda: runs.from_python(task, one))
+    cold_python = median_timing(lambda: runs.from_python(task, one))
     python = runs.from_python(task, many).cpu - cold_python.cpu
     _, (warm, _), (celery, celery_seconds) = runs.on_celery(task, [one, one, many], machines)
     costs = [each * cost for cost in (whole.cpu - first.cpu, python, celery.cpu - warm.cpu)]
@@ -78,8 +78,8 @@ def measure(name, masters, count, peer_pages, machines):
         floor = floor_seconds(network, elements[network])
         note("Networks, milliseconds a page", label, network, each * seconds[network], each * floor)
 
-    cold_peer = typical(lambda: runs.spent_on(runs.cold_peer(workload.peer[0], next(one.iterdir()))))
-    cold = typical(lambda: runs.spent_on(runs.command(task, one)))
+    cold_peer = median_timing(lambda: runs.time_commands(runs.cold_peer(workload.peer[0], next(one.iterdir()))))
+    cold = median_timing(lambda: runs.time_commands(runs.command(task, one)))
     note("One page, seconds on the clock", label, cold_peer.wall, cold.wall, cold_python.wall, warm.wall)
     if name == "books" and not masters:
         scaling_and_small_commands(task, many)
@@ -88,12 +88,12 @@ def measure(name, masters, count, peer_pages, machines):
 
 def scaling_and_small_commands(task, many):
     """Two separate jobs at once show what the machine's second core is worth."""
-    one, two = (runs.spent_on(runs.command(task, many, workers)).wall for workers in (1, 2))
-    apart = runs.spent_on(runs.command(task, many), last := runs.command(task, many)).wall
+    one, two = (runs.time_commands(runs.command(task, many, workers)).wall for workers in (1, 2))
+    apart = runs.time_commands(runs.command(task, many), last := runs.command(task, many)).wall
     note("Other, seconds on the clock", "Two workers against one", f"{one / two:.2f} times ({two:.1f} s, {one:.1f} s)")
     note("Other, seconds on the clock", "Two separate jobs at once against one", f"{2 * one / apart:.2f} times")
     for arguments in (["--help"], ["status", last[last.index("--out") + 1]]):
-        seconds = typical(lambda arguments=arguments: runs.spent_on([*INKMILL, *arguments])).wall
+        seconds = median_timing(lambda arguments=arguments: runs.time_commands([*INKMILL, *arguments])).wall
         note("Other, seconds on the clock", f"`inkmill {arguments[0]}`", seconds)
 
 
@@ -103,16 +103,16 @@ def main():
     parser.add_argument("--pages", type=int, default=1000)
     parser.add_argument("--masters", type=int, default=1000, help="pages of 20 megapixels; 0 for none")
     parser.add_argument("--peer-pages", type=int, default=40, help="the peer reads this many, and a fifth of masters")
-    given = parser.parse_args()
+    args = parser.parse_args()
     print(f"Matrix rate: {operations_a_second() / 1e9:.0f} billion 8-bit operations a second")
     with cluster() as machines:
-        for name in given.workloads or WORKLOADS:
+        for name in args.workloads or WORKLOADS:
             if name == "forms":
                 enrol_real_forms(DATA, machines.folder / "enrolled")
-            for masters, count in enumerate((given.pages, given.masters)):
+            for masters, count in ((False, args.pages), (True, args.masters)):
                 if count:
                     count = max(3, round(count * WORKLOADS[name].share))
-                    measure(name, masters, count, given.peer_pages // (5 if masters else 1) or 1, machines)
+                    measure(name, masters, count, args.peer_pages // (5 if masters else 1) or 1, machines)
     for title, headings in HEADINGS.items():
         print(f"\n{title}\n", f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", *tables[title], sep="\n")
 

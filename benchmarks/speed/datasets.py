@@ -1,6 +1,5 @@
 """The workloads, and folders of distinct pages made from the test sets."""
 
-import json
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from inkmill.decode import open_document
+from inkmill_training.datasets import read_jsonl
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DATA = SHARED / "data"
@@ -41,7 +41,7 @@ def originals(name):
     """Each page as a file and a page number, in a seeded order, so that any leading part is a fair sample."""
     paths = sorted(DATA.glob(WORKLOADS[name].files))
     if name == "forms":
-        rows = map(json.loads, (DATA / "forms/truth.jsonl").read_text(encoding="utf-8").splitlines())
+        rows = read_jsonl(DATA / "forms/truth.jsonl")
         paths = [DATA / "forms" / row["image"] for row in rows if row["role"] == "test"]
     pages = []
     for path in paths:

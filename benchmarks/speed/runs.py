@@ -26,12 +26,12 @@ print(RapidOCR(params={"Global.use_cls": False})(sys.argv[1]).txts)
 """
 
 
-class Spent(NamedTuple):
+class Timing(NamedTuple):
     cpu: float
     wall: float
 
 
-class Task(NamedTuple):
+class RunSpec(NamedTuple):
     pipeline: str
     options: dict
     scratch: Path
@@ -47,12 +47,12 @@ def _started(command, extra):
     return subprocess.Popen(list(map(str, command)), **quiet)
 
 
-def spent_on(*commands, **extra):
+def time_commands(*commands, **extra):
     """They run at once."""
     began, processes = time.perf_counter(), [_started(command, extra) for command in commands]
     costs = list(map(cost_of, processes))
     assert all(cost.status == 0 for cost in costs), commands
-    return Spent(sum(cost.seconds for cost in costs), time.perf_counter() - began)
+    return Timing(sum(cost.seconds for cost in costs), time.perf_counter() - began)
 
 
 def command(task, source, workers=1):
@@ -61,11 +61,11 @@ def command(task, source, workers=1):
 
 def embedded(task, source):
     folder = task.scratch / "readings"
-    return spent_on(command(task, source), **environment(folder)), readings(folder)
+    return time_commands(command(task, source), **environment(folder)), readings(folder)
 
 
 def from_python(task, source):
-    return spent_on([sys.executable, "-c", _FROM_PYTHON, source, task.pipeline, json.dumps(task.options)])
+    return time_commands([sys.executable, "-c", _FROM_PYTHON, source, task.pipeline, json.dumps(task.options)])
 
 
 def on_celery(task, sources, cluster):
@@ -83,11 +83,11 @@ def on_celery(task, sources, cluster):
         for image in source.iterdir():
             put(f"{bucket}/scans", {image.name: image.read_bytes()})
         before = worked()
-        driver = spent_on(
+        driver = time_commands(
             [*INKMILL, *task.arguments(f"{bucket}/scans", f"{bucket}/out"), "--broker", cluster.redis.url]
         )
         earlier, noted = noted, readings(folder)
-        results.append((Spent(driver.cpu + worked() - before, driver.wall), noted[0] - earlier[0]))
+        results.append((Timing(driver.cpu + worked() - before, driver.wall), noted[0] - earlier[0]))
     stopped(worker)
     return results
 

@@ -18,7 +18,7 @@ from pypdf.generic import (
 import inkmill
 from inkmill.pipeline import load_pipeline
 from inkmill_training.signatures.synthesis import pen
-from inkmill_training.signatures.synthesis.contracts import Drafter
+from inkmill_training.signatures.synthesis.contracts import ContractGenerator
 
 SIGNATURE = pen.scribble(np.random.default_rng(2))
 
@@ -26,7 +26,7 @@ SIGNATURE = pen.scribble(np.random.default_rng(2))
 def scanned(path, *fillings, style="labels_before", condition="clean", seed=1):
     """Write a signature page whose places hold `fillings` in turn; any further place is signed."""
     queue = iter(fillings)
-    drafter = Drafter(np.random.default_rng(seed), [SIGNATURE], filling=lambda: next(queue, "signature"))
+    drafter = ContractGenerator(np.random.default_rng(seed), [SIGNATURE], filling=lambda: next(queue, "signature"))
     contract = drafter.contract(style, condition, body_pages=0)
     path.parent.mkdir(parents=True, exist_ok=True)
     cv2.imwrite(str(path), contract.pages[0])

@@ -4,11 +4,11 @@ import pytest
 
 import inkmill
 from inkmill.errors import SetupError, UsageError
-from inkmill_training.signatures.dataset import Material
+from inkmill_training.signatures.dataset import SignatureDataset
 from inkmill_training.signatures.synthesis import pen
 from inkmill_training.signatures.synthesis.block_styles import STYLES
-from inkmill_training.signatures.synthesis.canvas import Canvas
-from inkmill_training.signatures.synthesis.forms import FormPrinter
+from inkmill_training.signatures.synthesis.canvas import PageCanvas
+from inkmill_training.signatures.synthesis.pages import SignaturePageGenerator
 from tests.signatures.drafts import SIGNATURE, judged, scanned
 
 
@@ -69,8 +69,8 @@ def test_a_blank_page_of_any_shape_has_no_signature_block(tmp_path, shape):
 
 
 def test_a_template_gives_the_places_as_a_spreadsheet_saves_them(tmp_path):
-    sheet = Canvas(np.full((2200, 1700), 255, np.uint8))
-    sheet.press(SIGNATURE, 260, 1560)
+    sheet = PageCanvas(np.full((2200, 1700), 255, np.uint8))
+    sheet.add_ink(SIGNATURE, 260, 1560)
     cv2.imwrite(str(tmp_path / "page.png"), sheet.image)
     fields = tmp_path / "fields.csv"
     fields.write_text(
@@ -114,7 +114,9 @@ def test_crops_are_labelled_by_the_classifier_alone(tmp_path):
 
 
 def test_training_forms_are_seeded_and_have_ink_in_their_boxes():
-    first, second = (FormPrinter(Material([], [], []), np.random.default_rng(3)).form().page for _ in range(2))
+    first, second = (
+        SignaturePageGenerator(SignatureDataset([], [], []), np.random.default_rng(3)).generate().page for _ in range(2)
+    )
     assert np.array_equal(first.image, second.image)
     assert len(first.boxes)
     for x0, y0, x1, y1 in first.boxes.clip(0).astype(int):

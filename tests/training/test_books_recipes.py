@@ -11,7 +11,7 @@ from inkmill_training.books import dataset as dataset_module
 from inkmill_training.books.alignment import align_pool
 from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset, read_rows
 from inkmill_training.books.language_model import write_context
-from inkmill_training.recipes import Run, train_model
+from inkmill_training.recipes import TrainingOptions, train_model
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def data(shared_data, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("name", "licensed_only"), [("characters", False), ("glyphs", True)])
 def test_a_recipe_writes_a_model_with_its_card(data, tmp_path, name, licensed_only):
-    train_model(name, Run(data, tmp_path / "models", tmp_path / "work", None, 1, 7, "cpu", licensed_only))
+    train_model(name, TrainingOptions(data, tmp_path / "models", tmp_path / "work", None, 1, 7, "cpu", licensed_only))
     card = Models(tmp_path / "models").network(name).description.card
     assert (card["seed"], card["validation"]["steps"]) == (7, 1)
     assert ("none stated" in card["sources"].values()) != licensed_only

@@ -52,9 +52,9 @@ def test_a_layer_that_the_cpu_engine_lacks_is_named(layer, named):
 def test_an_unsupported_layer_is_refused_before_the_first_step(tmp_path, monkeypatch):
     recipe = Squares()
     recipe.network = nn.Sequential(nn.Hardswish(), recipe.network)
-    monkeypatch.setattr(recipes, "recipe_of", lambda *_: recipe)
+    monkeypatch.setattr(recipes, "build_recipe", lambda *_: recipe)
     with pytest.raises(UsageError, match="Hardswish"):
-        recipes.train_model("characters", recipes.Run(tmp_path, tmp_path, tmp_path, steps=1))
+        recipes.train_model("characters", recipes.TrainingOptions(tmp_path, tmp_path, tmp_path, steps=1))
     assert recipe.steps == 0
 
 

@@ -9,7 +9,7 @@ import typer
 
 from inkmill.errors import UsageError
 from inkmill.nets.models import SUFFIX, Models
-from inkmill_training.recipes import MODELS, Run, train_model
+from inkmill_training.recipes import MODELS, TrainingOptions, train_model
 
 train_app = typer.Typer(help="Train a model, or teach one your own collection.", no_args_is_help=True)
 
@@ -64,7 +64,7 @@ def _register(name: str) -> None:
             raise UsageError(f"Training {name} needs --data. Only glyphs can learn --from corrected pages.")
         if models and not fine_tune:
             raise UsageError("With --data, --models names the weights to start from: add --fine-tune.")
-        run = Run(
+        options = TrainingOptions(
             data=data,
             out=out,
             work=work,
@@ -78,7 +78,7 @@ def _register(name: str) -> None:
             models=models,
             learning_rate=learning_rate,
         )
-        typer.echo(json.dumps(train_model(name, run)))
+        typer.echo(json.dumps(train_model(name, options)))
 
 
 for _name in MODELS:
@@ -103,7 +103,7 @@ def _learn_collection(
     result = learn_collection(load_truth(truth, images), models, out, budget, seed, device)
     before, after = result.before, result.after
     typer.echo(f"Learned from {result.learned_pages} pages. New characters: {result.added or 'none'}.")
-    typer.echo(f"On {before.pages} pages held aside, of {before.characters} characters:")
+    typer.echo(f"On {before.pages} pages held out, of {before.characters} characters:")
     typer.echo(
         f"  before: {before.errors} errors ({before.rate:.2%})\n  after:  {after.errors} errors ({after.rate:.2%})"
     )
@@ -116,12 +116,12 @@ def _learn_collection(
 
 
 @train_app.command()
-def align(data: Data, work: Work = Path("work"), start: ModelFolder = None, licensed_only: Licensed = False) -> None:
+def align(data: Data, work: Work = Path("work"), models: ModelFolder = None, licensed_only: Licensed = False) -> None:
     """Labels the pool of real pages for the next training of characters and glyphs."""
     from inkmill_training.books.alignment import align_pool
     from inkmill_training.books.dataset import BookDataset
 
-    typer.echo(json.dumps(align_pool(BookDataset(data, work, licensed_only), start)))
+    typer.echo(json.dumps(align_pool(BookDataset(data, work, licensed_only), models)))
 
 
 @train_app.command()
@@ -136,7 +136,7 @@ def context(data: Data, out: Out = Path("models")) -> None:
 def evaluate(
     truth: Annotated[str, typer.Argument(help=_TRUTH_HELP)],
     images: Annotated[Path | None, typer.Option(help=_IMAGES_HELP)] = None,
-    start: ModelFolder = None,
+    models: ModelFolder = None,
     pipeline: Annotated[str, typer.Option(help="books or print.")] = "books",
     lang: Annotated[str | None, typer.Option(help="Tesseract's language, for print.")] = None,
     confusions: Annotated[int, typer.Option(min=0, help="How many of the commonest to list.")] = 20,
@@ -147,7 +147,7 @@ def evaluate(
     from inkmill_training.evaluation import measure
     from inkmill_training.truth import load_truth, proofread
 
-    reader = load_pipeline(pipeline, start, "auto", **({"lang": lang} if lang else {}))
+    reader = load_pipeline(pipeline, models, "auto", **({"lang": lang} if lang else {}))
     errors = measure(reader, proofread(load_truth(truth, images)))
     commonest = [
         {"true": true, "read": read, "count": n} for (true, read), n in errors.confusions.most_common(confusions)
@@ -163,20 +163,20 @@ def evaluate(
 
 def models(
     name: Annotated[str | None, typer.Argument(help="Show only this model, or those of this pipeline.")] = None,
-    start: ModelFolder = None,
+    models: ModelFolder = None,
     characters: Annotated[bool, typer.Option("--characters", help="Print the character set, commonest first.")] = False,
 ) -> None:
     """Show each model's card and character set."""
     from inkmill.nets.weights import read_description
 
-    found = Models(start)
-    for each in _model_names(name, found):
-        description = read_description(found.path(each))
+    available = Models(models)
+    for each in _model_names(name, available):
+        description = read_description(available.path(each))
         alphabet = description.settings.get("alphabet", "")[1:]
         if characters:
             typer.echo(alphabet, nl=bool(alphabet))
             continue
-        typer.echo(f"{each} ({found.path(each).stat().st_size / 1e6:.1f} MB, sha256 {found.digest(each)[:12]})")
+        typer.echo(f"{each} ({available.path(each).stat().st_size / 1e6:.1f} MB, sha256 {available.digest(each)[:12]})")
         facts = description.card | ({"characters": f"{len(alphabet):,} (--characters lists them)"} if alphabet else {})
         for key, value in facts.items():
             parts = (
@@ -185,17 +185,19 @@ def models(
             typer.echo(f"  {key}:{''.join(parts)}")
 
 
-def _model_names(name: str | None, found: Models) -> Sequence[str]:
+def _model_names(name: str | None, available: Models) -> Sequence[str]:
     from inkmill.pipeline import pipeline_class
 
     if name is None:
-        return found.names()
-    if name in found.names():
+        return available.names()
+    if name in available.names():
         return [name]
     try:
         weights = pipeline_class(name).weights
     except UsageError as error:
-        raise UsageError(f"There is no model {name!r}. The models are {', '.join(found.names())}. {error}") from error
+        raise UsageError(
+            f"There is no model {name!r}. The models are {', '.join(available.names())}. {error}"
+        ) from error
     if not weights:
         typer.echo(f"The {name} pipeline uses no model.", err=True)
     return weights

@@ -10,11 +10,11 @@ from inkmill.errors import PageError
 from inkmill.page import UNREADABLE, Page
 from inkmill.pipeline import STAGES, Pipeline, Stage, run_stage
 from inkmill.variants import fold
-from inkmill_training.truth import TruePage
+from inkmill_training.truth import GroundTruthPage
 
 
 @dataclass
-class Errors:
+class ErrorCounts:
     pages: int = 0
     characters: int = 0
     errors: int = 0
@@ -42,7 +42,7 @@ def letters(text: str) -> str:
     return "".join(character for character in text if character.isalnum() or character == UNREADABLE)
 
 
-def read_page(pipeline: Pipeline, truth: TruePage, stages: Iterable[Stage] = STAGES) -> Page:
+def read_page(pipeline: Pipeline, truth: GroundTruthPage, stages: Iterable[Stage] = STAGES) -> Page:
     try:
         with truth.open_scan() as scan:
             pages = [Page(truth.name, 1, scan=scan)]
@@ -55,8 +55,8 @@ def read_page(pipeline: Pipeline, truth: TruePage, stages: Iterable[Stage] = STA
     return pages[0]
 
 
-def measure(pipeline: Pipeline, truths: Iterable[TruePage]) -> Errors:
-    errors = Errors()
+def measure(pipeline: Pipeline, truths: Iterable[GroundTruthPage]) -> ErrorCounts:
+    errors = ErrorCounts()
     for truth in truths:
         errors.add(truth.text, read_page(pipeline, truth).text or "")
     return errors

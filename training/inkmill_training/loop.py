@@ -18,12 +18,12 @@ from inkmill.errors import UsageError
 from inkmill.nets.torch_engine import load_module
 from inkmill.nets.weights import Description, read_description
 from inkmill.vision.arrays import Array
-from inkmill_training.synthesis.shading import Shader
+from inkmill_training.synthesis.shading import ShadingAugmenter
 from inkmill_training.tracing import save_network
 
 _CHECKPOINT_SECONDS = 120
 _WARM_UP_STEPS = 40
-_DECAY_SHARE = 0.6
+_DECAY_FRACTION = 0.6
 
 
 class Recipe(ABC):
@@ -49,10 +49,10 @@ class Recipe(ABC):
 
     @abstractmethod
     def validate(self) -> dict[str, float]:
-        """Figures on a slice of the training material that `batches` leaves out."""
+        """Metrics on the validation split, which `batches` leaves out."""
 
     def sources(self) -> dict[str, str]:
-        """The material that it trains on, with the terms of each part, for the model's card."""
+        """The datasets that it trains on, with the terms of each part, for the model's card."""
         return {}
 
     def settings(self) -> dict[str, Any]:
@@ -85,29 +85,29 @@ class Budget:
     minutes: float = math.inf
     steps: int | None = None
 
-    def spent(self, step: int, seconds: float) -> float:
+    def fraction_spent(self, step: int, seconds: float) -> float:
         return max(step / (self.steps or math.inf), seconds / (60 * self.minutes))
 
 
 def train(
     recipe: Recipe, budget: Budget, checkpoint: Path, seed: int = 0, device: str = "cpu", loaders: int = 0
 ) -> dict[str, float]:
-    """Train `recipe.network` in place, going on from `checkpoint` if it exists. Returns the final figures."""
+    """Train `recipe.network` in place, going on from `checkpoint` if it exists. Returns the validation metrics."""
     network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = _Optimiser(network, recipe.weight_decay)
-    shader = Shader(recipe.shading).to(device)
+    augmenter = ShadingAugmenter(recipe.shading).to(device)
     step, seconds = 0, 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device)
         network.load_state_dict(saved["network"])
         optimiser.load(saved["optimiser"])
-        shader.load_state_dict(saved.get("shader", {}), strict=False)
+        augmenter.load_state_dict(saved.get("shader", {}), strict=False)
         step, seconds = saved["step"], saved["seconds"]
 
     def save() -> dict[str, float]:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
         state = {"network": network.state_dict(), "optimiser": optimiser.state(), "step": step, "seconds": seconds}
-        torch.save(state | {"shader": shader.state_dict()}, checkpoint.with_suffix(".partial"))
+        torch.save(state | {"shader": augmenter.state_dict()}, checkpoint.with_suffix(".partial"))
         checkpoint.with_suffix(".partial").replace(checkpoint)
         network.eval()
         with torch.no_grad():
@@ -116,19 +116,19 @@ def train(
     started, saved_at, losses = time.monotonic() - seconds, seconds, []
     bfloat16 = device != "cpu" or torch.cpu._is_avx512_bf16_supported()
     network.train()
-    for batch in DataLoader(_Stream(recipe, (seed, step)), batch_size=None, num_workers=loaders):
+    for batch in DataLoader(_BatchStream(recipe, (seed, step)), batch_size=None, num_workers=loaders):
         seconds = time.monotonic() - started
-        spent = budget.spent(step, seconds)
+        spent = budget.fraction_spent(step, seconds)
         if spent >= 1:
             break
         images, *targets = (array.to(device, non_blocking=True) for array in batch)
-        images = shader(images)
+        images = augmenter(images)
         with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=bfloat16):
             loss = recipe.loss([images, *targets])
         loss.backward()
-        shader.learn()
+        augmenter.update()
         step += 1
-        optimiser.step(recipe.learning_rate * min(step / _WARM_UP_STEPS, 1, (1 - spent) / _DECAY_SHARE))
+        optimiser.step(recipe.learning_rate * min(step / _WARM_UP_STEPS, 1, (1 - spent) / _DECAY_FRACTION))
         losses.append(loss.detach())
         if seconds - saved_at > _CHECKPOINT_SECONDS:
             print({"loss": round(torch.stack(losses).mean().item(), 4), **save()}, flush=True)
@@ -138,7 +138,7 @@ def train(
 
 
 def export(recipe: Recipe, path: Path, purpose: str, run: dict[str, Any]) -> None:
-    """Write the trained network as a weight file. `run` goes on its card: the command, seed and figures,
+    """Write the trained network as a weight file. `run` goes on its card: the command, seed and metrics,
     and any `sources` of the weights that it started from."""
     card = {"purpose": purpose, **run, "sources": run.get("sources", {}) | recipe.sources()}
     first, second = (batch[0] for batch in islice(recipe.batches(np.random.default_rng(0)), 2))
@@ -147,11 +147,11 @@ def export(recipe: Recipe, path: Path, purpose: str, run: dict[str, Any]) -> Non
 
 
 def infer(network: nn.Module, inputs: Array) -> Any:
-    """Run a network in training's hands on an array, wherever the network lives."""
+    """Run a torch network on an array, on the network's device."""
     return network(torch.from_numpy(inputs).to(next(network.parameters()).device))
 
 
-class _Stream(IterableDataset[Sequence[Array]]):
+class _BatchStream(IterableDataset[Sequence[Array]]):
     def __init__(self, recipe: Recipe, seed: tuple[int, int]) -> None:
         self.recipe, self.seed = recipe, seed
 

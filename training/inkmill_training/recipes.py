@@ -16,7 +16,7 @@ _LICENSED_ONLY = "--licensed-only"
 _FINE_TUNING_RATE_FACTOR = 0.2
 
 
-class Model(NamedTuple):
+class ModelSpec(NamedTuple):
     recipe: str
     steps: int
     """As many as the bundled model had."""
@@ -24,19 +24,29 @@ class Model(NamedTuple):
 
 
 MODELS = {
-    "characters": Model("books.characters:CharacterRecipe", 11500, "Finds the characters on a page of a book."),
-    "glyphs": Model("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
-    "signature-marks": Model("signatures.recipes:MarkRecipe", 20000, "Finds signatures and seals on a page."),
-    "signature-crops": Model("signatures.recipes:SignedRecipe", 9000, "Tells whether a crop holds a signature."),
-    "signature-doubts": Model("signatures.recipes:SecondOpinionRecipe", 3600, "Judges a doubtful crop a second time."),
-    "scene-text": Model("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
-    "scene-words": Model("scene.recognizer:WordReaderRecipe", 22000, "Reads a word or a line cut from a photograph."),
-    "form-logos": Model("forms.logos:LogoRecipe", 5200, "Finds the logo of any issuer on a page."),
-    "form-matcher": Model("forms.matcher:MatcherRecipe", 4000, "Tells whether two pictures show one logo or heading."),
+    "characters": ModelSpec("books.characters:CharacterRecipe", 11500, "Finds the characters on a page of a book."),
+    "glyphs": ModelSpec("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
+    "signature-marks": ModelSpec(
+        "signatures.recipes:SignatureDetectorRecipe", 20000, "Finds signatures and seals on a page."
+    ),
+    "signature-crops": ModelSpec(
+        "signatures.recipes:SignatureClassifierRecipe", 9000, "Tells whether a crop holds a signature."
+    ),
+    "signature-doubts": ModelSpec(
+        "signatures.recipes:SecondClassifierRecipe", 3600, "Judges a doubtful crop a second time."
+    ),
+    "scene-text": ModelSpec("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
+    "scene-words": ModelSpec(
+        "scene.recognizer:WordReaderRecipe", 22000, "Reads a word or a line cut from a photograph."
+    ),
+    "form-logos": ModelSpec("forms.logos:LogoRecipe", 5200, "Finds the logo of any issuer on a page."),
+    "form-matcher": ModelSpec(
+        "forms.matcher:MatcherRecipe", 4000, "Tells whether two pictures show one logo or heading."
+    ),
 }
 
 
-class Run(NamedTuple):
+class TrainingOptions(NamedTuple):
     """The options of `inkmill train`."""
 
     data: Path
@@ -67,46 +77,48 @@ class Run(NamedTuple):
         return " ".join(words)
 
 
-def recipe_of(name: str, data: Path, work: Path, licensed_only: bool = False) -> "Recipe":
-    module, _, kind = MODELS[name].recipe.partition(":")
-    recipe: Recipe = getattr(import_module(f"inkmill_training.{module}"), kind)(data, work, licensed_only)
+def build_recipe(name: str, data: Path, work: Path, licensed_only: bool = False) -> "Recipe":
+    module, _, class_name = MODELS[name].recipe.partition(":")
+    recipe: Recipe = getattr(import_module(f"inkmill_training.{module}"), class_name)(data, work, licensed_only)
     return recipe
 
 
-def train_model(name: str, run: Run) -> dict[str, float]:
+def train_model(name: str, options: TrainingOptions) -> dict[str, float]:
     import torch
 
     from inkmill.nets.runtime import choose_device
     from inkmill_training.loop import Budget, export, load_weights, train
     from inkmill_training.tracing import check_layers
 
-    model, device = MODELS[name], choose_device(run.device)
-    origin = _origin(name, run) if run.fine_tune else {}
-    torch.manual_seed(run.seed)
-    recipe = recipe_of(name, run.data, run.work, run.licensed_only)
+    model, device = MODELS[name], choose_device(options.device)
+    origin = _origin(name, options) if options.fine_tune else {}
+    torch.manual_seed(options.seed)
+    recipe = build_recipe(name, options.data, options.work, options.licensed_only)
     check_layers(recipe.network)
-    if run.fine_tune:
-        load_weights(recipe, Models(run.models).path(name))
+    if options.fine_tune:
+        load_weights(recipe, Models(options.models).path(name))
         recipe.learning_rate *= _FINE_TUNING_RATE_FACTOR
     else:
         recipe.load_backbone()
-    recipe.learning_rate = run.learning_rate or recipe.learning_rate
-    recipe.shading = run.shading or recipe.shading
-    budget = Budget(minutes=run.minutes or math.inf, steps=run.steps or (None if run.minutes else model.steps))
+    recipe.learning_rate = options.learning_rate or recipe.learning_rate
+    recipe.shading = options.shading or recipe.shading
+    budget = Budget(
+        minutes=options.minutes or math.inf, steps=options.steps or (None if options.minutes else model.steps)
+    )
     loaders = 0 if device == "cpu" else torch.get_num_threads()
-    figures = train(recipe, budget, _checkpoint(name, run), run.seed, device, loaders)
-    card = {"recipe": run.command(name), "seed": run.seed, "validation": figures, **origin}
-    export(recipe, run.out / f"{name}{SUFFIX}", model.purpose, card)
-    return figures
+    metrics = train(recipe, budget, _checkpoint(name, options), options.seed, device, loaders)
+    card = {"recipe": options.command(name), "seed": options.seed, "validation": metrics, **origin}
+    export(recipe, options.out / f"{name}{SUFFIX}", model.purpose, card)
+    return metrics
 
 
-def _origin(name: str, run: Run) -> dict[str, Any]:
+def _origin(name: str, options: TrainingOptions) -> dict[str, Any]:
     """What a fine-tuned model's card inherits."""
     from inkmill.nets.weights import read_description
 
-    models = Models(run.models)
+    models = Models(options.models)
     card = read_description(models.path(name)).card
-    if run.licensed_only and _LICENSED_ONLY not in card["recipe"]:
+    if options.licensed_only and _LICENSED_ONLY not in card["recipe"]:
         raise UsageError(f"{models.path(name)} was trained without {_LICENSED_ONLY}: name one that had it in --models.")
     return {
         "fine_tuned_from": {"recipe": card["recipe"], "sha256": models.digest(name)[:12]},
@@ -114,11 +126,11 @@ def _origin(name: str, run: Run) -> dict[str, Any]:
     }
 
 
-def _checkpoint(name: str, run: Run) -> Path:
+def _checkpoint(name: str, options: TrainingOptions) -> Path:
     """One that has seen other sources, or began with other weights, must not pass for this run's."""
     parts = [name]
-    if run.licensed_only:
+    if options.licensed_only:
         parts.append("licensed")
-    if run.fine_tune:
-        parts.append(f"from-{Models(run.models).digest(name)[:12]}")
-    return run.work / f"{'-'.join(parts)}.pt"
+    if options.fine_tune:
+        parts.append(f"from-{Models(options.models).digest(name)[:12]}")
+    return options.work / f"{'-'.join(parts)}.pt"

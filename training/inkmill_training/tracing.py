@@ -14,8 +14,8 @@ from inkmill.nets.word_reader import Straighten
 from inkmill.vision.arrays import Array
 
 # The rarest, largest activations are clipped, which leaves more of the 8 bits for the rest.
-_CLIPPED_SHARE = 1e-5
-_PLAIN = {"relu": "relu", "relu_": "relu", "sigmoid": "sigmoid", "add": "add", "mul": "multiply"}
+_CLIPPED_FRACTION = 1e-5
+_ELEMENTWISE = {"relu": "relu", "relu_": "relu", "sigmoid": "sigmoid", "add": "add", "mul": "multiply"}
 
 
 def save_network(
@@ -75,7 +75,7 @@ class _RangeRecorder(fx.Interpreter):
         value = super().run_node(node)
         if isinstance(value, Tensor):
             flat = value.flatten()
-            high = flat.abs().topk(1 + int(len(flat) * _CLIPPED_SHARE)).values[-1].item()
+            high = flat.abs().topk(1 + int(len(flat) * _CLIPPED_FRACTION)).values[-1].item()
             self.operations[node]["range"] = [max(flat.min().item(), -high), high]
         return value
 
@@ -124,8 +124,8 @@ def _describe_call(node: fx.Node) -> dict[str, Any]:
     if node.op in ("placeholder", "output"):
         return {"op": "input" if node.op == "placeholder" else "output"}
     name = getattr(node.target, "__name__", str(node.target))
-    if name in _PLAIN and all(isinstance(operand, fx.Node) for operand in node.args):
-        return {"op": _PLAIN[name]}
+    if name in _ELEMENTWISE and all(isinstance(operand, fx.Node) for operand in node.args):
+        return {"op": _ELEMENTWISE[name]}
     if name in ("cat", "flatten", "softmax", "sum", "mean") and (len(node.args) > 1 or "dim" in node.kwargs):
         axis = node.args[1] if len(node.args) > 1 else node.kwargs["dim"]
         return {"op": name, "axis": axis, "keep": node.kwargs.get("keepdim", False)}

@@ -18,11 +18,11 @@ from inkmill.page import UNREADABLE, Box, Page, Region
 from inkmill_worker.corrections import review_of, reviewed_pages
 from inkmill_worker.results import Results
 
-_SURE = 0.98
+_MIN_TRUSTED_CONFIDENCE = 0.98
 _MARGIN_WORDS = ("margin", "header", "page-number")
 
 
-class TrueLine(NamedTuple):
+class GroundTruthLine(NamedTuple):
     text: str
     box: Box | None = None
     in_margin: bool = False
@@ -31,9 +31,9 @@ class TrueLine(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TruePage:
+class GroundTruthPage:
     name: str
-    lines: list[TrueLine]
+    lines: list[GroundTruthLine]
     open_scan: Callable[[], AbstractContextManager[Scan]]
     width: float | None = None
     """Of the page that the boxes refer to, in their unit."""
@@ -47,7 +47,7 @@ class TruePage:
         return "".join(line.text for line in self.lines if not line.in_margin)
 
 
-def load_truth(source: str, images: Path | None = None) -> list[TruePage]:
+def load_truth(source: str, images: Path | None = None) -> list[GroundTruthPage]:
     """`source` is a job's DEST, or a file or folder of truth. Images lie beside their truth, or in `images`."""
     path = Path(source)
     if source.startswith("s3://") or ((path / "pages").is_dir() and (path / "regions").is_dir()):
@@ -72,27 +72,27 @@ def load_truth(source: str, images: Path | None = None) -> list[TruePage]:
     return pages
 
 
-def proofread(pages: list[TruePage]) -> list[TruePage]:
+def proofread(pages: list[GroundTruthPage]) -> list[GroundTruthPage]:
     """The pages to measure on. Partly proofread ones hide errors, and serve only where there are no others."""
     return [page for page in pages if page.is_proofread] or pages
 
 
-def _from_job(results: Results, page: Page) -> TruePage:
+def _from_job(results: Results, page: Page) -> GroundTruthPage:
     checked = review_of(page.details)["checked"]
     glyphs = sorted((region for region in page.regions if region.kind == "glyph"), key=lambda glyph: glyph.order or 0)
     lines = [
-        TrueLine(line.text or "", line.box, line.label == "margin", None if checked else _trusted(line, glyphs))
+        GroundTruthLine(line.text or "", line.box, line.label == "margin", None if checked else _trusted(line, glyphs))
         for line in sorted(
             (region for region in page.regions if region.kind == "line"), key=lambda line: line.order or 0
         )
     ]
     name = f"{page.document}, page {page.number}"
-    return TruePage(name, lines, partial(results.scan, page.document, page.number), page.width)
+    return GroundTruthPage(name, lines, partial(results.scan, page.document, page.number), page.width)
 
 
 def _trusted(line: Region, glyphs: list[Region]) -> str:
     return "".join(
-        glyph.text or "" if review_of(glyph.details) or glyph.confidence >= _SURE else UNREADABLE
+        glyph.text or "" if review_of(glyph.details) or glyph.confidence >= _MIN_TRUSTED_CONFIDENCE else UNREADABLE
         for glyph in glyphs
         if glyph.parent == line.id
     )
@@ -113,20 +113,22 @@ class _ImageFinder:
         stems = (PurePosixPath(named.replace("\\", "/")).stem, truth.stem, Path(truth.stem).stem)
         found = next((self.by_stem[stem] for stem in stems if stem in self.by_stem), [])
         folders = set(truth.relative_to(self.truth_root).parent.parts)
-        likeness = [len(folders & set(file.relative_to(self.image_root).parts)) for file in found]
+        shared_folders = [len(folders & set(file.relative_to(self.image_root).parts)) for file in found]
         if not found:
             raise UsageError(f"There is no image for {truth} in {self.image_root}: name their folder with --images.")
-        if likeness.count(max(likeness)) > 1:
+        if shared_folders.count(max(shared_folders)) > 1:
             raise UsageError(
                 f"{truth} could describe {found[0]} or {found[1]}: keep it in a folder named like its image's."
             )
-        with open_document(found[likeness.index(max(likeness))]) as document:
+        with open_document(found[shared_folders.index(max(shared_folders))]) as document:
             yield document.scan(number if len(document) > 1 else 1)
 
 
-def _from_file(file: Path, finder: _ImageFinder) -> Iterator[TruePage]:
+def _from_file(file: Path, finder: _ImageFinder) -> Iterator[GroundTruthPage]:
     if file.suffix.lower() == ".txt":
-        yield TruePage(str(file), [TrueLine(read_text(file, str(file)))], partial(finder.open, file, "", 1))
+        yield GroundTruthPage(
+            str(file), [GroundTruthLine(read_text(file, str(file)))], partial(finder.open, file, "", 1)
+        )
         return
     try:
         root = etree.parse(file, etree.XMLParser(resolve_entities=False)).getroot()
@@ -140,10 +142,12 @@ def _from_file(file: Path, finder: _ImageFinder) -> Iterator[TruePage]:
         else:
             lines, image, width = _alto_lines(root, page), root.findtext(".//{*}fileName", ""), page.get("WIDTH")
         number = int(float(page.get("PHYSICAL_IMG_NR", 1)))
-        yield TruePage(str(file), lines, partial(finder.open, file, image, number), float(width) if width else None)
+        yield GroundTruthPage(
+            str(file), lines, partial(finder.open, file, image, number), float(width) if width else None
+        )
 
 
-def _page_lines(page: Any) -> list[TrueLine]:
+def _page_lines(page: Any) -> list[GroundTruthLine]:
     order = {ref.get("regionRef"): int(ref.get("index")) for ref in page.iterfind(".//{*}RegionRefIndexed")}
     lines = []
     for line in sorted(
@@ -154,11 +158,11 @@ def _page_lines(page: Any) -> list[TrueLine]:
         x, y = points[::2].astype(int).tolist(), points[1::2].astype(int).tolist()
         kinds = " ".join(element.get(key, "") for element in (line, line.getparent()) for key in ("type", "custom"))
         box = (min(x), min(y), max(x), max(y)) if y else None
-        lines.append(TrueLine(line.findtext("{*}TextEquiv/{*}Unicode", ""), box, _names_margin(kinds)))
+        lines.append(GroundTruthLine(line.findtext("{*}TextEquiv/{*}Unicode", ""), box, _names_margin(kinds)))
     return lines
 
 
-def _alto_lines(root: Any, page: Any) -> list[TrueLine]:
+def _alto_lines(root: Any, page: Any) -> list[GroundTruthLine]:
     labels = {tag.get("ID"): tag.get("LABEL", "") for tag in root.iterfind("{*}Tags/*")}
     lines = []
     for line in page.iterfind(".//{*}TextLine"):
@@ -168,7 +172,7 @@ def _alto_lines(root: Any, page: Any) -> list[TrueLine]:
             [*(labels.get(tag, "") for tag in tags), *(etree.QName(up).localname for up in line.iterancestors())]
         )
         text = "".join(word.get("CONTENT", "") for word in line.iterfind("{*}String"))
-        lines.append(TrueLine(text, (x, y, x + width, y + height) if width else None, _names_margin(kinds)))
+        lines.append(GroundTruthLine(text, (x, y, x + width, y + height) if width else None, _names_margin(kinds)))
     return lines
 
 

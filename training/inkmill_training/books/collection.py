@@ -25,7 +25,7 @@ from inkmill_training.books.dataset import UNLABELLED, BookPage, RealPageSampler
 from inkmill_training.books.glyphs import labelled_crops, shuffled_batches
 from inkmill_training.evaluation import letters, read_page
 from inkmill_training.loop import Recipe
-from inkmill_training.truth import TruePage, proofread
+from inkmill_training.truth import GroundTruthPage, proofread
 
 _BATCH = 128
 _NEW_CLASS_LEAD = 4
@@ -35,11 +35,11 @@ _STORED_GLYPH_SIZE = 48
 
 @dataclass(frozen=True)
 class Split:
-    learned: list[TruePage]
-    held_aside: list[TruePage]
+    learned: list[GroundTruthPage]
+    held_aside: list[GroundTruthPage]
 
 
-def split_pages(pages: list[TruePage]) -> Split:
+def split_pages(pages: list[GroundTruthPage]) -> Split:
     """Every fifth page is held aside, and at least one."""
     if len(pages) < 2:
         raise UsageError("Learning a collection needs at least two corrected pages: one is held aside to check on.")
@@ -48,7 +48,7 @@ def split_pages(pages: list[TruePage]) -> Split:
     return Split([page for page in pages if all(page is not other for other in held_aside)], held_aside)
 
 
-def labelled_page(books: Pipeline, truth: TruePage) -> BookPage:
+def labelled_page(books: Pipeline, truth: GroundTruthPage) -> BookPage:
     """Our own boxes, each with the true character that lines up with it."""
     page = read_page(books, truth)
     glyphs = [region for region in page.regions if region.kind == "glyph"]
@@ -69,7 +69,7 @@ def labelled_page(books: Pipeline, truth: TruePage) -> BookPage:
     return BookPage(image, boxes * image.shape[1] / (page.width or 1), np.zeros(len(boxes)), characters=labels)
 
 
-def _lines(truth: TruePage, glyphs: list[Region], middles: Array) -> Iterator[tuple[str, list[int]]]:
+def _lines(truth: GroundTruthPage, glyphs: list[Region], middles: Array) -> Iterator[tuple[str, list[int]]]:
     """Each true line with our characters inside it, or else the whole text with all of ours."""
     if not truth.lines or any(line.box is None for line in truth.lines):
         yield letters(truth.text), [index for index, glyph in enumerate(glyphs) if glyph.label != "margin"]

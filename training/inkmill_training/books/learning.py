@@ -11,9 +11,9 @@ from inkmill.books.pipeline import Books
 from inkmill.nets.models import SUFFIX, Models
 from inkmill.nets.runtime import choose_device
 from inkmill_training.books.collection import CollectionRecipe, labelled_page, split_pages
-from inkmill_training.evaluation import Errors, measure
+from inkmill_training.evaluation import ErrorCounts, measure
 from inkmill_training.loop import Budget, export, train
-from inkmill_training.truth import TruePage
+from inkmill_training.truth import GroundTruthPage
 
 _STEPS_FOR_A_PAGE = 20
 _STEPS = (100, 3000)
@@ -23,12 +23,12 @@ _STEPS = (100, 3000)
 class FineTuningResult:
     learned_pages: int
     added: str
-    before: Errors
-    after: Errors
+    before: ErrorCounts
+    after: ErrorCounts
 
 
 def learn_collection(
-    truths: list[TruePage], start: Path | None, out: Path, budget: Budget, seed: int = 0, device: str = "cpu"
+    truths: list[GroundTruthPage], start: Path | None, out: Path, budget: Budget, seed: int = 0, device: str = "cpu"
 ) -> FineTuningResult:
     """Write a whole folder of models to `out`: those in `start`, with the classifier taught `truths`."""
     split, books = split_pages(truths), Books(Models(start, device))

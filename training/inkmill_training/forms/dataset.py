@@ -21,7 +21,7 @@ _HELD_OUT_ONE_IN = 10
 
 
 @dataclass(frozen=True)
-class Material:
+class LogoDataset:
     symbols: list[Pixels]
     letters: list[AnnotatedImage]
 
@@ -38,14 +38,14 @@ class FormRecipe(Recipe):
         letters = [] if licensed_only else list(_letters(data, page_area))
         symbols, held_out_symbols = split_by_position(symbols, _HELD_OUT_ONE_IN)
         letters, held_out_letters = split_by_position(letters, _HELD_OUT_ONE_IN)
-        self.material, self.held_out = Material(symbols, letters), Material(held_out_symbols, held_out_letters)
+        self.dataset, self.held_out = LogoDataset(symbols, letters), LogoDataset(held_out_symbols, held_out_letters)
 
     def sources(self) -> dict[str, str]:
         found = {
             "SVG Logos (Gil Barbara) and Simple Icons": "CC0 1.0",
             "Bills and logos synthesised with Liberation, DejaVu, Noto CJK and Un fonts": "OFL, Bitstream Vera, GPL",
         }
-        if self.material.letters:
+        if self.dataset.letters:
             found["Tobacco800 letters, with logo boxes by the University of Maryland LAMP laboratory"] = "none stated"
         return found
 
@@ -79,8 +79,8 @@ def photocopied(picture: Pixels, rng: Generator) -> Pixels:
         speckle = (
             noise(rng, tones.shape, rng.uniform(1, 2)) * log_uniform(rng, 0.02, 0.4) * (1.1 - tones).clip(0, 0.6) * 2
         )
-        level = max(rng.uniform(0.4, 0.85), tones.min() * 0.6 + 0.4)
-        tones = (tones + speckle > level).astype(np.float32)
+        threshold = max(rng.uniform(0.4, 0.85), tones.min() * 0.6 + 0.4)
+        tones = (tones + speckle > threshold).astype(np.float32)
     if rng.random() < 0.25:
         grain = (log_uniform(rng, 2, 60), log_uniform(rng, 2, 40))
         tones = 1 - (1 - tones) * (0.75 + 0.3 * noise(rng, tones.shape, grain)).clip(0.1, 1)

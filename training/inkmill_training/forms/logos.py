@@ -19,7 +19,7 @@ from inkmill_training.detection import AnnotatedImage, detection_batch, detectio
 from inkmill_training.forms.dataset import FormRecipe, photocopied
 from inkmill_training.forms.synthesis.bills import Issuer, degraded, paste
 from inkmill_training.forms.synthesis.emblems import draw_logo, trimmed
-from inkmill_training.forms.synthesis.lettering import faces, stencil
+from inkmill_training.forms.synthesis.lettering import font_paths, text_mask
 from inkmill_training.loop import infer
 from inkmill_training.synthesis.augment import log_uniform, retone, scan
 from inkmill_training.synthesis.sampling import pick
@@ -30,12 +30,12 @@ from inkmill_training.synthesis.text import (
 )
 
 _STRIDES = (8, 32)
-_BATCH = 16
+_BATCH_SIZE = 16
 _SHAPE = (192, 256)
 _BLANK_BILLS = 70
 _LOGOS = 2500
 _TITLES = 300
-_SLIPS = 70
+_RECEIPTS = 70
 
 
 class LogoRecipe(FormRecipe):
@@ -48,24 +48,26 @@ class LogoRecipe(FormRecipe):
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         bills = [_blank_bill(rng) for _ in range(_BLANK_BILLS)]
-        logos = [trimmed(draw_logo(int(seed), self.material.symbols)) for seed in rng.integers(2**32, 2**33, _LOGOS)]
-        slips = [_slip(rng) for _ in range(_SLIPS)]
+        logos = [trimmed(draw_logo(int(seed), self.dataset.symbols)) for seed in rng.integers(2**32, 2**33, _LOGOS)]
+        receipts = [_receipt(rng) for _ in range(_RECEIPTS)]
         titles = [_title(rng) for _ in range(_TITLES)]
-        letters = self.material.letters or bills
+        letters = self.dataset.letters or bills
         headed = [letter for letter in letters if len(letter.boxes)] or bills
         while True:
             views = []
-            for _ in range(_BATCH):
-                view = _view(pick(rng, pick(rng, (bills, slips, slips, letters, letters, headed))), rng)
+            for _ in range(_BATCH_SIZE):
+                view = _random_view(pick(rng, pick(rng, (bills, receipts, receipts, letters, letters, headed))), rng)
                 if rng.random() < 0.25:
                     title = pick(rng, titles)
                     view = replace(
-                        _with(view, resized(title, rng.uniform(0.3, 1)), rng), boxes=view.boxes, classes=view.classes
+                        _with_logo(view, resized(title, rng.uniform(0.3, 1)), rng),
+                        boxes=view.boxes,
+                        classes=view.classes,
                     )
                 if rng.random() < 0.55:
                     logo = pick(rng, logos)
                     logo = photocopied(logo, rng) if rng.random() < 0.5 else logo
-                    view = _with(view, resized(logo, scale_to_area(logo, log_uniform(rng, 22, 125) ** 2)), rng)
+                    view = _with_logo(view, resized(logo, scale_to_area(logo, log_uniform(rng, 22, 125) ** 2)), rng)
                 image = retone(view.image, rng) if rng.random() < 0.2 else view.image
                 views.append(replace(view, image=scan(image, rng, 26) if rng.random() < 0.5 else image))
             yield detection_batch(views, _STRIDES)
@@ -81,8 +83,8 @@ class LogoRecipe(FormRecipe):
         hits = found = true = 0
         for image, boxes in pages:
             logos = find_logos(image, self._detect)
-            sure = logos.boxes[logos.scores > LIKELY_LOGO]
-            hits, found, true = hits + match_count(sure, boxes), found + len(sure), true + len(boxes)
+            confident = logos.boxes[logos.scores > LIKELY_LOGO]
+            hits, found, true = hits + match_count(confident, boxes), found + len(confident), true + len(boxes)
         return {"precision": round(hits / max(found, 1), 4), "recall": round(hits / true, 4)}
 
     def _detect(self, image: Pixels, threshold: float) -> Detections:
@@ -97,14 +99,14 @@ def _blank_bill(rng: Generator) -> AnnotatedImage:
     return AnnotatedImage(resized(image, scale_to_area(image, DETECTOR_AREA)), np.zeros((0, 4)), np.zeros(0))
 
 
-def _slip(rng: Generator) -> AnnotatedImage:
+def _receipt(rng: Generator) -> AnnotatedImage:
     """Print as on a receipt or in a dense table: short words and figures in ragged columns, rules and punched holes."""
     image, size, top = np.full((480, 640), 255, np.uint8), log_uniform(rng, 7, 26), 10
     language = "kor" if rng.random() < 0.15 else "eng"
-    face, stops, squeeze = pick(rng, faces(language)), np.sort(rng.integers(0, 600, 5)), log_uniform(rng, 0.6, 1.2)
+    font, stops, squeeze = pick(rng, font_paths(language)), np.sort(rng.integers(0, 600, 5)), log_uniform(rng, 0.6, 1.2)
     ruled = rng.random() < 0.4
     while top < 440:
-        face = pick(rng, faces(language)) if rng.random() < 0.2 else face
+        font = pick(rng, font_paths(language)) if rng.random() < 0.2 else font
         height, end = round(size * pick(rng, (1, 1, 1, 1, 1.5))), 0
         for stop in stops[rng.random(5) < 0.7]:
             figures = pick(rng, ("{}.{}", "${}.{}", "({}-{})", "{}/{}:")).format(
@@ -120,7 +122,7 @@ def _slip(rng: Generator) -> AnnotatedImage:
                 ),
             )
             ink = cv2.resize(
-                stencil(text, face, 26), None, fx=height / 26 * squeeze, fy=height / 26, interpolation=cv2.INTER_AREA
+                text_mask(text, font, 26), None, fx=height / 26 * squeeze, fy=height / 26, interpolation=cv2.INTER_AREA
             )
             if stop > end:
                 end = paste(image, 255 - ink, (stop, top))[2] + 4
@@ -136,10 +138,10 @@ def _title(rng: Generator) -> Pixels:
     """Large print, which is no logo."""
     language = "kor" if rng.random() < 0.2 else "eng"
     text = invented_phrase(rng, language, int(rng.integers(1, 4)))
-    return 255 - stencil(text.upper() if rng.random() < 0.6 else text, pick(rng, faces(language)), 30)
+    return 255 - text_mask(text.upper() if rng.random() < 0.6 else text, pick(rng, font_paths(language)), 30)
 
 
-def _view(page: AnnotatedImage, rng: Generator) -> AnnotatedImage:
+def _random_view(page: AnnotatedImage, rng: Generator) -> AnnotatedImage:
     if len(page.boxes) and rng.random() < 0.8:
         centre = centres(page.boxes[0]) + rng.uniform(-1, 1, 2) * (80, 50)
     else:
@@ -152,12 +154,12 @@ def _view(page: AnnotatedImage, rng: Generator) -> AnnotatedImage:
     return page.window(centre, _SHAPE, scale, rng.normal(0, 1.5))
 
 
-def _with(view: AnnotatedImage, logo: Pixels, rng: Generator) -> AnnotatedImage:
+def _with_logo(view: AnnotatedImage, logo: Pixels, rng: Generator) -> AnnotatedImage:
     """The view with a logo on a cleared spot, unless it would cover a real one."""
     if rng.random() < 0.3:
         padded = np.pad(logo, 12, constant_values=255)
-        turn = cv2.getRotationMatrix2D((padded.shape[1] / 2, padded.shape[0] / 2), rng.normal(0, 4), 1)
-        logo = trimmed(cv2.warpAffine(padded, turn, padded.shape[::-1], borderValue=255))
+        rotation = cv2.getRotationMatrix2D((padded.shape[1] / 2, padded.shape[0] / 2), rng.normal(0, 4), 1)
+        logo = trimmed(cv2.warpAffine(padded, rotation, padded.shape[::-1], borderValue=255))
     corner = rng.integers(np.maximum(np.subtract(_SHAPE, logo.shape), 1))[::-1]
     image, before = view.image.copy(), np.maximum(corner - rng.integers(1, 25, 2), 0)
     cleared = paste(image, np.full(logo.shape + (corner - before)[::-1] + rng.integers(1, 25, 2), 255), before)

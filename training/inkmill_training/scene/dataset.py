@@ -29,7 +29,7 @@ _NEIGHBOURING_CROPS = 40
 
 
 @dataclass(frozen=True)
-class Word:
+class WordCrop:
     image: Pixels
     text: str
     source: str
@@ -43,7 +43,7 @@ class Photo:
     ignored: Boxes
 
 
-def terms(licensed_only: bool) -> dict[str, str]:
+def source_terms(licensed_only: bool) -> dict[str, str]:
     return _LICENSED if licensed_only else _LICENSED | _UNLICENSED
 
 
@@ -53,10 +53,10 @@ def is_held_out(name: str) -> bool:
     return in_validation_split(group, _HELD_OUT_ONE_IN)
 
 
-def load_words(data: Path, validation: bool) -> list[Word]:
+def load_words(data: Path, validation: bool) -> list[WordCrop]:
     rows = pq.read_table(require(data / "scene/words-train.parquet")).to_pylist()
     chosen = (row for row in rows if is_held_out(row["id"]) == validation)
-    return [Word(read_image(BytesIO(row["image"]), "RGB"), row["text"].strip(), row["source"]) for row in chosen]
+    return [WordCrop(read_image(BytesIO(row["image"]), "RGB"), row["text"].strip(), row["source"]) for row in chosen]
 
 
 def load_photos(data: Path, validation: bool) -> list[Photo]:

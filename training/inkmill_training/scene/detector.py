@@ -15,20 +15,20 @@ from inkmill.vision.arrays import Array
 from inkmill.vision.imaging import resized
 from inkmill_training.detection import UNKNOWN_CLASS, detection_loss
 from inkmill_training.loop import Recipe, infer
-from inkmill_training.scene.dataset import Photo, load_backgrounds, load_photos, load_words, terms
+from inkmill_training.scene.dataset import Photo, load_backgrounds, load_photos, load_words, source_terms
 from inkmill_training.scene.synthesis import camera
-from inkmill_training.scene.synthesis.phrases import Phrases
-from inkmill_training.scene.synthesis.streets import Streets, hulls, viewed
+from inkmill_training.scene.synthesis.phrases import PhraseGenerator
+from inkmill_training.scene.synthesis.scenes import SceneGenerator, bounding_boxes, warped_view
 from inkmill_training.synthesis.augment import log_uniform
 from inkmill_training.synthesis.sampling import pick
 
 _STRIDE = 4
-_VIEW = (192, 256)
+_VIEW_SHAPE = (192, 256)
 _REAL_VIEWS, _SYNTHETIC_VIEWS = 7, 9
-_PHOTOS_KEPT = 300
+_CACHED_PHOTOS = 300
 # Text of the first heights is learned. Beyond the second it counts as no text, so that neither a tiny paragraph nor
 # a part of a huge letter passes for a line.
-_HEIGHTS, _UNJUDGED = (6.5, 110), (5.5, 190)
+_LEARNED_HEIGHTS, _IGNORED_HEIGHTS = (6.5, 110), (5.5, 190)
 _RIDGE_SPREAD = 0.18
 
 
@@ -43,21 +43,23 @@ class TextDetectorRecipe(Recipe):
         self.network = Detector(**self.arguments)
         self.photos = [] if licensed_only else load_photos(data, validation=False)
         words = [] if licensed_only else load_words(data, validation=False)
-        level = [word for word in words if word.source != "icdar2015-train" and min(word.image.shape[:2]) > 20]
-        self.streets = Streets(self.photos, load_backgrounds(data, licensed_only), level, Phrases())
+        horizontal = [word for word in words if word.source != "icdar2015-train" and min(word.image.shape[:2]) > 20]
+        self.generator = SceneGenerator(
+            self.photos, load_backgrounds(data, licensed_only), horizontal, PhraseGenerator()
+        )
         self.held_out = load_photos(data, validation=True)
 
     def sources(self) -> dict[str, str]:
-        return {name: text for name, text in terms(self.licensed_only).items() if name != "icdar2015"}
+        return {name: text for name, text in source_terms(self.licensed_only).items() if name != "icdar2015"}
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        made = deque((self.streets.photo(rng) for _ in range(8)), _PHOTOS_KEPT)
+        synthetic = deque((self.generator.photo(rng) for _ in range(8)), _CACHED_PHOTOS)
         while True:
-            made.extend(self.streets.photo(rng) for _ in range(2))
-            views = [_any_view(pick(rng, made), rng, (0.7, 1.4)) for _ in range(_SYNTHETIC_VIEWS)]
-            views[0] = _from_afar([pick(rng, made) for _ in range(4)])
-            views += [_any_view(pick(rng, self.photos or made), rng, (0.14, 2.2)) for _ in range(_REAL_VIEWS)]
-            yield _batch([_rephotographed(view, rng) for view in views])
+            synthetic.extend(self.generator.photo(rng) for _ in range(2))
+            views = [_random_view(pick(rng, synthetic), rng, (0.7, 1.4)) for _ in range(_SYNTHETIC_VIEWS)]
+            views[0] = _mosaic([pick(rng, synthetic) for _ in range(4)])
+            views += [_random_view(pick(rng, self.photos or synthetic), rng, (0.14, 2.2)) for _ in range(_REAL_VIEWS)]
+            yield _batch([_augment(view, rng) for view in views])
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         return detection_loss(self.network(batch[0]), batch[1:])
@@ -66,31 +68,31 @@ class TextDetectorRecipe(Recipe):
         """Of the cells on the middle of a line, in views of the photographs held out."""
         rng, hits, found, true = np.random.default_rng(0), 0, 0, 0
         for photo in self.held_out:
-            images, targets = _batch([_any_view(photo, rng, (0.14, 2.2)) for _ in range(8)])
-            said = (infer(self.network, images)[0][:, 0].cpu().numpy() > 0) & (targets[..., 6] > 0)
+            images, targets = _batch([_random_view(photo, rng, (0.14, 2.2)) for _ in range(8)])
+            predicted = (infer(self.network, images)[0][:, 0].cpu().numpy() > 0) & (targets[..., 6] > 0)
             peaks = targets[..., 0]
-            hits, true = hits + (said & (peaks > 0.7)).sum(), true + (peaks > 0.7).sum()
-            found += (said & ((peaks > 0.7) | (peaks < 0.05))).sum()
+            hits, true = hits + (predicted & (peaks > 0.7)).sum(), true + (peaks > 0.7).sum()
+            found += (predicted & ((peaks > 0.7) | (peaks < 0.05))).sum()
         return {"precision": round(float(hits / max(found, 1)), 4), "recall": round(float(hits / max(true, 1)), 4)}
 
 
-def _any_view(photo: Photo, rng: Generator, scales: tuple[float, float]) -> Photo:
+def _random_view(photo: Photo, rng: Generator, scales: tuple[float, float]) -> Photo:
     extent = np.array(photo.image.shape[1::-1])
     scale, centre = float(np.clip(log_uniform(rng, 0.4, 2), *scales)), rng.uniform(0, extent)
     if len(photo.quads) and rng.random() < 0.7:
         quad = photo.quads[rng.integers(len(photo.quads))]
         scale = float(np.clip(log_uniform(rng, 9, 90) / max(quad[3, 1] - quad[0, 1], 1), *scales))
-        centre = quad.mean(0) + rng.uniform(-0.35, 0.35, 2) * _VIEW[::-1] / scale
-    reach = np.divide(_VIEW[::-1], 2 * scale)
+        centre = quad.mean(0) + rng.uniform(-0.35, 0.35, 2) * _VIEW_SHAPE[::-1] / scale
+    reach = np.divide(_VIEW_SHAPE[::-1], 2 * scale)
     centre = np.minimum(
         np.maximum(centre, np.minimum(0.9 * reach, extent / 2)), np.maximum(extent - 0.9 * reach, extent / 2)
     )
-    return viewed(photo, rng, centre, scale, _VIEW)
+    return warped_view(photo, rng, centre, scale, _VIEW_SHAPE)
 
 
-def _from_afar(photos: Sequence[Photo]) -> Photo:
+def _mosaic(photos: Sequence[Photo]) -> Photo:
     """Four photographs in one view, as the coarser searches see them."""
-    height, width = _VIEW[0] // 2, _VIEW[1] // 2
+    height, width = _VIEW_SHAPE[0] // 2, _VIEW_SHAPE[1] // 2
     scale, origins = height / len(photos[0].image), np.array([(0, 0), (width, 0), (0, height), (width, height)])
     tiles = [resized(photo.image, scale) for photo in photos]
     moved = list(zip(photos, origins, strict=True))
@@ -101,7 +103,7 @@ def _from_afar(photos: Sequence[Photo]) -> Photo:
     )
 
 
-def _rephotographed(view: Photo, rng: Generator) -> Photo:
+def _augment(view: Photo, rng: Generator) -> Photo:
     image = camera.recoloured(view.image, rng) if rng.random() < 0.7 else view.image
     if rng.random() < 0.35:
         contrast = log_uniform(rng, 0.3, 1)
@@ -124,11 +126,14 @@ def _targets(view: Photo) -> Array:
     target = np.zeros((*shape, 7), np.float32)
     target[..., 5:] = UNKNOWN_CLASS, 1
     heights = (view.quads[:, [3, 2], 1] - view.quads[:, :2, 1]).mean(1)
-    learned = (heights >= _HEIGHTS[0]) & (heights <= _HEIGHTS[1])
-    unjudged = np.vstack(
-        [view.ignored, hulls(view.quads[~learned & (heights > _UNJUDGED[0]) & (heights < _UNJUDGED[1])])]
+    learned = (heights >= _LEARNED_HEIGHTS[0]) & (heights <= _LEARNED_HEIGHTS[1])
+    ignored = np.vstack(
+        [
+            view.ignored,
+            bounding_boxes(view.quads[~learned & (heights > _IGNORED_HEIGHTS[0]) & (heights < _IGNORED_HEIGHTS[1])]),
+        ]
     )
-    for x0, y0, x1, y1 in (unjudged / _STRIDE + [0, 0, 1, 1]).clip(0).astype(int):
+    for x0, y0, x1, y1 in (ignored / _STRIDE + [0, 0, 1, 1]).clip(0).astype(int):
         target[y0:y1, x0:x1, 6] = 0
     for quad in view.quads[learned] / _STRIDE:
         start, end = (quad[0] + quad[3]) / 2, (quad[1] + quad[2]) / 2

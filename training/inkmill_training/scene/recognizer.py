@@ -14,14 +14,14 @@ from inkmill.nets.word_reader import WordReader
 from inkmill.scene.strips import COLUMNS_A_FRAME, WIDTH_STEP, reader_input, stretched, strip_width
 from inkmill.vision.arrays import Array
 from inkmill_training.loop import Recipe, infer
-from inkmill_training.scene.dataset import Word, load_backgrounds, load_words, terms
-from inkmill_training.scene.synthesis.phrases import ALPHABET, Phrases, lexicon
-from inkmill_training.scene.synthesis.words import Strip, real_strip, strip_without_text, synthetic_strip
+from inkmill_training.scene.dataset import WordCrop, load_backgrounds, load_words, source_terms
+from inkmill_training.scene.synthesis.phrases import ALPHABET, PhraseGenerator, lexicon
+from inkmill_training.scene.synthesis.words import LabelledStrip, real_strip, strip_without_text, synthetic_strip
 from inkmill_training.synthesis.sampling import pick
 
 _WIDTHS = (48, 64, 64, 80, 80, 80, 96, 96, 96, 96, 112, 112, 112, 128, 128, 128, 160, 160, 192, 256)
-_COLUMNS_A_BATCH = 8192
-_REAL_SHARE, _EMPTY_SHARE = 0.17, 0.03
+_COLUMNS_PER_BATCH = 8192
+_REAL_PROBABILITY, _EMPTY_PROBABILITY = 0.17, 0.03
 _CLASSES = {character: index for index, character in enumerate(ALPHABET, 1)}
 _UPRIGHT_ASPECT = 0.17
 
@@ -38,10 +38,10 @@ class WordReaderRecipe(Recipe):
         self.words = [] if licensed_only else list(filter(_is_learnable, load_words(data, validation=False)))
         self.held_out = load_words(data, validation=True)
         self.seen = [part for word in self.words for part in word.text.split() if part.isalpha()]
-        self.phrases = Phrases(self.seen)
+        self.phrases = PhraseGenerator(self.seen)
 
     def sources(self) -> dict[str, str]:
-        return {name: text for name, text in terms(self.licensed_only).items() if name != "msra-td500"}
+        return {name: text for name, text in source_terms(self.licensed_only).items() if name != "msra-td500"}
 
     def settings(self) -> dict[str, Any]:
         return {"alphabet": "\0" + ALPHABET, "lexicon": lexicon(self.seen)}
@@ -51,12 +51,12 @@ class WordReaderRecipe(Recipe):
         while True:
             width = pick(rng, _WIDTHS)
             # The few real crops of an unusual width must not come round more often than the rest.
-            real_share = _REAL_SHARE * min(1.3, 2.5 * len(fitting[width]) / max(len(self.words), 1))
+            real_probability = _REAL_PROBABILITY * min(1.3, 2.5 * len(fitting[width]) / max(len(self.words), 1))
             strips = []
-            for chance in rng.random(_COLUMNS_A_BATCH // width):
-                if chance < real_share:
+            for roll in rng.random(_COLUMNS_PER_BATCH // width):
+                if roll < real_probability:
                     strips.append(real_strip(rng, width, pick(rng, fitting[width]), self.backgrounds))
-                elif chance < real_share + _EMPTY_SHARE:
+                elif roll < real_probability + _EMPTY_PROBABILITY:
                     strips.append(strip_without_text(rng, width, self.backgrounds))
                 else:
                     strips.append(synthetic_strip(rng, width, self.phrases, self.backgrounds))
@@ -74,39 +74,39 @@ class WordReaderRecipe(Recipe):
         return reading / lengths.sum() + 2 * misplaced
 
     def validate(self) -> dict[str, float]:
-        right = defaultdict(list)
-        for word, was_right in zip(self.held_out, self.read_rightly(self.held_out), strict=True):
-            right[word.source.removesuffix("-train")].append(was_right)
-        return {source: round(float(np.mean(marks)), 4) for source, marks in right.items()}
+        correct = defaultdict(list)
+        for word, is_correct in zip(self.held_out, self.read_correctly(self.held_out), strict=True):
+            correct[word.source.removesuffix("-train")].append(is_correct)
+        return {source: round(float(np.mean(outcomes)), 4) for source, outcomes in correct.items()}
 
-    def read_rightly(self, words: Sequence[Word]) -> list[bool]:
+    def read_correctly(self, words: Sequence[WordCrop]) -> list[bool]:
         """Whether the likeliest class of each frame spells each word's letters and digits, in either case."""
         widths = np.array([strip_width(word.image.shape[1] / len(word.image)) for word in words])
-        right = np.zeros(len(words), bool)
+        correct = np.zeros(len(words), bool)
         for width in set(widths.tolist()):
             chosen = np.flatnonzero(widths == width).tolist()
             logits = infer(self.network, reader_input([stretched(words[index].image, width) for index in chosen]))[0]
             for index, path in zip(chosen, logits[:, :, 0].argmax(1), strict=True):
                 text = "".join(ALPHABET[label - 1] for label in path.unique_consecutive().tolist() if label)
-                right[index] = _folded(text) == _folded(words[index].text)
-        return right.tolist()
+                correct[index] = _folded(text) == _folded(words[index].text)
+        return correct.tolist()
 
 
 def _folded(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
-def _is_learnable(word: Word) -> bool:
+def _is_learnable(word: WordCrop) -> bool:
     on_end = len(word.text) > 2 and word.image.shape[1] / len(word.image) < min(0.7, _UPRIGHT_ASPECT * len(word.text))
     return set(word.text) <= _CLASSES.keys() and not on_end
 
 
-def _fits(word: Word, width: int) -> bool:
+def _fits(word: WordCrop, width: int) -> bool:
     usual = strip_width(word.image.shape[1] / len(word.image))
     return 0.78 <= width / usual <= 1.36 and width / COLUMNS_A_FRAME > 1.4 * len(word.text)
 
 
-def _batch(strips: Sequence[Strip], width: int) -> list[Array]:
+def _batch(strips: Sequence[LabelledStrip], width: int) -> list[Array]:
     unknown = np.full((3, width // WIDTH_STEP), np.nan, np.float32)
     return [
         reader_input([strip.image for strip in strips]),

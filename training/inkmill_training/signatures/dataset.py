@@ -24,7 +24,7 @@ _HELD_OUT_ONE_IN = 9
 
 
 @dataclass(frozen=True)
-class Material:
+class SignatureDataset:
     """Pages at `PAGE_SIDE`, signatures as ink masks on the same scale, and logos as ink masks."""
 
     pages: list[AnnotatedImage]
@@ -32,19 +32,21 @@ class Material:
     logos: list[Pixels]
 
 
-def load_material(data: Path, validation: bool, licensed_only: bool = False) -> Material:
+def load_dataset(data: Path, validation: bool, licensed_only: bool = False) -> SignatureDataset:
     """The training slice of `data`/signatures, or the slice held out from it. No known signer is in both."""
     folder = data / "signatures/pages/train"
     rows = read_jsonl(folder / "truth.jsonl")
     pages = [
-        _page(folder, row) for row in rows if is_held_out(row) == validation and row["source"] in terms(licensed_only)
+        _page(folder, row)
+        for row in rows
+        if is_held_out(row) == validation and row["source"] in source_terms(licensed_only)
     ]
-    lifted = [_lifted(cut(page.image, box)) for page in pages for box in page.boxes[page.classes == 0]]
+    lifted = [_extract_strokes(cut(page.image, box)) for page in pages for box in page.boxes[page.classes == 0]]
     logos = [_logo(path) for path in sorted((data / "forms/logos").glob("*.png"))[::3]]
-    return Material(pages, [mask for mask in lifted if mask is not None], logos)
+    return SignatureDataset(pages, [mask for mask in lifted if mask is not None], logos)
 
 
-def terms(licensed_only: bool) -> dict[str, str]:
+def source_terms(licensed_only: bool) -> dict[str, str]:
     return _LICENSED if licensed_only else _LICENSED | _UNLICENSED
 
 
@@ -66,7 +68,7 @@ def _page(folder: Path, row: dict[str, Any]) -> AnnotatedImage:
     return AnnotatedImage(image, np.vstack([signatures, seals]), classes, boxes("ignore"))
 
 
-def _lifted(crop: Pixels) -> Pixels | None:
+def _extract_strokes(crop: Pixels) -> Pixels | None:
     """The pen strokes alone, without the typed letters that reach into the box. None where too much else is there."""
     paper, darkest = np.percentile(crop, (75, 1))
     ink = ((paper - 15 - crop) * 255 / max(paper - 15 - darkest, 30)).clip(0, 255).astype(np.uint8)

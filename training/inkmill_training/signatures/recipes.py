@@ -23,32 +23,32 @@ from inkmill.vision.boxes import areas, around, centres, intersections, sizes
 from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.signatures import backbone
-from inkmill_training.signatures.dataset import load_material, terms
+from inkmill_training.signatures.dataset import load_dataset, source_terms
 from inkmill_training.signatures.synthesis.canvas import shaded
-from inkmill_training.signatures.synthesis.forms import Form, FormPrinter
+from inkmill_training.signatures.synthesis.pages import SignaturePage, SignaturePageGenerator
 from inkmill_training.synthesis.augment import log_uniform, noise, retone, wobble
 from inkmill_training.synthesis.sampling import pick
 
-_VIEW = (224, 320)
-_VIEWS_A_BATCH = 12
-_CROPS_A_BATCH = 64
-_FORMS_KEPT = 150
-_LIGHT_ON_DARK = 0.02
+_VIEW_SHAPE = (224, 320)
+_VIEWS_PER_BATCH = 12
+_CROPS_PER_BATCH = 64
+_CACHED_FORMS = 150
+_INVERSION_PROBABILITY = 0.02
 # The first mining comes late enough that the two batches drawn for an export do not wait for it.
-_FIRST_MINING, _STEPS_BETWEEN_MINING, _MINED_A_PAGE = 5, 500, 16
+_FIRST_MINING_STEP, _STEPS_BETWEEN_MINING, _CANDIDATES_PER_PAGE = 5, 500, 16
 
 
 class _SignatureRecipe(Recipe):
     def __init__(self, data: Path, licensed_only: bool) -> None:
         self.licensed_only = licensed_only
-        self.material = load_material(data, validation=False, licensed_only=licensed_only)
-        self.held_out = load_material(data, validation=True, licensed_only=licensed_only).pages
+        self.dataset = load_dataset(data, validation=False, licensed_only=licensed_only)
+        self.held_out = load_dataset(data, validation=True, licensed_only=licensed_only).pages
 
     def sources(self) -> dict[str, str]:
-        return terms(self.licensed_only)
+        return source_terms(self.licensed_only)
 
 
-class MarkRecipe(_SignatureRecipe):
+class SignatureDetectorRecipe(_SignatureRecipe):
     network: Detector
     learning_rate = 3e-3
 
@@ -59,28 +59,30 @@ class MarkRecipe(_SignatureRecipe):
         self.network = Detector(**self.arguments)
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        pages = [_halved(page) for page in self.material.pages]
-        odd_ink = [_odd_ink(page) / 2 for page in self.material.pages]
-        forms = deque((self._form(rng) for _ in range(10)), _FORMS_KEPT)
+        pages = [_halved(page) for page in self.dataset.pages]
+        components = [_large_components(page) / 2 for page in self.dataset.pages]
+        forms = deque((self._form(rng) for _ in range(10)), _CACHED_FORMS)
         while True:
             forms.append(self._form(rng))
-            views = [self._view(pick(rng, forms), np.zeros((0, 4)), rng) for _ in range(_VIEWS_A_BATCH // 3)]
-            for index in rng.integers(len(pages), size=_VIEWS_A_BATCH - len(views)):
-                aims = pick(rng, [pages[index].boxes] * 3 + [odd_ink[index]] * 2)
-                views.append(self._view(pages[index], aims, rng))
+            views = [self._view(pick(rng, forms), np.zeros((0, 4)), rng) for _ in range(_VIEWS_PER_BATCH // 3)]
+            for index in rng.integers(len(pages), size=_VIEWS_PER_BATCH - len(views)):
+                targets = pick(rng, [pages[index].boxes] * 3 + [components[index]] * 2)
+                views.append(self._view(pages[index], targets, rng))
             yield detection_batch(views, self.network.strides)
 
     def _form(self, rng: Generator) -> AnnotatedImage:
-        return _halved(FormPrinter(self.material, rng).form().page)
+        return _halved(SignaturePageGenerator(self.dataset, rng).generate().page)
 
     @staticmethod
-    def _view(page: AnnotatedImage, aims: Boxes, rng: Generator) -> AnnotatedImage:
+    def _view(page: AnnotatedImage, targets: Boxes, rng: Generator) -> AnnotatedImage:
         scale = log_uniform(rng, 0.7, 1.45) * np.exp(rng.normal(0, 0.08, 2))
-        reach, extent = np.array(_VIEW[::-1]) / scale / 2, np.array(page.image.shape[::-1])
-        centre = centres(rng.choice(aims)) + rng.uniform(-0.7, 0.7, 2) * reach if len(aims) else rng.uniform(0, extent)
+        reach, extent = np.array(_VIEW_SHAPE[::-1]) / scale / 2, np.array(page.image.shape[::-1])
+        centre = (
+            centres(rng.choice(targets)) + rng.uniform(-0.7, 0.7, 2) * reach if len(targets) else rng.uniform(0, extent)
+        )
         centre = np.minimum(np.maximum(centre, 0.9 * reach), np.maximum(extent - 0.9 * reach, extent / 2))
-        view = page.window(centre, _VIEW, scale, rng.normal(0, 2))
-        return replace(view, image=_rescanned(view.image, rng))
+        view = page.window(centre, _VIEW_SHAPE, scale, rng.normal(0, 2))
+        return replace(view, image=_augment_scan(view.image, rng))
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         return detection_loss(self.network(batch[0]), batch[1:])
@@ -97,37 +99,38 @@ class MarkRecipe(_SignatureRecipe):
         return {"precision": round(hits / max(found, 1), 4), "recall": round(hits / max(true, 1), 4)}
 
 
-class SignedRecipe(_SignatureRecipe):
+class SignatureClassifierRecipe(_SignatureRecipe):
     network: AttentionResNet
     widths: Sequence[int] = (32, 64, 128, 256)
-    keeps_old_mistakes = False
+    accumulates_hard_negatives = False
 
     def __init__(self, data: Path, work: Path, licensed_only: bool, attention: bool = True) -> None:
         super().__init__(data, licensed_only)
         self.arguments = {"widths": self.widths, "attention": attention}
         self.network = AttentionResNet(**self.arguments)
         rng = np.random.default_rng(0)
-        forms = [Form(page, _odd_ink(page)) for page in self.held_out]
+        forms = [SignaturePage(page, _large_components(page)) for page in self.held_out]
         wanted = [(form, signed) for form in forms for signed in [True] * 4 + [False] * 9]
         boxes = [(form.page.image, _crop_box(form, signed, rng), signed) for form, signed in wanted]
         self.crops = [(squared(cut(image, box)), signed) for image, box, signed in boxes if box is not None]
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        pages = [Form(page, _odd_ink(page)) for page in self.material.pages]
-        forms = deque((FormPrinter(self.material, rng).form() for _ in range(20)), _FORMS_KEPT)
-        mistaken = pages
+        pages = [SignaturePage(page, _large_components(page)) for page in self.dataset.pages]
+        forms = deque((SignaturePageGenerator(self.dataset, rng).generate() for _ in range(20)), _CACHED_FORMS)
+        hard_negatives = pages
         for step in count(1):
             # A loader's process cannot ask a network that lives on the GPU.
-            if step % _STEPS_BETWEEN_MINING == _FIRST_MINING and get_worker_info() is None:
-                mistaken = mistaken * self.keeps_old_mistakes + self._most_mistaken(pages, rng)
-            forms.extend(FormPrinter(self.material, rng).form() for _ in range(2))
+            if step % _STEPS_BETWEEN_MINING == _FIRST_MINING_STEP and get_worker_info() is None:
+                mined = self._mine_hard_negatives(pages, rng)
+                hard_negatives = hard_negatives + mined if self.accumulates_hard_negatives else mined
+            forms.extend(SignaturePageGenerator(self.dataset, rng).generate() for _ in range(2))
             crops: list[tuple[Pixels, bool]] = []
-            while len(crops) < _CROPS_A_BATCH:
+            while len(crops) < _CROPS_PER_BATCH:
                 signed = len(crops) % 7 < 3
-                sources = (forms, pages) if signed else (forms, pages, mistaken)
+                sources = (forms, pages) if signed else (forms, pages, hard_negatives)
                 form = pick(rng, pick(rng, sources))
-                if (box := _crop_box(form, signed, rng, varied=True)) is not None:
-                    crops.append((_varied(cut(form.page.image, box), rng), signed))
+                if (box := _crop_box(form, signed, rng, jitter=True)) is not None:
+                    crops.append((_augment_crop(cut(form.page.image, box), rng), signed))
             squares, labels = zip(*crops, strict=True)
             yield classifier_input(np.stack(squares)), np.array(labels, np.float32)
 
@@ -138,29 +141,29 @@ class SignedRecipe(_SignatureRecipe):
 
     def validate(self) -> dict[str, float]:
         squares, signed = (np.array(column) for column in zip(*self.crops, strict=True))
-        said = self._logits(squares) > 0
-        return {"recall": round(float(said[signed].mean()), 4), "fpr": round(float(said[~signed].mean()), 4)}
+        predicted = self._logits(squares) > 0
+        return {"recall": round(float(predicted[signed].mean()), 4), "fpr": round(float(predicted[~signed].mean()), 4)}
 
-    def _most_mistaken(self, pages: list[Form], rng: Generator) -> list[Form]:
+    def _mine_hard_negatives(self, pages: list[SignaturePage], rng: Generator) -> list[SignaturePage]:
         """The parts of real pages that look most like signatures to the network so far, such as logos in script."""
-        tries = [(form.page, _crop_box(form, False, rng)) for form in pages for _ in range(_MINED_A_PAGE)]
+        tries = [(form.page, _crop_box(form, False, rng)) for form in pages for _ in range(_CANDIDATES_PER_PAGE)]
         boxes = [(page, box) for page, box in tries if box is not None]
         self.network.eval()
         with torch.no_grad(), torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
             logits = self._logits(np.array([squared(cut(page.image, box)) for page, box in boxes]))
         self.network.train()
         worst = (boxes[index] for index in np.argsort(-logits)[: len(boxes) // 16].tolist())
-        return [Form(page, around(centres(box), 0.75 * sizes(box))[None]) for page, box in worst]
+        return [SignaturePage(page, around(centres(box), 0.75 * sizes(box))[None]) for page, box in worst]
 
     def _logits(self, squares: Array) -> Array:
-        parts = np.array_split(squares, len(squares) // _CROPS_A_BATCH + 1)
+        parts = np.array_split(squares, len(squares) // _CROPS_PER_BATCH + 1)
         return torch.cat([infer(self.network, classifier_input(part))[0][:, 0] for part in parts]).float().cpu().numpy()
 
 
-class SecondOpinionRecipe(SignedRecipe):
+class SecondClassifierRecipe(SignatureClassifierRecipe):
     """It starts from other weights and is stricter, so that its mistakes are not those of the first classifier."""
 
-    widths, keeps_old_mistakes, learning_rate = backbone.WIDTHS, True, 6e-4
+    widths, accumulates_hard_negatives, learning_rate = backbone.WIDTHS, True, 6e-4
 
     def load_backbone(self) -> None:
         if not self.licensed_only:
@@ -175,18 +178,18 @@ def _halved(page: AnnotatedImage) -> AnnotatedImage:
     return AnnotatedImage(image, page.boxes / 2, page.classes, page.ignored / 2)
 
 
-def _odd_ink(page: AnnotatedImage) -> Boxes:
-    """Blots too large to be letters: logos, stamps, notes and dirt, which make the hard negatives of a real page."""
+def _large_components(page: AnnotatedImage) -> Boxes:
+    """Components too large to be letters: logos, stamps, notes and dirt, the hard negatives of a real page."""
     _, ink = cv2.threshold(page.image, 0, 1, cv2.THRESH_OTSU | cv2.THRESH_BINARY_INV)
     stats = cv2.connectedComponentsWithStats(ink)[2][1:, :4].astype(float)
-    odd = stats[(stats[:, 3] > 26) & (stats[:, 2] > 16) & (stats[:, 2:].max(1) < 400)]
-    # The wider a blot, the more it is like a signature, and the more often it is listed.
-    odd = odd.repeat((odd[:, 2] // 25).clip(1, 8).astype(int), axis=0)
-    boxes = np.hstack([odd[:, :2], odd[:, :2] + odd[:, 2:]])
+    large = stats[(stats[:, 3] > 26) & (stats[:, 2] > 16) & (stats[:, 2:].max(1) < 400)]
+    # The wider one is, the more it is like a signature, and the more often it is listed.
+    large = large.repeat((large[:, 2] // 25).clip(1, 8).astype(int), axis=0)
+    boxes = np.hstack([large[:, :2], large[:, :2] + large[:, 2:]])
     return boxes[~intersections(boxes, page.boxes[page.classes == 0]).any(1)]
 
 
-def _rescanned(image: Pixels, rng: Generator) -> Pixels:
+def _augment_scan(image: Pixels, rng: Generator) -> Pixels:
     """Lighter or heavier ink, other light, blur and grain."""
     if rng.random() < 0.25:
         changed = pick(rng, (cv2.erode, cv2.dilate))(image, np.ones((2, 2)))
@@ -202,24 +205,24 @@ def _rescanned(image: Pixels, rng: Generator) -> Pixels:
     return image
 
 
-def _crop_box(form: Form, signed: bool, rng: Generator, varied: bool = False) -> Array | None:
+def _crop_box(form: SignaturePage, signed: bool, rng: Generator, jitter: bool = False) -> Array | None:
     """A loose crop about a signature, or one clear of them all. None where this try found no such crop."""
     page = form.page
     signatures = page.boxes[page.classes == 0]
     if signed and not len(signatures):
         return None
     if signed:
-        aim = rng.choice(signatures)
-        slack = pick(rng, ((0.25, 0.4),) * 3 + ((0.6, 0.8), (1.3, 0.4))) if varied else (0.25, 0.4)
-        box = aim + rng.uniform(-0.04, np.tile(slack, 2)) * np.tile(sizes(aim), 2) * [-1, -1, 1, 1]
+        target = rng.choice(signatures)
+        slack = pick(rng, ((0.25, 0.4),) * 3 + ((0.6, 0.8), (1.3, 0.4))) if jitter else (0.25, 0.4)
+        box = target + rng.uniform(-0.04, np.tile(slack, 2)) * np.tile(sizes(target), 2) * [-1, -1, 1, 1]
     else:
         extent = np.array([log_uniform(rng, 130, 520), log_uniform(rng, 50, 190)])
         middle = rng.uniform(extent / 2, page.image.shape[::-1] - extent / 2)
-        if len(form.decoys) and rng.random() < 0.78:
-            aim = rng.choice(form.decoys)
+        if len(form.distractors) and rng.random() < 0.78:
+            target = rng.choice(form.distractors)
             if rng.random() < 0.6:
-                extent = np.maximum(sizes(aim) * rng.uniform(1.05, 1.7, 2), (90, 40))
-            middle = centres(aim) + rng.uniform(-0.2, 0.2, 2) * extent
+                extent = np.maximum(sizes(target) * rng.uniform(1.05, 1.7, 2), (90, 40))
+            middle = centres(target) + rng.uniform(-0.2, 0.2, 2) * extent
         box = around(middle, extent)
         # The tail of a neighbour's signature may reach in: it does not sign this place.
         avoided = np.vstack([signatures, page.ignored])
@@ -228,16 +231,16 @@ def _crop_box(form: Form, signed: bool, rng: Generator, varied: bool = False) ->
     return box if cut(page.image, box).size >= 0.6 * areas(box) else None
 
 
-def _varied(crop: Pixels, rng: Generator) -> Pixels:
+def _augment_crop(crop: Pixels, rng: Generator) -> Pixels:
     """The classifier's square, at another resolution, slant and tone."""
     if rng.random() < 0.25:
         shrink = rng.uniform(0.4, 0.8)
         crop = cv2.resize(crop, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     square = squared(crop)
-    lean = np.eye(2) + rng.normal(0, [[0, 0.1], [0.09, 0]])
-    transform = np.column_stack([lean, (np.eye(2) - lean).sum(1) * len(square) / 2])
+    shear = np.eye(2) + rng.normal(0, [[0, 0.1], [0.09, 0]])
+    transform = np.column_stack([shear, (np.eye(2) - shear).sum(1) * len(square) / 2])
     square = cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE)
     if rng.random() < 0.4:
         square = wobble(square, rng, 40, rng.uniform(1, 3.5))
-    square = _rescanned(square, rng)
-    return 255 - square if rng.random() < _LIGHT_ON_DARK else square
+    square = _augment_scan(square, rng)
+    return 255 - square if rng.random() < _INVERSION_PROBABILITY else square

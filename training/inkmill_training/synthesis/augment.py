@@ -27,11 +27,11 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def wobble(image: Array, rng: Generator, grain: float, reach: float) -> Array:
-    """Bend strokes by about `reach` pixels, as a hand or a knife does."""
+def wobble(image: Array, rng: Generator, grain: float, amplitude: float) -> Array:
+    """Elastic distortion: bend strokes by about `amplitude` pixels, as a hand or a knife does."""
     height, width = image.shape[:2]
-    columns = noise(rng, image.shape, grain) * reach + np.arange(width, dtype=np.float32)
-    rows = noise(rng, image.shape, grain) * reach + np.arange(height, dtype=np.float32)[:, None]
+    columns = noise(rng, image.shape, grain) * amplitude + np.arange(width, dtype=np.float32)
+    rows = noise(rng, image.shape, grain) * amplitude + np.arange(height, dtype=np.float32)[:, None]
     return cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -47,8 +47,8 @@ def scan(image: Pixels, rng: Generator, detail: float) -> Pixels:
     if rng.random() < 0.6:
         image = cv2.add(image, noise(rng, image.shape, rng.uniform(1, 2.5)) * rng.uniform(1, 9), dtype=cv2.CV_8U)
     if rng.random() < 0.15:
-        level, _ = cv2.threshold(image, 0, 255, cv2.THRESH_OTSU)
-        _, bilevel = cv2.threshold(image, level + rng.uniform(-8, 8), 255, cv2.THRESH_BINARY)
+        threshold, _ = cv2.threshold(image, 0, 255, cv2.THRESH_OTSU)
+        _, bilevel = cv2.threshold(image, threshold + rng.uniform(-8, 8), 255, cv2.THRESH_BINARY)
         image = cv2.GaussianBlur(bilevel, (3, 3), rng.uniform(0.3, 0.8))
     if rng.random() < 0.3:
         _, jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 80))])

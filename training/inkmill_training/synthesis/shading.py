@@ -10,13 +10,13 @@ from inkmill.errors import UsageError
 
 KINDS = ("none", "random", "adversarial", "unlimited")
 _GRID = 3
-_LOWEST, _MEAN, _HIGHEST = 0.2, 0.6, 0.8
-_GLANCE = (12, 24)
+_MIN_FACTOR, _MEAN_FACTOR, _MAX_FACTOR = 0.2, 0.6, 0.8
+_THUMBNAIL_SHAPE = (12, 24)
 _LEARNING_RATE = 2e-3
 _LUMA = (0.3, 0.59, 0.11)
 
 
-class Shader(nn.Module):
+class ShadingAugmenter(nn.Module):
     """Shades every other image of a batch, so that the network also keeps seeing images as they come.
 
     A cell has four factors: brightness, contrast, saturation and hue. At 0.6 a factor changes nothing. `random` draws
@@ -31,7 +31,7 @@ class Shader(nn.Module):
         if self.learns:
             self.generator = nn.Sequential(
                 *(nn.Conv2d(1, 16, 3, 2, 1), nn.ReLU(), nn.Conv2d(16, 32, 3, 2, 1), nn.ReLU()),
-                *(nn.Flatten(), nn.Linear(2 * math.prod(_GLANCE), 4 * _GRID**2)),
+                *(nn.Flatten(), nn.Linear(2 * math.prod(_THUMBNAIL_SHAPE), 4 * _GRID**2)),
             )
             self.optimiser = torch.optim.Adam(self.generator.parameters(), _LEARNING_RATE, maximize=True)
 
@@ -50,11 +50,11 @@ class Shader(nn.Module):
         """n x 4 x 3 x 3."""
         logits = torch.randn(len(tones), 4, _GRID**2, device=tones.device)
         if self.learns:
-            glance = functional.adaptive_avg_pool2d(tones.mean(1, keepdim=True), _GLANCE) - 0.5
-            logits = logits + self.generator(glance).view_as(logits)
+            thumbnail = functional.adaptive_avg_pool2d(tones.mean(1, keepdim=True), _THUMBNAIL_SHAPE) - 0.5
+            logits = logits + self.generator(thumbnail).view_as(logits)
         return (logits.sigmoid() if self.kind == "unlimited" else _limited(logits)).unflatten(2, (_GRID, _GRID))
 
-    def learn(self) -> None:
+    def update(self) -> None:
         """After the backward pass, climb the gradient that the network descends."""
         if self.learns:
             self.optimiser.step()
@@ -62,30 +62,32 @@ class Shader(nn.Module):
 
 
 def _limited(logits: Tensor) -> Tensor:
-    """Within the limits, and shifted by Newton's method until the cells have the wanted mean."""
-    wanted = (_MEAN - _LOWEST) / (_HIGHEST - _LOWEST)
+    """Within the limits, and shifted by Newton's method until the cells have the target mean."""
+    target = (_MEAN_FACTOR - _MIN_FACTOR) / (_MAX_FACTOR - _MIN_FACTOR)
     logits = 4 * torch.tanh((logits - logits.mean(2, keepdim=True)) / 4)
     for _ in range(6):
-        shares = logits.sigmoid()
-        step = (wanted - shares.mean(2, keepdim=True)) / (shares * (1 - shares)).mean(2, keepdim=True)
+        fractions = logits.sigmoid()
+        step = (target - fractions.mean(2, keepdim=True)) / (fractions * (1 - fractions)).mean(2, keepdim=True)
         logits = logits + step.clamp(-1, 1)
-    return _LOWEST + (_HIGHEST - _LOWEST) * logits.sigmoid()
+    return _MIN_FACTOR + (_MAX_FACTOR - _MIN_FACTOR) * logits.sigmoid()
 
 
 def _relit(tones: Tensor, factors: Tensor) -> Tensor:
     size = tones.shape[2:]
-    brightness, contrast, saturation, hue = (factors / _MEAN).split(1, 1)
+    brightness, contrast, saturation, hue = (factors / _MEAN_FACTOR).split(1, 1)
 
-    def spread(cells: Tensor) -> Tensor:
+    def upsample(cells: Tensor) -> Tensor:
         return functional.interpolate(cells, size)
 
     if tones.shape[1] == 3:
         grey = (tones * tones.new_tensor(_LUMA).view(3, 1, 1)).sum(1, keepdim=True)
-        # A turn about the grey axis, as a mix of the colour and the same colour a quarter turn on.
-        turned, angle = (tones.roll(1, 1) - tones.roll(-1, 1)) / math.sqrt(3), (hue - 1) * math.pi / 2
-        tones = grey + (tones - grey) * spread(saturation * angle.cos()) + turned * spread(saturation * angle.sin())
-    level = functional.adaptive_avg_pool2d(tones.mean(1, keepdim=True), _GRID)
-    return (tones * spread(brightness * contrast) + spread(brightness * (1 - contrast) * level)).clamp(0, 1)
+        # A rotation about the grey axis, as a mix of the colour and the same colour a quarter turn on.
+        rotated, angle = (tones.roll(1, 1) - tones.roll(-1, 1)) / math.sqrt(3), (hue - 1) * math.pi / 2
+        tones = (
+            grey + (tones - grey) * upsample(saturation * angle.cos()) + rotated * upsample(saturation * angle.sin())
+        )
+    cell_means = functional.adaptive_avg_pool2d(tones.mean(1, keepdim=True), _GRID)
+    return (tones * upsample(brightness * contrast) + upsample(brightness * (1 - contrast) * cell_means)).clamp(0, 1)
 
 
 def _deviation(images: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Synthesised utility bills in English and Korean, and what scanners and phones do to them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -13,7 +14,7 @@ from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import around, centres, corners, sizes, transform_box, transform_points
 from inkmill.vision.imaging import resized, scale_to_area
 from inkmill_training.forms.synthesis.emblems import draw_logo, trimmed
-from inkmill_training.forms.synthesis.lettering import faces
+from inkmill_training.forms.synthesis.lettering import font_paths
 from inkmill_training.synthesis.augment import log_uniform, noise
 from inkmill_training.synthesis.fonts import load_font
 from inkmill_training.synthesis.sampling import pick
@@ -55,20 +56,23 @@ class Issuer:
     language: str = "eng"
     symbols: Sequence[Pixels] = ()
     has_logo: bool = True
+    name: str | None = None
+    """Invented, if not given."""
 
-    def bill(self, rng: Generator, items: int | None = None) -> Bill:
-        """A bill with new values. A number of `items` puts them above the fields, which then move as on a receipt."""
+    def bill(self, rng: Generator, items: int | None = None, values: dict[str, str] | None = None) -> Bill:
+        """A bill with `values`, or random ones. `items` go above the fields, which then move as on a receipt."""
         layout = default_rng([self.layout, 1])
-        sheet = _Sheet(self.language, layout)
-        logo_corner = sheet.letterhead(invented_phrase(default_rng([self.seed, 2]), self.language, 3), self.has_logo)
-        values = _values(rng, self.language)
+        canvas = _BillCanvas(self.language, layout)
+        name = self.name or invented_phrase(default_rng([self.seed, 2]), self.language, 3)
+        logo_corner = canvas.letterhead(name, self.has_logo)
+        values = values or _values(rng, self.language)
         if items is not None:
-            sheet.items(rng, items)
-        boxes = sheet.fields(values)
+            canvas.items(rng, items)
+        boxes = canvas.fields(values)
         if items is None:
-            sheet.items(rng, int(rng.integers(2, 9)))
-        sheet.small_print()
-        image = np.array(sheet.image)
+            canvas.items(rng, int(rng.integers(2, 9)))
+        canvas.small_print()
+        image = np.array(canvas.image)
         if not self.has_logo:
             return Bill(image, None, values, boxes)
         logo = trimmed(draw_logo(self.seed, self.symbols))
@@ -87,8 +91,8 @@ def degraded(bill: Bill, rng: Generator, photo: bool = False) -> Bill:
     """The bill through a scanner, or a phone above a desk."""
     height, width = bill.image.shape
     outline = corners(np.array([0, 0, width, height]))
-    turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-1, 1) * (12 if photo else 3), 1)
-    placed = transform_points(outline, np.vstack([turn, [0, 0, 1]])) - (width / 2, height / 2)
+    rotation = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-1, 1) * (12 if photo else 3), 1)
+    placed = transform_points(outline, np.vstack([rotation, [0, 0, 1]])) - (width / 2, height / 2)
     placed = placed * rng.uniform(*((0.74, 0.84) if photo else (0.9, 1))) + (width / 2, height / 2)
     placed += rng.uniform(-0.05, 0.05, (4, 2)) * width if photo else rng.uniform(-25, 25, 2)
     transform = cv2.getPerspectiveTransform(outline.astype(np.float32), placed.astype(np.float32))
@@ -122,11 +126,14 @@ def _values(rng: Generator, language: str) -> dict[str, str]:
     due = date(2024, 1, 1) + timedelta(int(rng.integers(900)))
     amount = log_uniform(rng, 8, 9000)
     street = f"{invented_phrase(rng, language)}{'로' if korean else ' Road'}"
+    name = invented_phrase(rng, language, 1 if korean else 2)
+    if korean:
+        address = f"{invented_phrase(rng, language)}시 {street} {random_number(rng, 2)}"
+    else:
+        address = f"{random_number(rng, 3)} {street}"
     return {
-        "name": invented_phrase(rng, language, 1 if korean else 2),
-        "address": f"{invented_phrase(rng, language)}시 {street} {random_number(rng, 2)}"
-        if korean
-        else f"{random_number(rng, 3)} {street}",
+        "name": name,
+        "address": address,
         "amount": f"{round(amount) * 100:,}원" if korean else f"${amount:,.2f}",
         "payer_number": random_number(rng, 10),
         "bank": invented_phrase(rng, language) + ("은행" if korean else " Bank"),
@@ -135,25 +142,25 @@ def _values(rng: Generator, language: str) -> dict[str, str]:
     }
 
 
-class _Sheet:
+class _BillCanvas:
     """A page that is written from the top down. `layout` decides all that an issuer's bills have in common."""
 
     def __init__(self, language: str, layout: Generator) -> None:
         self.language, self.layout = language, layout
         self.image = Image.new("L", (WIDTH, HEIGHT), 255)
         self.draw = ImageDraw.Draw(self.image)
-        self.face, self.size = pick(layout, faces(language, upright=True)), int(layout.integers(25, 32))
+        self.font, self.size = pick(layout, font_paths(language, upright=True)), int(layout.integers(25, 32))
         self.left, self.top = int(layout.integers(80, 150)), int(layout.integers(80, 170))
 
     def write(self, text: str, left: float, top: float, enlarged: float = 1, tone: int = 0) -> Array:
-        typeface = load_font(self.face, round(self.size * enlarged))
+        typeface = load_font(self.font, round(self.size * enlarged))
         self.draw.text((left, top), text, tone, typeface)
         return np.array(self.draw.textbbox((left, top), text, typeface), float)
 
     def letterhead(self, issuer: str, has_logo: bool) -> tuple[int, int]:
         on_left = self.layout.random() < 0.6 and has_logo
         corner = (self.left if on_left else WIDTH - self.left - 260, self.top + int(self.layout.integers(0, 30)))
-        left = self.left + 290 * on_left
+        left = self.left + 290 if on_left else self.left
         self.write(issuer, left, self.top, 1.3)
         self.write(pick(self.layout, _TITLES[self.language]), left, self.top + 130, self.layout.uniform(1.5, 2.6))
         self.write(invented_phrase(default_rng(list(issuer.encode())), self.language, 4), left, self.top + 62, 0.85)
@@ -174,14 +181,14 @@ class _Sheet:
             self.write(_LABELS[name][self.language], x + 14, y + 7, 0.85 if stacked else 1)
             box = self.write(values[name], x + (14 if stacked else 350), y + (self.size * 1.7 if stacked else 7))
             boxes[name] = around(centres(box), sizes(box) + 6)
-        self.top += -(-len(values) // columns) * pitch + 60
+        self.top += math.ceil(len(values) / columns) * pitch + 60
         return {name: boxes[name] for name in values}
 
     def items(self, rng: Generator, count: int) -> None:
         tone, stops = pick(self.layout, (40, 110, 220, 255)), np.linspace(self.left + 10, WIDTH - self.left, 5)[:4]
         self.draw.rectangle((self.left, self.top, WIDTH - self.left, self.top + 50), tone, 0, 2)
         for stop in stops:
-            self.write(invented_phrase(self.layout, self.language), stop, self.top + 6, tone=255 * (tone < 128))
+            self.write(invented_phrase(self.layout, self.language), stop, self.top + 6, tone=255 if tone < 128 else 0)
         for row in range(count):
             cells = (
                 invented_phrase(rng, self.language),

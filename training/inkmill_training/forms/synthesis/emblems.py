@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from inkmill.vision.arrays import Array, Pixels
-from inkmill_training.forms.synthesis.lettering import faces, stencil
+from inkmill_training.forms.synthesis.lettering import font_paths, text_mask
 from inkmill_training.synthesis.augment import log_uniform
 from inkmill_training.synthesis.sampling import pick
 from inkmill_training.synthesis.text import (
@@ -47,7 +47,7 @@ def draw_logo(seed: int, symbols: Sequence[Pixels] = (), sibling: bool = False) 
     aspect, places = pick(rng, _ARRANGEMENTS)
     extent = np.array([aspect * log_uniform(rng, 0.8, 1.25), 1]) * _SIDE / np.sqrt(aspect)
     canvas = np.full(extent[::-1].astype(int), 255, np.float32)
-    # A name alone, with no ground, would be just a word.
+    # A name alone, with no background, would be just a word.
     plated = rng.random() < (0.15 if "symbol" in places else 0.75 if "numeral" in places else 1)
     margin, dark = _draw_plate(canvas, rng) if plated else (0.0, False)
     changed = pick(rng, list(places))
@@ -66,7 +66,7 @@ def trimmed(logo: Pixels) -> Pixels:
 
 
 def _draw_plate(canvas: Array, rng: Generator) -> tuple[float, bool]:
-    """A filled or outlined ground. Returns the margin that it needs and whether it is dark."""
+    """A filled or outlined background. Returns the margin that it needs and whether it is dark."""
     height, width = canvas.shape
     mask, oval, filled = np.zeros(canvas.shape, np.uint8), rng.random() < 0.3, rng.random() < 0.75
     line = -1 if filled else int(rng.integers(2, 7))
@@ -90,14 +90,14 @@ def _figure(
         ink = _shapes(content)
     else:
         language = "kor" if part == "name" and style.random() < 0.2 else "eng"
-        face = pick(style, [face for face in faces(language) if "Bold" in face.name or style.random() < 0.2])
+        font = pick(style, [font for font in font_paths(language) if "Bold" in font.name or style.random() < 0.2])
         if part == "numeral":
             text = random_number(content, int(style.integers(1, 3)))
         elif language == "eng" and style.random() < 0.6:
             text = random_initials(content, int(style.integers(3, 5)))
         else:
             text = invented_phrase(content, language)
-        ink = stencil(text, face, 56)
+        ink = text_mask(text, font, 56)
         if style.random() < 0.15:
             ink = cv2.morphologyEx(np.pad(ink, 2), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     return np.dstack([np.full_like(ink, round(tone)), ink])

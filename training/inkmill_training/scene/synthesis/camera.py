@@ -11,29 +11,29 @@ from inkmill.vision.arrays import Array, Pixels
 from inkmill_training.synthesis.augment import log_uniform, noise
 from inkmill_training.synthesis.sampling import pick
 
-_LEAST_CONTRAST = 25
+_MIN_CONTRAST = 25
 _LUMA = np.array([0.3, 0.59, 0.11])
 _CHANNEL_ORDERS = [np.eye(3)[list(order)] for order in permutations(range(3))]
 
 
 def sign_colours(rng: Generator) -> tuple[Array, Array]:
-    """Of the ground and of the letters. One pair in six differs in hue rather than in lightness."""
+    """Of the background and of the letters. One pair in six differs in hue rather than in lightness."""
     if rng.random() < 1 / 6:
-        ground, away = rng.uniform(50, 200) + rng.normal(0, 20, 3), rng.normal(0, 1, 3)
+        background, away = rng.uniform(50, 200) + rng.normal(0, 20, 3), rng.normal(0, 1, 3)
         away -= rng.uniform(0.5, 1) * (away @ _LUMA)
-        ground = ground.clip(0, 255)
-        return ground, (ground + away / np.linalg.norm(away) * rng.uniform(60, 150)).clip(0, 255)
+        background = background.clip(0, 255)
+        return background, (background + away / np.linalg.norm(away) * rng.uniform(60, 150)).clip(0, 255)
     while True:
         draws = rng.random((2, 5))
         colours = (255 * draws[:, :1] + (draws[:, 1:4] - 0.5) * 420 * draws[:, 4:] ** 2).clip(0, 255)
-        if abs((colours[0] - colours[1]) @ _LUMA) > _LEAST_CONTRAST:
+        if abs((colours[0] - colours[1]) @ _LUMA) > _MIN_CONTRAST:
             return colours[0], colours[1]
 
 
-def texture(rng: Generator, backgrounds: Sequence[Pixels], shape: tuple[int, ...], least_zoom: float = 0.15) -> Pixels:
+def texture(rng: Generator, backgrounds: Sequence[Pixels], shape: tuple[int, ...], min_zoom: float = 0.15) -> Pixels:
     """A piece of some picture."""
     picture = pick(rng, backgrounds)
-    zoom = min(log_uniform(rng, least_zoom, 3), len(picture) / shape[0], picture.shape[1] / shape[1])
+    zoom = min(log_uniform(rng, min_zoom, 3), len(picture) / shape[0], picture.shape[1] / shape[1])
     rows, columns = max(2, int(shape[0] * zoom)), max(2, int(shape[1] * zoom))
     top, left = rng.integers(len(picture) - rows + 1), rng.integers(picture.shape[1] - columns + 1)
     return cv2.resize(picture[top : top + rows, left : left + columns], (shape[1], shape[0]))
@@ -50,37 +50,37 @@ def painted(under: Pixels, over: Pixels, mask: Pixels) -> Pixels:
     return cv2.blendLinear(over, under, share, 1 - share)
 
 
-def lettered(ground: Pixels, mask: Pixels, colour: Array, rng: Generator, size: float) -> Pixels:
-    """Letters `size` high on a ground, now and then with a shadow, an outline or a glow."""
-    chance, shape = rng.random(), mask.shape
-    if chance > 0.94:
-        return _embossed(ground, mask, colour, rng, size)
-    if chance < 0.25:
+def paint_text(background: Pixels, mask: Pixels, colour: Array, rng: Generator, size: float) -> Pixels:
+    """Letters `size` high on a background, now and then with a shadow, an outline or a glow."""
+    roll, shape = rng.random(), mask.shape
+    if roll > 0.94:
+        return _embossed(background, mask, colour, rng, size)
+    if roll < 0.25:
         trim = pick(rng, (flat(np.zeros(3), shape), flat(255 - colour, shape), flat(rng.uniform(0, 255, 3), shape)))
-        if chance < 0.11:
+        if roll < 0.11:
             shift = np.column_stack([np.eye(2), rng.normal(0, 0.06 * size, 2)])
-            ground = cv2.addWeighted(
-                painted(ground, trim, cv2.warpAffine(mask, shift, shape[::-1])), 0.7, ground, 0.3, 0
+            background = cv2.addWeighted(
+                painted(background, trim, cv2.warpAffine(mask, shift, shape[::-1])), 0.7, background, 0.3, 0
             )
-        elif chance < 0.21:
+        elif roll < 0.21:
             reach = 1 + 2 * max(1, round(size * rng.uniform(0.03, 0.08)))
-            ground = painted(ground, trim, cv2.dilate(mask, np.ones((reach, reach), np.uint8)))
+            background = painted(background, trim, cv2.dilate(mask, np.ones((reach, reach), np.uint8)))
         else:
-            ground = painted(ground, flat(colour, shape), cv2.blur(mask, (2 + int(size / 4),) * 2))
+            background = painted(background, flat(colour, shape), cv2.blur(mask, (2 + int(size / 4),) * 2))
     if rng.random() < 0.1:
         wear = 1 + rng.uniform(0.1, 0.3) * noise(rng, shape, log_uniform(rng, 1.5, size))
         mask = cv2.multiply(mask, wear.clip(0, 1), dtype=cv2.CV_8U)
     paint = flat(colour, shape)
     if rng.random() < 0.15:
         paint = cv2.add(paint, cv2.merge([noise(rng, shape, 2 * size) * 35 for _ in range(3)]), dtype=cv2.CV_8U)
-    return painted(ground, paint, mask)
+    return painted(background, paint, mask)
 
 
-def _embossed(ground: Pixels, mask: Pixels, colour: Array, rng: Generator, size: float) -> Pixels:
+def _embossed(background: Pixels, mask: Pixels, colour: Array, rng: Generator, size: float) -> Pixels:
     """Raised or carved letters, seen mostly by their lit and shaded edges."""
     relief, angle = cv2.GaussianBlur(mask, (0, 0), 0.4 + size / 50), rng.uniform(0, 2 * np.pi)
     slope = np.cos(angle) * cv2.Sobel(relief, cv2.CV_32F, 1, 0) + np.sin(angle) * cv2.Sobel(relief, cv2.CV_32F, 0, 1)
-    faces = painted(ground, flat(colour, mask.shape), cv2.convertScaleAbs(mask, alpha=rng.uniform(0, 0.6)))
+    faces = painted(background, flat(colour, mask.shape), cv2.convertScaleAbs(mask, alpha=rng.uniform(0, 0.6)))
     return cv2.add(faces, cv2.merge([(slope * rng.uniform(0.06, 0.16)).astype(np.float32)] * 3), dtype=cv2.CV_8U)
 
 

@@ -20,7 +20,7 @@ _SCOWL = Path("/usr/share/dict/scowl")
 # SCOWL's lists by how common their words are, each with its share of the draws.
 _LISTS = {"*-words.10": 7, "*-words.20": 6, "*-words.35": 4, "*-words.[45]0": 1, "*-upper.*0": 1, "*-proper-names.*": 2}
 # How many times likelier than an unknown string the reader takes a word of these lists to be, rarest first.
-_FAVOUR = {
+_PRIORS = {
     "*-proper-names.*": 2,
     "*-upper.*0": 3,
     "*-words.[45]0": 3,
@@ -28,15 +28,15 @@ _FAVOUR = {
     "*-words.20": 20,
     "*-words.10": 40,
 }
-_SEEN_FAVOUR = 40
+_SEEN_PRIOR = 40
 _SMALL_WORDS = "the of and to in for on at a no by is or all & your you this be not our are from with I A up it we"
 # 9 stands for a digit, X for a capital and ~ for a word.
-_FIGURES = (
+_PATTERNS = (
     "9 9 99 99 99 999 999 9999 9999 99999 999999 1999 2009 $9.99 $99 $999 £9.99 £99 €9,99 99% 90% 9.99 "
     "9,999 9:99 9am 9pm 99-99 #99-99 99/99/99 (999) +99 9999999 9th 99p 99m "
     "99kg X9 X99 XX99 99X XXX999 X9X X X XX XX XXX XXX XXXX X.X. X&X www.~.com ~.co.uk ~@~.org ~-~ ~/~ ~'s ~'s"
 )
-_MARKS = (
+_PUNCTUATION = (
     "{}.",
     "{}.",
     "{},",
@@ -67,25 +67,24 @@ def _listed(pattern: str) -> list[str]:
 
 
 def lexicon(seen: Sequence[str]) -> list[tuple[int, str]]:
-    """Each favour, with the words that have it. Very short words have little: any code would be drawn to one."""
-    favours = {word.lower(): favour for pattern, favour in _FAVOUR.items() for word in _listed(pattern)}
-    favours |= dict.fromkeys(map(str.lower, seen), _SEEN_FAVOUR)
-    favours = {word: favour for word, favour in favours.items() if len(word) > 2}
-    favours |= {word: 2 for word in _SMALL_WORDS.lower().split() if len(word) <= 2}
-    words = sorted(favours)
+    """Each prior, with the words that have it. Very short words have little: any code would be drawn to one."""
+    priors = {word.lower(): prior for pattern, prior in _PRIORS.items() for word in _listed(pattern)}
+    priors |= dict.fromkeys(map(str.lower, seen), _SEEN_PRIOR)
+    priors = {word: prior for word, prior in priors.items() if len(word) > 2}
+    priors |= {word: 2 for word in _SMALL_WORDS.lower().split() if len(word) <= 2}
+    words = sorted(priors)
     return [
-        (favour, " ".join(word for word in words if favours[word] == favour))
-        for favour in sorted(set(favours.values()))
+        (prior, " ".join(word for word in words if priors[word] == prior)) for prior in sorted(set(priors.values()))
     ]
 
 
-class Phrases:
+class PhraseGenerator:
     """`seen` are the words of the real training crops."""
 
     def __init__(self, seen: Sequence[str] = ()) -> None:
         self.lists = [_SMALL_WORDS.split()] * 2 + [sorted(set(map(str.lower, seen)))] * (3 if seen else 0)
         self.lists += [_listed(pattern) for pattern, share in _LISTS.items() for _ in range(share)]
-        self.figures = _FIGURES.split()
+        self.patterns = _PATTERNS.split()
 
     def line(self, rng: Generator, shortest: int, longest: int) -> str:
         """One or more words in one style of capitals."""
@@ -101,21 +100,21 @@ class Phrases:
         return " ".join(word if word.isupper() else styled for word, styled in zip(words, cased, strict=True))
 
     def _word(self, rng: Generator) -> str:
-        chance = rng.random()
-        if chance < 0.12:
-            return "".join(self._filled(sign, rng) for sign in pick(rng, self.figures))
-        if chance < 0.16:
+        roll = rng.random()
+        if roll < 0.12:
+            return "".join(self._filled(sign, rng) for sign in pick(rng, self.patterns))
+        if roll < 0.16:
             return random_string(
                 rng, pick(rng, (string.ascii_lowercase,) * 3 + (ALPHABET[1:],)), int(rng.integers(1, 8))
             )
         word = pick(rng, pick(rng, self.lists))
-        if chance < 0.24:
+        if roll < 0.24:
             # Brand names, foreign words and words cut short are in no list.
             word = word[: rng.integers(1, 5)] + pick(rng, pick(rng, self.lists))[rng.integers(1, 6) :]
-        elif chance < 0.265:
+        elif roll < 0.265:
             accented = pick(rng, _ACCENTED + "éééèüöä")
             word = word.replace(unicodedata.normalize("NFD", accented)[0], accented, 1)
-        return pick(rng, _MARKS).format(word) if rng.random() < 0.06 else word
+        return pick(rng, _PUNCTUATION).format(word) if rng.random() < 0.06 else word
 
     def _filled(self, sign: str, rng: Generator) -> str:
         match sign:

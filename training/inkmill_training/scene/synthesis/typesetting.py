@@ -16,7 +16,7 @@ from inkmill_training.synthesis.sampling import pick
 EM = 36
 LINE_HEIGHT = 52
 _BASELINE = 38
-_SIDE_ROOM = 8
+_SIDE_MARGIN = 8
 # Each package's files, and its share of the lines: signs are mostly in a few sans-serif faces.
 FAMILIES = {
     "fonts-urw-base35": {
@@ -63,7 +63,7 @@ _RARE_STYLE = re.compile("Ita|It$|Oblique|Thin|ExtraLight|Hairline|_R.?I$")
 
 
 @dataclass(frozen=True)
-class SetLine:
+class RenderedLine:
     text: str
     mask: Pixels
     """`LINE_HEIGHT` high, with room on both sides."""
@@ -71,18 +71,18 @@ class SetLine:
     """Of the ink."""
 
 
-class Face:
+class LineRenderer:
     def __init__(self, path: Path) -> None:
         self.font = load_font(path, EM)
         self.characters = covered_characters(path)
         self.capitals_only = path.name.startswith(_CAPITALS_ONLY)
         self._glyphs: dict[str, tuple[Pixels, int, int, float]] = {}
 
-    def set(self, text: str, tracking: float = 0, word_gap: float = 1) -> SetLine:
-        """`text` without the characters that the face lacks. `tracking` is in ems."""
+    def render(self, text: str, tracking: float = 0, word_gap: float = 1) -> RenderedLine:
+        """`text` without the characters that the font lacks. `tracking` is in ems."""
         text = text.replace("ß", "ss").upper() if self.capitals_only else text
         text = " ".join("".join(filter(self.characters.__contains__, text)).split()) or "A"
-        placed, x = [], float(_SIDE_ROOM)
+        placed, x = [], float(_SIDE_MARGIN)
         for character in text:
             ink, left, top, advance = self._glyph(character)
             if character == " ":
@@ -91,28 +91,33 @@ class Face:
                 placed.append((ink, max(round(x) + left, 0), top))
             x += advance + tracking * EM
         right = max(left + ink.shape[1] for ink, left, _ in placed)
-        mask = np.zeros((LINE_HEIGHT, right + _SIDE_ROOM), np.uint8)
+        mask = np.zeros((LINE_HEIGHT, right + _SIDE_MARGIN), np.uint8)
         for ink, left, top in placed:
             under = mask[top : top + len(ink), left : left + ink.shape[1]]
             np.maximum(under, ink, out=under)
         top, bottom = min(top for _, _, top in placed), max(top + len(ink) for ink, _, top in placed)
         # A lone dash or dot is still as high as a small letter.
-        return SetLine(text, mask, (placed[0][1], min(top, _BASELINE - EM // 2), right, max(bottom, _BASELINE)))
+        return RenderedLine(text, mask, (placed[0][1], min(top, _BASELINE - EM // 2), right, max(bottom, _BASELINE)))
 
     def _glyph(self, character: str) -> tuple[Pixels, int, int, float]:
         if character not in self._glyphs:
-            sheet = Image.new("L", (3 * EM, LINE_HEIGHT))
-            ImageDraw.Draw(sheet).text((EM, _BASELINE), character, 255, self.font, anchor="ls")
-            box = sheet.getbbox() or (EM, _BASELINE - 1, EM + 1, _BASELINE)
-            self._glyphs[character] = (np.asarray(sheet.crop(box)), box[0] - EM, box[1], self.font.getlength(character))
+            canvas = Image.new("L", (3 * EM, LINE_HEIGHT))
+            ImageDraw.Draw(canvas).text((EM, _BASELINE), character, 255, self.font, anchor="ls")
+            box = canvas.getbbox() or (EM, _BASELINE - 1, EM + 1, _BASELINE)
+            self._glyphs[character] = (
+                np.asarray(canvas.crop(box)),
+                box[0] - EM,
+                box[1],
+                self.font.getlength(character),
+            )
         return self._glyphs[character]
 
 
-def any_face(rng: Generator) -> Face:
-    return _face(pick(rng, pick(rng, _families())))
+def random_renderer(rng: Generator) -> LineRenderer:
+    return _renderer(pick(rng, pick(rng, _families())))
 
 
-_face = cache(Face)
+_renderer = cache(LineRenderer)
 
 
 @cache

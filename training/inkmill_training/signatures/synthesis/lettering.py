@@ -17,29 +17,29 @@ _PACKAGES = (
 )
 
 PRINT = (
-    *(f"Liberation{face}" for face in ("Serif-Regular", "Sans-Regular", "Serif-Bold", "Sans-Bold", "Serif-Italic")),
+    *(f"Liberation{font}" for font in ("Serif-Regular", "Sans-Regular", "Serif-Bold", "Sans-Bold", "Serif-Italic")),
     *("LiberationMono-Regular", "Carlito-Regular", "Carlito-Italic", "NimbusMonoPS-Bold", "P052-Roman"),
 )
 SCRIPT = ("Kristi", "DancingScript-Regular", "KaushanScript-Regular", "Havana-Regular", "Ecolier-court", "dkgIt")
 BLOCK_LETTERS = (
     *("dkg", "Breip", "Rufscript010", "SteveHand", "Delphine", "NanumPen"),
-    *(f"BecauseWe{face}-Regular" for face in ("Build", "Connect", "Create", "Learn", "Mentor", "Organize")),
+    *(f"BecauseWe{font}-Regular" for font in ("Build", "Connect", "Create", "Learn", "Mentor", "Organize")),
 )
 CJK_PRINT = ("NotoSerifCJK-Regular", "NotoSansCJK-Regular")
 HAN_SCRIPT = ("kouzan-mouhitsu-gyosho", "KouzanBrushFontSousyo")
 HANGUL_SCRIPT = ("NanumPen", "NanumBrush")
 
 
-def lettered(text: str, face: str, size: float) -> Pixels:
+def render_text(text: str, font: str, size: float) -> Pixels:
     """A line of `size` pixels to the em. The mask is 1.6 em high, with the baseline at 1.15 em."""
-    mask = np.hstack([_word(word, face) for word in text.split(" ")])
+    mask = np.hstack([_word(word, font) for word in text.split(" ")])
     shape = (max(1, round(mask.shape[1] * size / _EM)), round(1.6 * size))
     return cv2.resize(mask, shape, interpolation=cv2.INTER_AREA if size < _EM else cv2.INTER_LINEAR)
 
 
 @lru_cache(20_000)
-def _word(word: str, face: str) -> Pixels:
-    font = load_font(find_font(f"{face}.*", _PACKAGES), _EM)
-    mask = Image.new("L", (round(font.getlength(f"{word} ")) + 1, round(1.6 * _EM)))
-    ImageDraw.Draw(mask).text((1, 1.15 * _EM), word, 255, font, anchor="ls")
+def _word(word: str, font: str) -> Pixels:
+    loaded = load_font(find_font(f"{font}.*", _PACKAGES), _EM)
+    mask = Image.new("L", (round(loaded.getlength(f"{word} ")) + 1, round(1.6 * _EM)))
+    ImageDraw.Draw(mask).text((1, 1.15 * _EM), word, 255, loaded, anchor="ls")
     return np.asarray(mask)

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from inkmill.vision.arrays import Array, Pixels
 from inkmill_training.signatures.synthesis import lettering
-from inkmill_training.signatures.synthesis.lettering import lettered
+from inkmill_training.signatures.synthesis.lettering import render_text
 from inkmill_training.synthesis.augment import log_uniform, noise, wobble
 from inkmill_training.synthesis.sampling import pick
 from inkmill_training.synthesis.text import (
@@ -17,8 +17,8 @@ from inkmill_training.synthesis.text import (
     random_string,
 )
 
-# The pen's path through each figure, as pairs of digits on a grid of 0-9 with y downwards.
-_FIGURES = {
+# The pen's path through each digit, as pairs of digits on a grid of 0-9 with y downwards.
+_DIGIT_PATHS = {
     "0": "50 13 17 49 76 72 40", "1": "50 45 49", "2": "12 40 72 45 09 48 89", "3": "11 50 62 34 76 59 18",
     "4": "20 15 85|60 65 59", "5": "80 20 14 54 77 49 18", "6": "60 24 18 49 76 45 27", "7": "11 50 80 55 39",
     "8": "71 40 22 66 59 18 44 70", "9": "71 40 12 34 71 65 59", "/": "80 55 19", "-": "15 45 75", ".": "48 49",
@@ -38,7 +38,7 @@ def fitted(mask: Pixels, width: float, height: float) -> Pixels:
     return cv2.resize(mask, shape, interpolation=cv2.INTER_AREA if width < mask.shape[1] else cv2.INTER_LINEAR)
 
 
-def leaning(mask: Pixels, degrees: float, slant: float = 0) -> Pixels:
+def rotate_and_shear(mask: Pixels, degrees: float, slant: float = 0) -> Pixels:
     linear = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2] @ [[1, -slant], [0, 1]]
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * mask.shape[::-1] @ linear.T
     shape = np.ptp(corners, axis=0).astype(int) + 2
@@ -82,22 +82,24 @@ def scribble(rng: Generator) -> Pixels:
         x += small[-1, 0] + rng.uniform(-15, 25)
     if rng.random() < 0.35:
         strokes.append(rng.uniform((-25, -60), (x + 30, 40), (rng.integers(3, 6), 2)))
-    return leaning(_inked(strokes, rng), rng.normal(2, 4), rng.uniform(-0.1, 0.7))
+    return rotate_and_shear(_inked(strokes, rng), rng.normal(2, 4), rng.uniform(-0.1, 0.7))
 
 
 def monogram(rng: Generator) -> Pixels:
     """A compact signature: loops and zigzags drawn over each other, often with a long tail."""
     strokes, extent = [], np.array([log_uniform(rng, 45, 130), rng.uniform(35, 60)])
     for _ in range(pick(rng, (1, 1, 2))):
-        turn = rng.uniform(0, 6) + np.arange(rng.integers(7, 16)) * rng.uniform(0.9, 1.3)
-        ring = np.column_stack([np.cos(turn), np.sin(turn)]) * np.linspace(1, rng.uniform(0.5, 1), len(turn))[:, None]
+        angle = rng.uniform(0, 6) + np.arange(rng.integers(7, 16)) * rng.uniform(0.9, 1.3)
+        ring = (
+            np.column_stack([np.cos(angle), np.sin(angle)]) * np.linspace(1, rng.uniform(0.5, 1), len(angle))[:, None]
+        )
         strokes.append((ring + rng.normal(0, 0.1, ring.shape)) * extent * rng.uniform(0.45, 1) + rng.normal(0, 12, 2))
     count = rng.integers(5, 18)
     heights = (-1) ** np.arange(count) * rng.uniform(0.2, 1.3, count) * np.linspace(1.4, rng.uniform(0.2, 1), count)
     zigzag = np.column_stack([np.linspace(-0.6, rng.uniform(0.4, 1.5), count) + rng.normal(0, 0.12, count), heights])
     tail = zigzag[-1] + rng.uniform((-2.5, -1), (1.5, 1), (pick(rng, (0, 1, 2)), 2))
     strokes.append(np.vstack([zigzag, tail]) * extent)
-    return leaning(_inked(strokes, rng), rng.normal(8, 12), rng.uniform(-0.1, 0.8))
+    return rotate_and_shear(_inked(strokes, rng), rng.normal(8, 12), rng.uniform(-0.1, 0.8))
 
 
 def spliced(first: Pixels, second: Pixels, rng: Generator) -> Pixels:
@@ -108,17 +110,17 @@ def spliced(first: Pixels, second: Pixels, rng: Generator) -> Pixels:
 
 
 def script_name(rng: Generator) -> Pixels:
-    """A name in a script face, as e-signature services set it."""
-    mask = lettered(invented_name(rng), pick(rng, lettering.SCRIPT), 64)
-    return leaning(wobble(mask, rng, 18, pick(rng, (0, 1, 2))), 0, rng.uniform(0, 0.35))
+    """A name in a script font, as e-signature services set it."""
+    mask = render_text(invented_name(rng), pick(rng, lettering.SCRIPT), 64)
+    return rotate_and_shear(wobble(mask, rng, 18, pick(rng, (0, 1, 2))), 0, rng.uniform(0, 0.35))
 
 
 def cjk_name(rng: Generator) -> Pixels:
-    alphabet, faces = pick(rng, [(HAN, lettering.HAN_SCRIPT), (HANGUL, lettering.HANGUL_SCRIPT)])
-    mask = lettered(random_string(rng, alphabet, pick(rng, (2, 3, 3))), pick(rng, faces), 90)
+    alphabet, fonts = pick(rng, [(HAN, lettering.HAN_SCRIPT), (HANGUL, lettering.HANGUL_SCRIPT)])
+    mask = render_text(random_string(rng, alphabet, pick(rng, (2, 3, 3))), pick(rng, fonts), 90)
     if rng.random() < 0.7:
         mask = cv2.erode(mask, np.ones((pick(rng, (2, 3)),) * 2))
-    return leaning(wobble(mask, rng, 26, rng.uniform(1.5, 4.5)), rng.normal(3, 4), rng.uniform(-0.05, 0.35))
+    return rotate_and_shear(wobble(mask, rng, 26, rng.uniform(1.5, 4.5)), rng.normal(3, 4), rng.uniform(-0.05, 0.35))
 
 
 def written_date(rng: Generator) -> Pixels:
@@ -126,22 +128,24 @@ def written_date(rng: Generator) -> Pixels:
     text = pick(rng, "//-.").join([str(month), str(day), year[pick(rng, (0, 2)) :]])
     if rng.random() < 0.35:
         text = pick(rng, (text, f"{_MONTHS[month - 1]} {day}, {year}", f"{day} {_MONTHS[month - 1]} {year}"))
-        face = pick(rng, lettering.BLOCK_LETTERS + lettering.SCRIPT)
-        return leaning(wobble(lettered(text, face, 56), rng, 16, 1.5), rng.normal(1, 2), rng.uniform(0, 0.3))
+        font = pick(rng, lettering.BLOCK_LETTERS + lettering.SCRIPT)
+        return rotate_and_shear(
+            wobble(render_text(text, font, 56), rng, 16, 1.5), rng.normal(1, 2), rng.uniform(0, 0.3)
+        )
     strokes, pitch = [], rng.uniform(24, 36)
-    for index, figure in enumerate(text):
-        size = rng.uniform(0.8, 1.2) * np.array([3.4, rng.uniform(5.5, 9) if figure == "/" else 4.8])
-        for path in _FIGURES[figure].split("|"):
+    for index, character in enumerate(text):
+        size = rng.uniform(0.8, 1.2) * np.array([3.4, rng.uniform(5.5, 9) if character == "/" else 4.8])
+        for path in _DIGIT_PATHS[character].split("|"):
             points = _grid_points(path) - 4.5
             strokes.append((points + rng.normal(0, 0.55, points.shape)) * size + [index * pitch, rng.normal(0, 2)])
-    return leaning(_inked(strokes, rng), rng.normal(1, 3), rng.uniform(-0.1, 0.5))
+    return rotate_and_shear(_inked(strokes, rng), rng.normal(1, 3), rng.uniform(-0.1, 0.5))
 
 
 def written_note(rng: Generator) -> Pixels:
     """A remark, a job title or a name in block letters."""
     text = pick(rng, (pick(rng, _NOTES), invented_name(rng).upper(), f"{pick(rng, _NOTES)} {rng.integers(999)}"))
-    mask = lettered(text, pick(rng, lettering.BLOCK_LETTERS), 56)
-    return leaning(wobble(mask, rng, 16, 1.5), rng.normal(1, 2), rng.uniform(-0.05, 0.25))
+    mask = render_text(text, pick(rng, lettering.BLOCK_LETTERS), 56)
+    return rotate_and_shear(wobble(mask, rng, 16, 1.5), rng.normal(1, 2), rng.uniform(-0.05, 0.25))
 
 
 def stray_stroke(rng: Generator) -> Pixels:
@@ -169,17 +173,17 @@ def seal(rng: Generator) -> Pixels:
     side, thickness = 200, int(rng.integers(2, 7))
     han = rng.random() < 0.45
     if han and rng.random() < 0.35:
-        face = pick(rng, lettering.CJK_PRINT)
-        rows = [fitted(trimmed(lettered(random_string(rng, HAN, 2), face, 80)), 164, 82) for _ in range(2)]
+        font = pick(rng, lettering.CJK_PRINT)
+        rows = [fitted(trimmed(render_text(random_string(rng, HAN, 2), font, 80)), 164, 82) for _ in range(2)]
         mask = np.pad(np.pad(np.vstack([np.pad(row, 3) for row in rows]), 6), 8, constant_values=255)
-        return leaning(_worn(mask, rng), rng.normal(0, 6))
+        return rotate_and_shear(_worn(mask, rng), rng.normal(0, 6))
     words = " ".join(invented_word(rng) for _ in range(rng.integers(4, 8))).upper()
-    face = pick(rng, lettering.CJK_PRINT if han else lettering.PRINT)
-    legend = trimmed(lettered(random_string(rng, HAN, 12) if han else words, face, 40))
+    font = pick(rng, lettering.CJK_PRINT if han else lettering.PRINT)
+    legend = trimmed(render_text(random_string(rng, HAN, 12) if han else words, font, 40))
     depth, length, band = int(rng.integers(14, 30)), int(rng.integers(370, 550)), np.zeros((side // 2, 560), np.uint8)
     band[12 : 12 + depth, :length] = fitted(legend, length, depth)
     band[2 : 2 + thickness] = 255
-    band[[17 + depth, 18 + depth]] = 255 * (not han or rng.random() < 0.3)
+    band[[17 + depth, 18 + depth]] = 255 if not han or rng.random() < 0.3 else 0
     flags = cv2.WARP_INVERSE_MAP | cv2.WARP_FILL_OUTLIERS | cv2.INTER_LINEAR
     mask = cv2.warpPolar(np.ascontiguousarray(band[::-1].T), (side, side), (side / 2, side / 2), side / 2, flags)
     if not han and rng.random() < 0.5:
@@ -192,26 +196,30 @@ def seal(rng: Generator) -> Pixels:
         cv2.fillPoly(mask, [star.astype(np.int32)], 255, cv2.LINE_AA)
     else:
         for top in range(68, 120, pitch := int(rng.integers(18, 40))):
-            mask[top : top + pitch - 6, 58:142] = fitted(trimmed(lettered(invented_word(rng), face, 30)), 84, pitch - 6)
-    return leaning(_worn(mask, rng), rng.normal(0, 35))
+            mask[top : top + pitch - 6, 58:142] = fitted(
+                trimmed(render_text(invented_word(rng), font, 30)), 84, pitch - 6
+            )
+    return rotate_and_shear(_worn(mask, rng), rng.normal(0, 35))
 
 
 def office_stamp(rng: Generator) -> Pixels:
-    face = pick(rng, lettering.PRINT)
+    font = pick(rng, lettering.PRINT)
     lines = [pick(rng, _STAMPS), f"{pick(rng, _MONTHS).upper()} {rng.integers(1, 29)} 2019", invented_name(rng)]
-    rows = [fitted(trimmed(lettered(line, face, 40)), 220, rng.uniform(18, 42)) for line in lines[: rng.integers(1, 4)]]
+    rows = [
+        fitted(trimmed(render_text(line, font, 40)), 220, rng.uniform(18, 42)) for line in lines[: rng.integers(1, 4)]
+    ]
     mask = np.pad(np.vstack([np.pad(row, 7) for row in rows]), 4, constant_values=pick(rng, (0, 255, 255)))
-    return leaning(_worn(mask, rng), rng.normal(0, 9))
+    return rotate_and_shear(_worn(mask, rng), rng.normal(0, 9))
 
 
 def guilloche(rng: Generator, shape: tuple[int, int]) -> Pixels:
     """The interlaced waves or rosettes of security paper."""
-    mask, turn = np.zeros(shape, np.uint8), np.linspace(0, 2 * np.pi, 500)
+    mask, angle = np.zeros(shape, np.uint8), np.linspace(0, 2 * np.pi, 500)
     waves, swing, gap = rng.integers(4, 26), log_uniform(rng, 6, 70), log_uniform(rng, 6, 26)
     middle, rosette, drift = rng.uniform(0, shape[::-1]), rng.random() < 0.4, pick(rng, (0.1, 0.4, 1.1, np.pi))
     for index, offset in enumerate(np.arange(0, shape[0], gap)):
-        reach = offset + swing * np.sin(waves * turn + index * drift)
-        ring = middle + reach[:, None] * np.column_stack([np.cos(turn), np.sin(turn)])
-        curve = ring if rosette else np.column_stack([turn * shape[1] / (2 * np.pi), reach])
+        reach = offset + swing * np.sin(waves * angle + index * drift)
+        ring = middle + reach[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
+        curve = ring if rosette else np.column_stack([angle * shape[1] / (2 * np.pi), reach])
         cv2.polylines(mask, [(curve * 8).astype(np.int32)], False, 255, 1, cv2.LINE_AA, shift=3)
     return mask

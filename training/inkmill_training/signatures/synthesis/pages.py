@@ -9,10 +9,10 @@ from numpy.random import Generator
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections
 from inkmill_training.detection import AnnotatedImage
-from inkmill_training.signatures.dataset import Material
+from inkmill_training.signatures.dataset import SignatureDataset
 from inkmill_training.signatures.synthesis import lettering, pen
-from inkmill_training.signatures.synthesis.canvas import Canvas
-from inkmill_training.signatures.synthesis.lettering import lettered
+from inkmill_training.signatures.synthesis.canvas import PageCanvas
+from inkmill_training.signatures.synthesis.lettering import render_text
 from inkmill_training.synthesis.augment import log_uniform, noise, scan, wobble
 from inkmill_training.synthesis.sampling import pick
 from inkmill_training.synthesis.text import (
@@ -26,11 +26,11 @@ from inkmill_training.synthesis.text import (
 _SHAPE = (640, 832)
 _CAPTIONS = ("By:", "Signature:", "Signature", "Name:", "Title:", "Date:", "Witness", "Signed", "Its:", "X", "Подпись")
 _CJK_CAPTIONS = ("签字：", "簽名：", "甲方（盖章）：", "日期： 年 月 日", "서명:", "성명: (인)", "代表人：")
-_CONTENTS = {
+_CONTENT_PROBABILITIES = {
     "signature": 0.36, "date": 0.13, "note": 0.09, "typed": 0.09, "stroke": 0.05, "smudge": 0.04, "stamp": 0.04,
     "logo": 0.04, "show-through": 0.02, "nothing": 0.14,
 }  # fmt: skip
-# With their least and greatest heights.
+# With their minimum and maximum heights.
 _DRAWN_SIGNATURES = (
     *[(pen.scribble, 36, 105)] * 4, *[(pen.monogram, 40, 130)] * 3, *[(pen.script_name, 22, 48)] * 2,
     *[(pen.cjk_name, 36, 75)] * 2,
@@ -38,22 +38,24 @@ _DRAWN_SIGNATURES = (
 
 
 @dataclass(frozen=True)
-class Form:
+class SignaturePage:
+    """A real or synthetic page to take crops from."""
+
     page: AnnotatedImage
-    decoys: Boxes
+    distractors: Boxes
     """Where there is something that might be taken for a signature."""
 
 
-def signature_mask(rng: Generator, material: Material) -> Pixels:
+def signature_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
     """A real or synthetic signature, sized for a page of `PAGE_SIDE`."""
-    chance = rng.random()
-    if chance < 0.56 and material.signatures:
-        mask = pick(rng, material.signatures)
+    roll = rng.random()
+    if roll < 0.56 and dataset.signatures:
+        mask = pick(rng, dataset.signatures)
         if rng.random() < 0.4:
-            mask = pen.spliced(mask, pick(rng, material.signatures), rng)
+            mask = pen.spliced(mask, pick(rng, dataset.signatures), rng)
         if rng.random() < 0.2:
             mask = mask[:, : int(mask.shape[1] * rng.uniform(0.45, 0.8))]
-        mask = pen.leaning(wobble(mask, rng, 40, rng.uniform(0, 3)), rng.normal(1, 6), rng.normal(0, 0.22))
+        mask = pen.rotate_and_shear(wobble(mask, rng, 40, rng.uniform(0, 3)), rng.normal(1, 6), rng.normal(0, 0.22))
         width = log_uniform(rng, 100, 340)
         height = np.clip(width * len(mask) / mask.shape[1] * log_uniform(rng, 0.75, 1.35), 32, 130)
         if rng.random() < 0.55:
@@ -61,15 +63,15 @@ def signature_mask(rng: Generator, material: Material) -> Pixels:
             mask = reweighted(pen.fitted(mask, 2 * mask.shape[1], 2 * len(mask)), np.ones((2, 2)))
         return pen.fitted(mask, width, height)
     draw, low, high = pick(rng, _DRAWN_SIGNATURES)
-    return _at_height(draw(rng), log_uniform(rng, low, high))
+    return _resize_to_height(draw(rng), log_uniform(rng, low, high))
 
 
-def _at_height(mask: Pixels, height: float) -> Pixels:
+def _resize_to_height(mask: Pixels, height: float) -> Pixels:
     scale = min(height / len(mask), 370 / mask.shape[1])
     return pen.fitted(mask, mask.shape[1] * scale, len(mask) * scale)
 
 
-def _is_lost(image: Pixels, box: Array, strokes: Pixels | None) -> bool:
+def _is_illegible(image: Pixels, box: Array, strokes: Pixels | None) -> bool:
     """Whether scanning, or a dark ground, has left too little of a signature to learn from."""
     if strokes is None:
         return False
@@ -77,46 +79,52 @@ def _is_lost(image: Pixels, box: Array, strokes: Pixels | None) -> bool:
     return bool((seen[strokes >= 0.4 * strokes.max()] < np.median(seen) - 32).mean() < 0.6)
 
 
-class FormPrinter:
-    """Prints one form, on blank paper or over a part of a real page."""
+class SignaturePageGenerator:
+    """Synthesises one form, on blank paper or over a part of a real page."""
 
-    def __init__(self, material: Material, rng: Generator) -> None:
-        self.material, self.rng = material, rng
-        self.face, self.size = pick(rng, lettering.PRINT), rng.uniform(15, 24)
+    def __init__(self, dataset: SignatureDataset, rng: Generator) -> None:
+        self.dataset, self.rng = dataset, rng
+        self.font, self.size = pick(rng, lettering.PRINT), rng.uniform(15, 24)
         self.marks: list[tuple[Array, int]] = []
         self.strokes: dict[int, Pixels] = {}
-        self.decoys: list[Array] = []
+        self.distractors: list[Array] = []
         self.ignored = np.zeros((0, 4))
-        self.sheet = Canvas(np.full(_SHAPE, 255, np.uint8))
+        self.canvas = PageCanvas(np.full(_SHAPE, 255, np.uint8))
 
-    def form(self) -> Form:
+    def generate(self) -> SignaturePage:
         rng = self.rng
-        on_real_page = rng.random() < 0.3 and bool(self.material.pages)
+        on_real_page = rng.random() < 0.3 and bool(self.dataset.pages)
         if on_real_page:
             self._lay_real_page()
         if rng.random() < 0.15:
-            self.sheet.press(pen.guilloche(rng, _SHAPE), 0, 0, rng.uniform(0.12, 0.6))
+            self.canvas.add_ink(pen.guilloche(rng, _SHAPE), 0, 0, rng.uniform(0.12, 0.6))
         elif rng.random() < 0.08:
             texture = noise(rng, _SHAPE, log_uniform(rng, 1.5, 25)) * 60 + 90
-            self.sheet.press(texture.clip(0, 255).astype(np.uint8), 0, 0, rng.uniform(0.15, 0.6))
+            self.canvas.add_ink(texture.clip(0, 255).astype(np.uint8), 0, 0, rng.uniform(0.15, 0.6))
         for left in (rng.uniform(5, 40), rng.uniform(420, 470)):
             y = rng.uniform(40, 110)
             while y < _SHAPE[0] - 20:
                 y += self._print_lines(left, y) if rng.random() < 0.25 and not on_real_page else self._field(left, y)
-                y += on_real_page * rng.uniform(60, 250)
+                gap = rng.uniform(60, 250)
+                if on_real_page:
+                    y += gap
         for _ in range(pick(rng, (0, 0, 1, 2, 3))):
             self._seal()
         boxes = np.array([box for box, _ in self.marks]).reshape(-1, 4)
         classes = np.array([kind for _, kind in self.marks], int)
-        image = scan(self.sheet.image, rng, 30)
-        lost = np.array([_is_lost(image, box, self.strokes.get(index)) for index, box in enumerate(boxes)], bool)
-        page = AnnotatedImage(image, boxes[~lost], classes[~lost], np.vstack([self.ignored, boxes[lost]]))
-        return Form(page, np.array(self.decoys).reshape(-1, 4))
+        image = scan(self.canvas.image, rng, 30)
+        illegible = np.array(
+            [_is_illegible(image, box, self.strokes.get(index)) for index, box in enumerate(boxes)], bool
+        )
+        page = AnnotatedImage(
+            image, boxes[~illegible], classes[~illegible], np.vstack([self.ignored, boxes[illegible]])
+        )
+        return SignaturePage(page, np.array(self.distractors).reshape(-1, 4))
 
     def _lay_real_page(self) -> None:
-        page = pick(self.rng, self.material.pages)
+        page = pick(self.rng, self.dataset.pages)
         view = page.window(self.rng.uniform(0.3, 0.7, 2) * page.image.shape[::-1], _SHAPE, np.ones(2))
-        self.sheet, self.ignored = Canvas(view.image), view.ignored
+        self.canvas, self.ignored = PageCanvas(view.image), view.ignored
         self.marks = list(zip(view.boxes, view.classes.tolist(), strict=True))
 
     def _print_lines(self, x: float, y: float) -> float:
@@ -125,28 +133,28 @@ class FormPrinter:
         for row in range(count):
             words = " ".join(invented_word(rng) for _ in range(rng.integers(2, 6)))
             text = random_string(rng, HAN + HANGUL, 14) if cjk else pick(rng, (words, words.upper()))
-            face = pick(rng, lettering.CJK_PRINT) if cjk else self.face
-            end = self.sheet.print(text, x, y + row * 1.3 * self.size, face, self.size)
-        self.decoys.append(np.array([x, y - self.size, end, y + count * self.size]))
+            font = pick(rng, lettering.CJK_PRINT) if cjk else self.font
+            end = self.canvas.print(text, x, y + row * 1.3 * self.size, font, self.size)
+        self.distractors.append(np.array([x, y - self.size, end, y + count * self.size]))
         return count * 1.3 * self.size + rng.uniform(20, 50)
 
     def _field(self, x: float, y: float) -> float:
         """A caption, a rule and something on it. Returns the height used."""
-        rng, sheet, size = self.rng, self.sheet, self.size
+        rng, canvas, size = self.rng, self.canvas, self.size
         cjk = rng.random() < 0.15
-        face = pick(rng, lettering.CJK_PRINT) if cjk else self.face if "Liberation" in self.face else lettering.PRINT[0]
+        font = pick(rng, lettering.CJK_PRINT) if cjk else self.font if "Liberation" in self.font else lettering.PRINT[0]
         caption = pick(rng, _CJK_CAPTIONS if cjk else _CAPTIONS)
-        start = sheet.print(caption, x, y, face, size) if rng.random() < 0.6 else x
+        start = canvas.print(caption, x, y, font, size) if rng.random() < 0.6 else x
         end = max(x + rng.uniform(280, 390), start + 180)
         if rng.random() < 0.12:
-            sheet.frame(x - 5, y - rng.uniform(30, 60), end, y + 8)
+            canvas.frame(x - 5, y - rng.uniform(30, 60), end, y + 8)
         elif rng.random() < 0.85:
-            sheet.rule(start, end, y + 2, pick(rng, (1, 1, 2, 3)), pick(rng, (0, 0, 0, 0, 2, 5)))
+            canvas.rule(start, end, y + 2, pick(rng, (1, 1, 2, 3)), pick(rng, (0, 0, 0, 0, 2, 5)))
         if start == x or rng.random() < 0.4:
             below = caption if rng.random() < 0.5 else invented_name(rng)
-            sheet.print(below, start + rng.uniform(0, 50), y + 1.25 * size, face, size)
-        content = rng.choice(list(_CONTENTS), p=list(_CONTENTS.values()))
-        self.decoys.append(np.array([start, y - 50, end, y + 12]))
+            canvas.print(below, start + rng.uniform(0, 50), y + 1.25 * size, font, size)
+        content = rng.choice(list(_CONTENT_PROBABILITIES), p=list(_CONTENT_PROBABILITIES.values()))
+        self.distractors.append(np.array([start, y - 50, end, y + 12]))
         if content == "nothing":
             return rng.uniform(45, 90)
         mask = self._content(content)
@@ -155,48 +163,48 @@ class FormPrinter:
         box = np.array([[left, top, left + mask.shape[1], top + len(mask)]])
         if all(intersections(box, other[None]) < 0.12 * min(areas(box)[0], areas(other)) for other, _ in self.marks):
             strength = rng.uniform(0.04, 0.13) if content == "show-through" else min(1, rng.uniform(0.4, 1.7))
-            pressed = sheet.press(mask, left, top, strength)
+            inked = canvas.add_ink(mask, left, top, strength)
             if content == "signature":
                 self.strokes[len(self.marks)] = np.pad(mask, 3)
-                self.marks.append((pressed + np.array([-3, -3, 3, 3]), 0))
+                self.marks.append((inked + np.array([-3, -3, 3, 3]), 0))
             else:
-                self.decoys.append(pressed)
+                self.distractors.append(inked)
             if content in ("signature", "typed") and rng.random() < 0.1:
-                self._service_frame(pressed)
+                self._service_frame(inked)
         return rng.uniform(55, 125)
 
     def _content(self, content: str) -> Pixels:
         rng = self.rng
         if content in ("signature", "show-through"):
-            mask = signature_mask(rng, self.material)
+            mask = signature_mask(rng, self.dataset)
             return mask if content == "signature" else cv2.GaussianBlur(mask[:, ::-1], (0, 0), 1.5)
         if content == "typed":
             text = pick(rng, ("", "", "/s/ ")) + invented_name(rng)
-            return pen.trimmed(lettered(text, pick(rng, lettering.PRINT), log_uniform(rng, 16, 36)))
-        if content == "logo" and self.material.logos:
-            return _at_height(pick(rng, self.material.logos), rng.uniform(40, 120))
+            return pen.trimmed(render_text(text, pick(rng, lettering.PRINT), log_uniform(rng, 16, 36)))
+        if content == "logo" and self.dataset.logos:
+            return _resize_to_height(pick(rng, self.dataset.logos), rng.uniform(40, 120))
         draw, low, high = {
             "date": (pen.written_date, 22, 60),
             "note": (pen.written_note, 18, 42),
             "stroke": (pen.stray_stroke, 18, 70),
             "stamp": (pen.office_stamp, 45, 130),
         }.get(content, (pen.smudge, 20, 80))
-        return _at_height(draw(rng), rng.uniform(low, high))
+        return _resize_to_height(draw(rng), rng.uniform(low, high))
 
     def _service_frame(self, box: Array) -> None:
         """The bracket and small print that e-signature services put about a signature."""
         x0, y0, _, y1 = box.astype(int).tolist()
         bracket = np.array([[x0 + 10, y0 - 8], [x0 - 8, y0 - 4], [x0 - 8, y1 + 4], [x0 + 10, y1 + 8]])
-        cv2.polylines(self.sheet.image, [bracket], False, 40, 2, cv2.LINE_AA)
-        self.sheet.print("Signed by:", x0 + 14, y0 - 4, lettering.PRINT[3], 11)
-        self.sheet.print(random_string(self.rng, "0123456789ABCDEF", 15), x0 + 14, y1 + 12, lettering.PRINT[1], 10)
+        cv2.polylines(self.canvas.image, [bracket], False, 40, 2, cv2.LINE_AA)
+        self.canvas.print("Signed by:", x0 + 14, y0 - 4, lettering.PRINT[3], 11)
+        self.canvas.print(random_string(self.rng, "0123456789ABCDEF", 15), x0 + 14, y1 + 12, lettering.PRINT[1], 10)
 
     def _seal(self) -> None:
         rng = self.rng
-        mask = _at_height(pen.seal(rng), log_uniform(rng, 80, 270))
+        mask = _resize_to_height(pen.seal(rng), log_uniform(rng, 80, 270))
         middle = rng.uniform(0, _SHAPE[::-1])
         if self.marks and rng.random() < 0.6:
             middle = pick(rng, self.marks)[0].reshape(2, 2).mean(0) + rng.normal(0, (70, 35))
-        box = self.sheet.press(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.9))
+        box = self.canvas.add_ink(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.9))
         self.marks.append((box, 1))
-        self.decoys.append(box)
+        self.distractors.append(box)
