@@ -47,7 +47,7 @@ def read(source, device, workers):
 
 
 def other_pipelines_agree(device):
-    for pipeline, folder in (("scene", "photos"), ("signatures", "book")):
+    for pipeline, folder in (("scene", "photos"), ("signatures", "contracts")):
         readings = [
             [
                 (page.text, [region.label for region in page.regions])

@@ -12,6 +12,7 @@ import inkmill
 from inkmill.books.crops import cut_glyphs, standardise
 from inkmill.decode import open_document
 from inkmill.errors import DeviceError, SetupError
+from inkmill.forms.enrolment.enrol import enrol
 from inkmill.nets import cpu_engine, runtime
 from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.models import BUNDLED, Models
@@ -21,7 +22,7 @@ from inkmill.nets.torch_engine import TorchEngine, load_module
 from inkmill.nets.weights import Description, read_description, write_weights
 from inkmill.page import Page
 from inkmill.pipeline import load_pipeline
-from inkmill.vision.boxes import areas, intersections
+from inkmill.vision.boxes import areas, intersections, overlaps
 
 
 @pytest.fixture(scope="module")
@@ -112,16 +113,38 @@ def as_if_on_a_gpu(monkeypatch):
     monkeypatch.setattr(TorchEngine, "__init__", lambda engine, path, device: start(engine, path, "cpu"))
 
 
-@pytest.mark.parametrize(("pipeline", "folder"), [("books", "book"), ("scene", "photos"), ("signatures", "book")])
-def test_the_gpu_path_reads_what_the_cpu_path_reads(request, monkeypatch, pipeline, folder):
-    def read():
-        pages = inkmill.read(request.config.rootpath / "examples" / folder, pipeline)
-        return [(page.status, page.text) for page in pages]
+@pytest.mark.parametrize(
+    ("pipeline", "source", "expected"),
+    [
+        ("books", "book", {("line", "body")}),
+        ("scene", "photos", {("word", None)}),
+        ("signatures", "contracts/partly-signed.pdf", {("signature_field", "signed"), ("signature_field", "empty")}),
+        ("forms", "bills", {("field", "amount")}),
+    ],
+)
+def test_the_gpu_path_reads_what_the_cpu_path_reads(request, tmp_path, monkeypatch, pipeline, source, expected):
+    examples, options = request.config.rootpath / "examples", {}
+    if pipeline == "forms":
+        with open_document(examples / "gas-bill.png") as sample:
+            enrol(tmp_path, "gas", sample.scan(1), {"amount": (608, 393, 675, 416)})
+        options = {"forms": tmp_path}
 
-    on_cpu = read()
+    def read():
+        pages = list(inkmill.read(examples / source, pipeline, **options))
+        regions = [region for page in pages for region in page.regions]
+        return (
+            [(page.status, page.label, page.text) for page in pages],
+            [(region.kind, region.label, region.text) for region in regions],
+            np.array([region.box for region in regions]),
+        )
+
+    cpu_pages, cpu_regions, cpu_boxes = read()
     as_if_on_a_gpu(monkeypatch)
-    assert read() == on_cpu
-    assert on_cpu[0][0] == "ok"
+    gpu_pages, gpu_regions, gpu_boxes = read()
+    assert {(kind, label) for kind, label, _ in cpu_regions} >= expected
+    assert (gpu_pages, gpu_regions) == (cpu_pages, cpu_regions)
+    # One engine computes in 8 bits and the other in floats.
+    assert overlaps(gpu_boxes, cpu_boxes).diagonal().min() > 0.8
 
 
 def test_the_next_page_is_decoded_while_the_gpu_has_this_one(monkeypatch):

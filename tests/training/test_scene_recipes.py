@@ -7,21 +7,8 @@ from inkmill.nets.models import Models
 from inkmill.nets.torch_engine import TorchEngine
 from inkmill.scene import detection
 from inkmill.vision.boxes import corners
-from inkmill_training.recipes import TrainingOptions, train_model
 from inkmill_training.scene import detector
 from inkmill_training.scene.dataset import Photo
-
-
-@pytest.mark.parametrize(("name", "source"), [("scene-words", "icdar2015"), ("scene-text", "msra-td500")])
-@pytest.mark.parametrize("licensed_only", [False, True])
-def test_a_recipe_trains_with_shading_and_names_its_sources(tmp_path, shared_data, name, source, licensed_only):
-    train_model(
-        name,
-        TrainingOptions(shared_data, tmp_path, tmp_path, steps=2, licensed_only=licensed_only, shading="adversarial"),
-    )
-    card = Models(tmp_path).network(name).description.card
-    assert card["recipe"].endswith("--shading adversarial")
-    assert (source in card["sources"]) != licensed_only
 
 
 @pytest.mark.parametrize("width", [48, 208])

@@ -36,6 +36,7 @@ _BLANK_BILLS = 70
 _LOGOS = 2500
 _TITLES = 300
 _RECEIPTS = 70
+_VALIDATION_BILLS = 10
 
 
 class LogoRecipe(FormRecipe):
@@ -77,7 +78,8 @@ class LogoRecipe(FormRecipe):
 
     def validate(self) -> dict[str, float]:
         rng = default_rng(0)
-        bills = [degraded(Issuer(seed, seed, symbols=self.held_out.symbols).bill(rng), rng) for seed in range(10)]
+        issuers = (Issuer(seed, seed, symbols=self.held_out.symbols) for seed in range(_VALIDATION_BILLS))
+        bills = [degraded(issuer.bill(rng), rng) for issuer in issuers]
         pages = [(even_light(bill.image), np.reshape(bill.logo, (1, 4))) for bill in bills if bill.logo is not None]
         pages += [(letter.image, letter.boxes) for letter in self.held_out.letters]
         hits = found = true = 0

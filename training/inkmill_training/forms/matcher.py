@@ -29,6 +29,7 @@ from inkmill_training.synthesis.text import (
 _PAGE_AREA = 1_200_000
 _BATCH_SIZE = 64
 _SIMILAR_PAIRS = 2500
+_VALIDATION_SIMILAR_PAIRS, _VALIDATION_SAMPLES = 150, 1000
 _MARGIN = 12
 SimilarPair = tuple[Pixels, Pixels]
 """A mark, and another that is easily taken for it."""
@@ -51,7 +52,8 @@ class MatcherRecipe(FormRecipe):
 
     def validate(self) -> dict[str, float]:
         rng = default_rng(0)
-        pairs, same = _pairs(_similar_pairs(self.held_out, rng, 150), [], rng, 1000)
+        similar_pairs = _similar_pairs(self.held_out, rng, _VALIDATION_SIMILAR_PAIRS)
+        pairs, same = _pairs(similar_pairs, [], rng, _VALIDATION_SAMPLES)
         accepted = torch.sigmoid(infer(self.network, pairs))[:, 0].cpu().numpy() > 0.5
         return {
             "same_accepted": round(float(accepted[same > 0].mean()), 4),

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import get_worker_info
 
+from inkmill.errors import SetupError
 from inkmill.nets.attention_resnet import AttentionResNet
 from inkmill.nets.detection import decode_maps, detector_input, suppress
 from inkmill.nets.detector import Detector
@@ -43,6 +44,9 @@ class _SignatureRecipe(Recipe):
         self.licensed_only = licensed_only
         self.dataset = load_dataset(data, validation=False, licensed_only=licensed_only)
         self.held_out = load_dataset(data, validation=True, licensed_only=licensed_only).pages
+        if not (self.dataset.pages and self.held_out):
+            sources = " or ".join(sorted(source_terms(licensed_only).keys() - {"logos", "synthetic"}))
+            raise SetupError(f"{data} has too few pages of the source {sources} to both train and validate.")
 
     def sources(self) -> dict[str, str]:
         return source_terms(self.licensed_only)
