@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from inkmill.decode import Scan
-    from inkmill.vision.arrays import Array
 
 Status = Literal["ok", "blank", "failed"]
 Box = tuple[int, int, int, int]
@@ -16,6 +15,8 @@ Box = tuple[int, int, int, int]
 
 UNREADABLE = "〓"
 """Stands for a character that is there but could not be read."""
+KINDS = ("line", "word", "glyph", "field", "logo", "signature", "signature_field", "unread_ink")
+"""The kinds of region that the bundled pipelines give."""
 
 
 class Region(NamedTuple):
@@ -50,9 +51,9 @@ class Page:
     width: int | None = None
     height: int | None = None
     rotation: int = 0
-    """Degrees, a multiple of 90, by which the pipeline turned the decoded scan clockwise to make it upright."""
+    """Degrees, a multiple of 90, by which the pipeline rotated the decoded scan clockwise to make it upright."""
     skew: float = 0.0
-    """Degrees by which the text leans clockwise on the upright page. Boxes are not corrected for it."""
+    """Degrees by which the text is skewed clockwise on the upright page. Boxes are not corrected for it."""
     text: str | None = None
     label: str | None = None
     confidence: float | None = None
@@ -65,8 +66,11 @@ class Page:
     """Small PNG or JPEG files by name, kept with the results."""
     scan: Scan | None = field(default=None, repr=False, compare=False)
     """The undecoded image. Only `detect` has it."""
-    attachments: Mapping[str, Array] = field(default_factory=dict, repr=False, compare=False)
-    """Arrays for later stages, usually small crops. They are gone after `recognize`."""
+    state: Any = field(default=None, repr=False, compare=False)
+    """What a stage hands to the next: usually a dataclass, as `inkmill.state` describes. Gone after `recognize`."""
+
+    def blank(self) -> Page:
+        return replace(self, status="blank", text="", state=None)
 
     def failed(self, cause: str) -> Page:
         return Page(self.document, self.number, "failed", cause, self.width, self.height)
@@ -78,3 +82,8 @@ class Verdict(NamedTuple):
     verdict: str
     reason: str
     details: Mapping[str, Any] | None = None
+
+
+def is_word(region: Region) -> bool:
+    """A region with text of a kind that inkmill does not know, such as a plug-in's, counts as a word."""
+    return region.kind == "word" or (region.kind not in KINDS and bool(region.text))

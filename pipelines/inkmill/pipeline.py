@@ -140,7 +140,7 @@ def run_stage(pipeline: Pipeline, stage: Stage, pages: Sequence[Page]) -> list[P
     """
     done = iter(_isolated(pipeline, stage, [page for page in pages if page.status == "ok"]))
     results = [next(done) if page.status == "ok" else page for page in pages]
-    return [replace(page, scan=None, attachments={} if stage == "recognize" else page.attachments) for page in results]
+    return [replace(page, scan=None, state=None if stage == "recognize" else page.state) for page in results]
 
 
 def _isolated(pipeline: Pipeline, stage: Stage, pages: list[Page]) -> list[Page]:

@@ -1,6 +1,6 @@
 """Words with their places, from a reader or a PDF's text layer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,9 +22,14 @@ Line = list[Word]
 """Never empty, and in reading order."""
 
 
-def box_of(words: Sequence[Word]) -> Box:
-    x0, y0, x1, y1 = zip(*(word.box for word in words), strict=True)
+def enclosing(boxes: Iterable[Box]) -> Box:
+    """The hull of some boxes. For an array of them there is `vision.boxes.hull`."""
+    x0, y0, x1, y1 = zip(*boxes, strict=True)
     return min(x0), min(y0), max(x1), max(y1)
+
+
+def box_of(words: Sequence[Word]) -> Box:
+    return enclosing(word.box for word in words)
 
 
 def text_of(words: Sequence[Word]) -> str:

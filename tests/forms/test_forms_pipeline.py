@@ -5,7 +5,7 @@ import pytest
 
 from inkmill.forms.enrolment.form_file import read_form
 from inkmill.vision.boxes import overlaps
-from inkmill.vision.orientation import turned
+from inkmill.vision.orientation import rotated
 from inkmill_training.forms.synthesis.bills import Issuer, degraded
 from tests.forms.bills import ISSUERS, bill_of, enrolled, fields_of, read, texts_of
 
@@ -82,7 +82,7 @@ def test_a_page_without_print_is_unknown(forms, shape, tones):
 @pytest.mark.parametrize("rotation", [90, 180])
 def test_a_turned_page_is_read_upright(forms, rotation):
     bill = bill_of(ISSUERS["gas"], 1)
-    page = read(forms, turned(bill.image, rotation))
+    page = read(forms, rotated(bill.image, rotation))
     assert (page.rotation, page.width, page.label) == (360 - rotation, bill.image.shape[1], "gas")
     assert texts_of(page) == bill.values
 

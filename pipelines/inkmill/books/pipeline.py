@@ -15,12 +15,14 @@ from inkmill.books.non_text import other_marks
 from inkmill.books.reading_order import lay_out
 from inkmill.books.recognition import GlyphReader
 from inkmill.books.roles import BODY
+from inkmill.books.state import BookState, ReadingOrder
 from inkmill.books.transcript import transcribe
 from inkmill.decode import Scan
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
+from inkmill.state import Lazy
 from inkmill.vision.arrays import Pixels
 
 
@@ -52,10 +54,11 @@ class Books(BooksDeclarations, Pipeline):
         return [self._order(page) for page in pages]
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
-        readings = self.reader.read_carefully(np.concatenate([page.attachments["crops"] for page in pages]))
-        starts = np.cumsum([0, *(len(page.attachments["crops"]) for page in pages)])
+        states: list[BookState] = [page.state for page in pages]
+        readings = self.reader.read_carefully(np.concatenate([state.crops.get() for state in states]))
+        starts = np.cumsum([0, *(len(state.characters) for state in states)])
         return [
-            transcribe(page, readings.take(start + page.attachments["order"]), self.reader.alphabet, self.context)
+            transcribe(page, readings.take(start + page.state.order.indices), self.reader.alphabet, self.context)
             for page, start in zip(pages, starts, strict=False)
         ]
 
@@ -64,31 +67,23 @@ class Books(BooksDeclarations, Pipeline):
         width, height = scan.size[:: -1 if view.rotation % 180 else 1]
         found, skew = view.found, estimate_skew(view.sure.boxes)
         marks = other_marks(view.overview, view.sure.boxes * (len(view.overview) / len(view.image)))
-        attachments = {
-            "boxes": found.moved(np.divide((width, height), view.image.shape[::-1])).boxes,
-            "scores": found.scores,
-            "role_shares": found.class_shares,
-            "crops": cut_glyphs(view.image, found.boxes, skew),
+        state = BookState(
+            characters=found.moved(np.divide((width, height), view.image.shape[::-1])),
+            crops=Lazy(cut_glyphs(view.image, found.boxes, skew)),
             **{kind: boxes * (height / len(view.overview)) for kind, boxes in marks.items()},
-        }
-        return replace(page, width=width, height=height, rotation=view.rotation, skew=skew, attachments=attachments)
+            order=None,
+        )
+        return replace(page, width=width, height=height, rotation=view.rotation, skew=skew, state=state)
 
     def _take_whole(self, page: Page) -> Page:
         assert page.scan
         width, height = page.scan.size
-        attachments = {
-            "boxes": np.array([[0.0, 0, width, height]]),
-            "scores": np.ones(1),
-            "role_shares": np.eye(3)[[BODY]],
-            "crops": cut_single(page.scan.pixels(longest_side=128)),
-            **dict.fromkeys(("rules", "patches", "fishtails"), np.zeros((0, 4))),
-        }
-        return replace(page, width=width, height=height, attachments=attachments)
+        whole = Detections(np.array([[0.0, 0, width, height]]), np.ones(1), np.eye(3)[[BODY]])
+        crops, nothing = Lazy(cut_single(page.scan.pixels(longest_side=128))), np.zeros((0, 4))
+        state = BookState(whole, crops, rules=nothing, patches=nothing, fishtails=nothing)
+        return replace(page, width=width, height=height, state=state)
 
     def _order(self, page: Page) -> Page:
-        held = page.attachments
-        found = Detections(held["boxes"], held["scores"], held["role_shares"])
-        layout = lay_out(found, held["rules"], held["fishtails"], page.skew)
-        return replace(
-            page, attachments={**held, **dict(zip(("order", "lines", "roles", "sides"), layout.T, strict=True))}
-        )
+        state: BookState = page.state
+        layout = lay_out(state.characters, state.rules, state.fishtails, page.skew)
+        return replace(page, state=replace(state, order=ReadingOrder(*layout.T)))

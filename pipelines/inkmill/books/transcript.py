@@ -10,6 +10,7 @@ from inkmill.books.filtering import sift
 from inkmill.books.language_model import Context
 from inkmill.books.recognition import Readings
 from inkmill.books.roles import MARGIN, ROLES
+from inkmill.books.state import BookState
 from inkmill.page import UNREADABLE, Box, Page, Region
 from inkmill.vision.arrays import Boxes
 from inkmill.vision.boxes import areas, centres, intersections, sizes
@@ -22,24 +23,25 @@ _ROW_DETAILS = {RIGHT: {"row": "right"}, LEFT: {"row": "left"}, CENTRE: None}
 
 def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) -> Page:
     """`readings` are in reading order."""
-    held = page.attachments
-    order = held["order"]
-    real, roles = sift(readings, held["boxes"][order], held["scores"][order], held["lines"], held["roles"])
-    readings, order, sides = readings.take(real), order[real], held["sides"][real] * (roles != MARGIN)
-    lines = np.cumsum(np.diff(2 * held["lines"][real] + (roles == MARGIN), prepend=-1) != 0) - 1
+    state: BookState = page.state
+    assert state.order
+    order, boxes, scores = state.order.indices, state.characters.boxes, state.characters.scores
+    real, roles = sift(readings, boxes[order], scores[order], state.order.lines, state.order.roles)
+    readings, order, sides = readings.take(real), order[real], state.order.sides[real] * (roles != MARGIN)
+    lines = np.cumsum(np.diff(2 * state.order.lines[real] + (roles == MARGIN), prepend=-1) != 0) - 1
     probabilities = context.weigh(readings, roles)
     ranks = np.argsort(-probabilities, axis=1, kind="stable")
     classes, probabilities = np.take_along_axis(readings.classes, ranks, 1), np.take_along_axis(probabilities, ranks, 1)
     tokens = context.tokens[classes]
     # Any variant form counts as right. A weak box may be no character at all, however well it reads.
     confidences = (probabilities * (tokens == tokens[:, :1])).sum(1).clip(max=1) * (
-        held["scores"][order] / _MIN_FULL_CREDIT_SCORE
+        scores[order] / _MIN_FULL_CREDIT_SCORE
     ).clip(max=1)
     glyphs = [
         _glyph(alphabet, index, *facts)
         for index, facts in enumerate(
             zip(
-                _whole_pixels(held["boxes"][order], page),
+                _whole_pixels(boxes[order], page),
                 confidences.round(4).tolist(),
                 (lines + len(order)).tolist(),
                 roles.tolist(),
@@ -51,7 +53,7 @@ def transcribe(page: Page, readings: Readings, alphabet: str, context: Context) 
         )
     ]
     columns = [_line(list(members), len(glyphs)) for _, members in groupby(glyphs, lambda glyph: glyph.parent)]
-    patches = _unexplained(held["patches"], held["boxes"][order], columns)
+    patches = _unexplained(state.patches, boxes[order], columns)
     unread = [
         Region(len(glyphs) + len(columns) + index, "unread_ink", box, 0.0)
         for index, box in enumerate(_whole_pixels(patches, page))

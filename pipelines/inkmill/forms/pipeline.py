@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
 from inkmill.forms.declarations import FormsDeclarations
 from inkmill.forms.enrolment.form_file import FORM_FILE, Form, read_forms
-from inkmill.forms.fields.lines import Line
 from inkmill.forms.fields.locate import Found, check_sample, find_fields, lacks_labels
 from inkmill.forms.fields.ocr import read_field
 from inkmill.forms.matching.identification import Candidate, Comparison
@@ -22,6 +21,7 @@ from inkmill.forms.matching.library import Library
 from inkmill.forms.matching.logos import DETECTOR, LIKELY_LOGO, MATCHER, find_logos
 from inkmill.forms.matching.normalise import NormalisedPage, working_image
 from inkmill.forms.report import doubt
+from inkmill.forms.state import DetectedLogos, FieldLines
 from inkmill.forms.values import parse
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
@@ -84,9 +84,7 @@ class Forms(FormsDeclarations, Pipeline):
 
     def _detect(self, page: Page, scan: Scan, image: Pixels) -> Page:
         width, height = scan.size
-        logos = self._logos(image)
-        attachments = {"image": image, "logos": logos.boxes, "logo_scores": logos.scores}
-        return replace(page, width=width, height=height, attachments=attachments)
+        return replace(page, width=width, height=height, state=DetectedLogos(image, self._logos(image)))
 
     def _logos(self, image: Pixels) -> Detections:
         return find_logos(image, self.models.network(DETECTOR).detect)
@@ -105,18 +103,18 @@ class Forms(FormsDeclarations, Pipeline):
         return overview, best, {}
 
     def _classify(self, page: Page) -> Page:
-        image, logos, scores = (page.attachments[name] for name in ("image", "logos", "logo_scores"))
-        overview, best, fields = self._identify(image, logos)
+        state: DetectedLogos = page.state
+        image, logos = state.image, state.logos
+        overview, best, fields = self._identify(image, logos.boxes)
         if not best.accepted and (rotation := orientation.estimate(image).rotation):
-            image = orientation.turned(image, rotation)
-            found = self._logos(image)
-            logos, scores = found.boxes, found.scores
-            overview, best, fields = self._identify(image, logos)
+            image = orientation.rotated(image, rotation)
+            logos = self._logos(image)
+            overview, best, fields = self._identify(image, logos.boxes)
             width, height = (page.height, page.width) if rotation % 180 else (page.width, page.height)
             page = replace(page, width=width, height=height, rotation=rotation)
         from_image = scaling(np.divide(_size(page), image.shape[::-1]))
         details = {"nearest": best.entry.form.name, "score": round(best.score, 4), "reason": best.reason}
-        page = replace(page, skew=overview.skew, details=details, attachments={})
+        page = replace(page, skew=overview.skew, details=details, state=None)
         if best.accepted:
             return _labelled(page, best, fields, from_image @ overview.view.transform)
         regions = [
@@ -124,10 +122,10 @@ class Forms(FormsDeclarations, Pipeline):
                 number,
                 "logo",
                 round_and_clip(transform_box(box, from_image), _size(page)),
-                float(scores[number]),
+                float(logos.scores[number]),
                 order=number,
             )
-            for number, box in enumerate(logos[scores > LIKELY_LOGO])
+            for number, box in enumerate(logos.boxes[logos.scores > LIKELY_LOGO])
         ]
         return replace(page, regions=regions, flags=("unknown_form",))
 
@@ -146,7 +144,7 @@ def _size(page: Page) -> tuple[int, int]:
 def _labelled(page: Page, best: Candidate, fields: Mapping[str, Found], from_frame: Array) -> Page:
     """The page with its form, its logo, and a region and the lines to read for each field."""
     form, regions = best.entry.form, []
-    attachments: dict[str, Array] = {}
+    state: dict[str, FieldLines] = {}
     if best.entry.sample.logo:
         box = round_and_clip(transform_box(best.entry.study.mark, from_frame @ best.sighting.transform), _size(page))
         regions.append(Region(0, "logo", box, round(best.score, 4), order=0, label=form.name))
@@ -156,26 +154,21 @@ def _labelled(page: Page, best: Candidate, fields: Mapping[str, Found], from_fra
             to_page = from_frame @ field.transform
             box = round_and_clip(transform_box(field.box, to_page), _size(page))
             trust = _TRUST_WITHOUT_ANCHOR if field.anchor_seen is False else 1.0
-            attachments |= {f"{order}.box": field.box, f"{order}.transform": to_page}
-            for row, line in enumerate(field.lines):
-                attachments |= {f"{order}.{row}.{part}": array for part, array in line._asdict().items()}
+            state[name] = FieldLines(field.lines, field.box, to_page)
         regions.append(Region(order + 1, "field", box, trust, order=order, label=name))
     details = {**(page.details or {}), **form.conventions._asdict()}
-    return replace(
-        page, label=form.name, confidence=details["score"], regions=regions, details=details, attachments=attachments
-    )
+    return replace(page, label=form.name, confidence=details["score"], regions=regions, details=details, state=state)
 
 
 def _read(page: Page, field: Region, form: Form) -> Region:
-    kind, parts = form.fields[str(field.label)], page.attachments
-    rows = takewhile(lambda row: f"{field.order}.{row}.box" in parts, count())
-    lines = [Line(*(parts[f"{field.order}.{row}.{part}"] for part in Line._fields)) for row in rows]
+    kind = form.fields[str(field.label)]
+    found: FieldLines | None = page.state.get(field.label)
     text, confidence = "", 0.0
-    if lines:
-        text, confidence, left, right = read_field(lines, parts[f"{field.order}.box"], kind, form.language)
+    if found and found.lines:
+        text, confidence, left, right = read_field(found.lines, found.expected, kind, form.language)
         if text:
-            _, top, _, bottom = hull(np.array([line.box for line in lines]))
-            box = transform_box(np.array([left, top, right, bottom]), parts[f"{field.order}.transform"])
+            _, top, _, bottom = hull(np.array([line.box for line in found.lines]))
+            box = transform_box(np.array([left, top, right, bottom]), found.to_page)
             field = field._replace(box=round_and_clip(box, _size(page)))
     details = {"type": kind, **parse(kind, text, form.conventions)._asdict()}
     return field._replace(text=text, confidence=round(field.confidence * confidence, 4), details=details)

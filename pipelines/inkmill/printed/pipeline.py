@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill.printed.declarations import PrintedDeclarations
 from inkmill.printed.ocr import read_page
+from inkmill.state import Lazy
 from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.imaging import components
@@ -24,6 +25,13 @@ _AMPLE_DPI = 300
 _AMPLE_SIDE = 3000
 _SPECK_SHARE = 0.002
 _SURE_IN_PICTURES = 0.7
+
+
+@dataclass(frozen=True)
+class PrintedState:
+    image: Lazy[Array] | None
+    """What is left to read, upright, as a PNG or JPEG file."""
+    ink_share: float = 0.0
 
 
 class Printed(PrintedDeclarations, Pipeline):
@@ -43,7 +51,7 @@ class Printed(PrintedDeclarations, Pipeline):
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         """A page without ink is blank."""
-        return [page if page.regions or page.attachments["ink"] else _blank(page) for page in pages]
+        return [page if page.regions or page.state.ink_share else page.blank() for page in pages]
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
         return [self._recognize(page) for page in pages]
@@ -55,12 +63,12 @@ class Printed(PrintedDeclarations, Pipeline):
         if (layer := scan.text_layer()) and layer.visible:
             unread = _pictures_with_print(scan, layer)
             if unread is None or layer.born_digital:
-                attachments = {} if unread is None else {"image": _packed(unread)}
-                return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, attachments=attachments)
+                state = PrintedState(None if unread is None else Lazy(_encoded(unread)))
+                return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, state=state)
         grey = _at_reading_size(scan)
         rotation, skew = orientation.estimate(grey, self.lang, self.rotate)
         width, height = scan.size[::-1] if rotation % 180 else scan.size
-        attachments = {"image": _packed(orientation.turned(grey, rotation)), "ink": np.array(_ink_share(grey))}
+        state = PrintedState(Lazy(_encoded(orientation.rotated(grey, rotation))), _ink_share(grey))
         return replace(
             page,
             width=width,
@@ -68,28 +76,25 @@ class Printed(PrintedDeclarations, Pipeline):
             rotation=rotation,
             skew=skew,
             details={"text": "ocr"},
-            attachments=attachments,
+            state=state,
         )
 
     def _recognize(self, page: Page) -> Page:
         regions = list(page.regions)
-        if "image" in page.attachments:
+        state: PrintedState = page.state
+        if state.image:
             assert page.width and page.height
-            grey = cv2.imdecode(page.attachments["image"], cv2.IMREAD_GRAYSCALE)
+            grey = cv2.imdecode(state.image.get(), cv2.IMREAD_GRAYSCALE)
             assert grey is not None
             lines = read_page(grey, (page.width, page.height), page.skew, self.lang)
             if regions:
                 lines = [line for line in lines if confidence_of(line) >= _SURE_IN_PICTURES]
             regions = regions_of(lines, regions)
         if not regions:
-            if page.attachments["ink"] < _SPECK_SHARE:
-                return _blank(page)
+            if state.ink_share < _SPECK_SHARE:
+                return page.blank()
             return replace(page, text="", flags=("unread_ink",))
         return with_lines(page, regions)
-
-
-def _blank(page: Page) -> Page:
-    return replace(page, status="blank", text="", attachments={})
 
 
 def _at_reading_size(scan: Scan) -> Pixels:
@@ -121,8 +126,8 @@ def _ink_share(grey: Pixels) -> float:
     return float(stats[1:, 4][stats[1:, 2:4].max(1) >= 5].sum() / ink.size)
 
 
-def _packed(grey: Pixels) -> Array:
-    """A whole page travels to `recognize`, and unpacked it is many megabytes."""
+def _encoded(grey: Pixels) -> Array:
+    """A whole page travels to `recognize`, and as pixels it is many megabytes."""
     bilevel = not cv2.countNonZero(cv2.inRange(grey, np.array(1), np.array(254)))
     if bilevel or max(grey.shape) > tesseract.MAX_SIDE:
         return cv2.imencode(".png", grey, (cv2.IMWRITE_PNG_BILEVEL, int(bilevel)))[1]

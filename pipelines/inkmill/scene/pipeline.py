@@ -17,9 +17,13 @@ from inkmill.scene import detection
 from inkmill.scene.ctc import Spelled
 from inkmill.scene.declarations import SceneDeclarations
 from inkmill.scene.lines import Span, cut_strips, in_reading_order, without_overlaps
+from inkmill.scene.mser.candidates import find_candidates
+from inkmill.scene.mser.grouping import lines_of
 from inkmill.scene.recognition import Reader, evidence, sureness
+from inkmill.scene.state import DetectedLines, LetterCandidates
 from inkmill.scene.strips import STRIP_HEIGHT, stretched, strip_width
-from inkmill.vision.arrays import Array, Pixels
+from inkmill.state import Lazy
+from inkmill.vision.arrays import Pixels
 from inkmill.vision.boxes import round_and_clip
 from inkmill.vision.imaging import resized
 from inkmill.words import Line, Word, regions_of, text_of, with_lines
@@ -59,17 +63,17 @@ class Scene(SceneDeclarations, Pipeline):
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         decode, look = (_crop_pixels, _whole_crop) if self.crops else (_photo_pixels, self._search)
         return [
-            replace(page, width=scan.size[0], height=scan.size[1], attachments=look(scan, image))
+            replace(page, width=scan.size[0], height=scan.size[1], state=look(scan, image))
             for page, scan, image in self.decoded_ahead(decode, pages)
         ]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         if self.by_regions:
-            pages = [replace(page, attachments=self._lines_of_regions(page)) for page in pages]
-        return [page if len(page.attachments["spans"]) else _blank(page) for page in pages]
+            pages = [replace(page, state=self._lines_of_regions(page)) for page in pages]
+        return [page if page.state.spans else page.blank() for page in pages]
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
-        strips = [np.split(page.attachments["strips"], page.attachments["ends"][:-1], 1) for page in pages]
+        strips = [page.state.strips.get() for page in pages]
         readings = iter(
             self.reader.read_carefully([strip for each in strips for strip in each], levelled=not self.crops)
         )
@@ -78,25 +82,20 @@ class Scene(SceneDeclarations, Pipeline):
             for page, own in zip(pages, strips, strict=True)
         ]
 
-    def _search(self, scan: Scan, image: Pixels) -> dict[str, Array]:
+    def _search(self, scan: Scan, image: Pixels) -> DetectedLines | LetterCandidates:
         scale, reduction = _search_scale(*scan.size), scan.size[0] / image.shape[1]
         if self.by_regions:
-            from inkmill.scene.mser.candidates import find_candidates
-
             image = resized(image, min(1, scale * reduction), quick=True)
-            return {"image": image, **find_candidates(image)._asdict()}
+            return LetterCandidates(image, find_candidates(image))
         return _cut(image, detection.find_lines(self.models.network("scene-text"), image, scale * reduction), reduction)
 
-    def _lines_of_regions(self, page: Page) -> dict[str, Array]:
-        from inkmill.scene.mser.candidates import Candidates
-        from inkmill.scene.mser.grouping import lines_of
-
-        image = page.attachments["image"]
-        candidates = Candidates(*(page.attachments[name] for name in Candidates._fields))
-        return _cut(image, lines_of(candidates, image, self.language), (page.width or 0) / image.shape[1])
+    def _lines_of_regions(self, page: Page) -> DetectedLines:
+        state: LetterCandidates = page.state
+        spans = lines_of(state.candidates, state.image, self.language)
+        return _cut(state.image, spans, (page.width or 0) / state.image.shape[1])
 
     def _transcribe(self, page: Page, strips: list[Pixels], readings: list[list[Spelled]]) -> Page:
-        spans = [Span(*row) for row in page.attachments["spans"].tolist()]
+        spans: list[Span] = page.state.spans
         seen = spans if self.crops else [span.with_margins() for span in spans]
         if self.language != "eng":
             readings = [
@@ -110,8 +109,8 @@ class Scene(SceneDeclarations, Pipeline):
         size = (page.width or 0, page.height or 0)
         lines = [_placed(readings[index], spans[index], seen[index], size) for index in chosen if readings[index]]
         if self.by_regions and all(_is_small_letter(line, size) for line in lines):
-            return _blank(page)
-        return with_lines(page, regions_of(lines)) if lines else _blank(page)
+            return page.blank()
+        return with_lines(page, regions_of(lines)) if lines else page.blank()
 
 
 def _search_scale(width: int, height: int) -> float:
@@ -128,25 +127,16 @@ def _crop_pixels(scan: Scan) -> Pixels:
     return scan.pixels(2 * STRIP_HEIGHT * -(-max(scan.size) // min(scan.size)), colour=True)
 
 
-def _whole_crop(scan: Scan, crop: Pixels) -> dict[str, Array]:
+def _whole_crop(scan: Scan, crop: Pixels) -> DetectedLines:
     """A tall crop may hold a word on end, so it is also read turned both ways."""
     width, height = scan.size
     views = [np.rot90(crop, turns).copy() for turns in ((0, 1, 3) if width < _ON_END * height else (0,))]
     strips = [stretched(view, strip_width(view.shape[1] / len(view))) for view in views]
-    return _packed([Span(0, width, height / 2, 0, height, 1)] * len(strips), strips)
+    return DetectedLines([Span(0, width, height / 2, 0, height, 1)] * len(strips), Lazy(strips))
 
 
-def _blank(page: Page) -> Page:
-    return replace(page, status="blank", text="", attachments={})
-
-
-def _cut(image: Pixels, spans: Sequence[Span], reduction: float) -> dict[str, Array]:
-    return _packed([span.scaled(reduction) for span in spans], cut_strips(image, spans))
-
-
-def _packed(spans: Sequence[Span], strips: Sequence[Pixels]) -> dict[str, Array]:
-    side_by_side = np.hstack([np.zeros((STRIP_HEIGHT, 0, 3), np.uint8), *strips])
-    return {"spans": np.array(spans), "strips": side_by_side, "ends": np.cumsum([strip.shape[1] for strip in strips])}
+def _cut(image: Pixels, spans: Sequence[Span], reduction: float) -> DetectedLines:
+    return DetectedLines([span.scaled(reduction) for span in spans], Lazy(cut_strips(image, spans)))
 
 
 def _believed(spans: Sequence[Span], readings: Sequence[Sequence[Spelled]]) -> list[int]:

@@ -18,7 +18,7 @@ from inkmill.signatures.places.page_lines import INK_LEVEL, darker
 from inkmill.signatures.places.parties import signers_of
 from inkmill.signatures.places.slots import Shape, misfit
 from inkmill.signatures.policy import EMPTY, PLACE, UNCERTAIN
-from inkmill.signatures.state import DetectedPage
+from inkmill.signatures.state import ClassifiedPage
 from inkmill.signatures.vocabulary import is_exhibit
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import areas, around, centres, hull, intersections, pad_box, sizes, transform_points
@@ -51,16 +51,8 @@ def _has_strokes(crop: Pixels) -> bool:
 
 
 class Findings:
-    """`scores` and `attention` are the classifier's, for each of the survey's zones."""
-
-    def __init__(
-        self,
-        survey: DetectedPage,
-        scores: Array,
-        attention: Array,
-        language: str,
-        size: tuple[int, int],
-    ) -> None:
+    def __init__(self, state: ClassifiedPage, language: str, size: tuple[int, int]) -> None:
+        survey, scores, attention = state.detected, state.probabilities, state.attention
         self.survey, self.size, self.em = survey, size, survey.layout.em
         found = survey.marks
         self.scores, self.attention, self.zones = (each[len(found) :] for each in (scores, attention, survey.zones()))

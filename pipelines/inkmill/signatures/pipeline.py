@@ -24,7 +24,7 @@ from inkmill.signatures.places.slots import find_slots
 from inkmill.signatures.places.template import read_template
 from inkmill.signatures.policy import DEFAULT_ACCEPTED, Policy
 from inkmill.signatures.preprocess import Flat, flatten
-from inkmill.signatures.state import DetectedPage
+from inkmill.signatures.state import ClassifiedPage, DetectedPage
 from inkmill.signatures.verdict import judge_contract
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.imaging import resized, scale_to_area
@@ -76,12 +76,12 @@ class Signatures(SignaturesDeclarations, Pipeline):
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         return [
-            (self._classify_crop if self.crops else self._classify_zones)(page) if page.attachments else page
+            (self._classify_crop if self.crops else self._classify_zones)(page) if page.state is not None else page
             for page in pages
         ]
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
-        return [self._read_places(page) if page.attachments and not self.crops else page for page in pages]
+        return [self._read_places(page) if page.state else page for page in pages]
 
     def rejudge(self, page: Page) -> Page:
         return rejudged(page, self.policy)
@@ -102,7 +102,9 @@ class Signatures(SignaturesDeclarations, Pipeline):
             if self.template
             else given + find_slots(layout, plain, flat.image.shape, bool(own_text and own_text.born_digital))
         )
-        survey = DetectedPage(flat.image, flat.to_page, layout, marks, slots, own_text, fields)
+        survey = DetectedPage(
+            flat.image, np.ones(len(flat.image), bool), flat.to_page, layout, marks, slots, own_text, fields
+        )
         has_work = bool(slots or len(marks)) or survey.heading() is not None
         return replace(
             page,
@@ -112,7 +114,7 @@ class Signatures(SignaturesDeclarations, Pipeline):
             rotation=flat.rotation,
             skew=flat.skew,
             details={"invisible_signatures": invisible} if invisible else None,
-            attachments=survey.packed() if has_work else {},
+            state=survey.trimmed() if has_work else None,
         )
 
     def _find_marks(self, image: Pixels) -> Detections:
@@ -122,17 +124,18 @@ class Signatures(SignaturesDeclarations, Pipeline):
             .detect(resized(image, scale, quick=True), _FAINTEST_MARK)
             .moved(1 / scale)
         )
+        found = Detections(found.boxes, found.scores.astype(float), found.class_shares.astype(float))
         # A seal may lie over a signature, so each kind is thinned by itself. Signatures come first, best first.
         is_seal = found.class_shares[:, 1] > 0.5
         return Detections.joined([suppress(found.take(kind), 0.5) for kind in (~is_seal, is_seal)])
 
     def _classify_zones(self, page: Page) -> Page:
-        survey = DetectedPage.unpacked(page.attachments)
+        survey: DetectedPage = page.state
         zones, inked = survey.zones(), survey.inked_zones()
         scores, attention = np.zeros(len(zones)), np.zeros((len(zones), _ATTENTION_SIDE, _ATTENTION_SIDE))
         if len(inked):
             scores[inked], attention[inked] = self._signed(np.array([survey.square(zone) for zone in zones[inked]]))
-        return replace(page, attachments={**page.attachments, "scores": scores, "attention": attention})
+        return replace(page, state=ClassifiedPage(survey, scores, attention))
 
     def _signed(self, squares: Array) -> tuple[Array, Array]:
         """For each square, the chance that it is signed, and the logits of the attention."""
@@ -144,8 +147,7 @@ class Signatures(SignaturesDeclarations, Pipeline):
         return 1 / (1 + np.exp(-logits[:, 0].clip(-30, 30))), attention[:, 0]
 
     def _read_places(self, page: Page) -> Page:
-        arrays, size = page.attachments, (page.width or 0, page.height or 0)
-        findings = Findings(DetectedPage.unpacked(arrays), arrays["scores"], arrays["attention"], self.language, size)
+        findings = Findings(page.state, self.language, (page.width or 0, page.height or 0))
         places, evidence = findings.regions()
         seen = findings.seen(places)
         details = {**(page.details or {}), "exhibit": exhibit} if (exhibit := findings.exhibit()) else page.details
@@ -155,10 +157,10 @@ class Signatures(SignaturesDeclarations, Pipeline):
     def _whole_crop(page: Page, scan: Scan) -> Page:
         width, height = scan.size
         square = squared(scan.pixels(CROP_SIDE * -(-max(width, height) // min(width, height))))
-        return replace(page, width=width, height=height, attachments={"square": square})
+        return replace(page, width=width, height=height, state=square)
 
     def _classify_crop(self, page: Page) -> Page:
-        score = float(self._signed(page.attachments["square"][None])[0][0])
+        score = float(self._signed(page.state[None])[0][0])
         signed = score >= _CROP_THRESHOLD
         confidence = round(score if signed else 1 - score, 4)
-        return replace(page, label="signed" if signed else "unsigned", confidence=confidence, attachments={})
+        return replace(page, label="signed" if signed else "unsigned", confidence=confidence, state=None)

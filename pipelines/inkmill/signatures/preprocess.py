@@ -41,7 +41,7 @@ def flatten(scan: Scan, language: str, rotate: bool) -> Flat:
     image = even_light(grey)
     rotation, skew = orientation.estimate(image, language, rotate)
     to_page = _turning(rotation, width, height) @ to_page @ np.linalg.inv(_turning(rotation, *image.shape[::-1]))
-    image = orientation.turned(image, rotation)
+    image = orientation.rotated(image, rotation)
     if abs(skew) >= _LEAST_SKEW:
         levelling = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), skew, 1)
         image = cv2.warpAffine(image, levelling, image.shape[::-1], borderValue=255)

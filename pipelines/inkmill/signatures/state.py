@@ -1,8 +1,7 @@
-"""What `detect` finds on a page, in the form in which it travels to the later stages."""
+"""What the stages of the signatures pipeline hand on. With `--crops` it is just the classifier's square."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,9 @@ _PALEST_INK = 225
 class DetectedPage:
     """Boxes are pixels of the flat page, `image`."""
 
-    image: Pixels
+    rows: Pixels
+    kept: Array
+    """Which rows of the page `rows` holds."""
     to_page: Array
     layout: Layout
     marks: Detections
@@ -33,6 +34,13 @@ class DetectedPage:
     own_text: OwnText | None
     fields: list[dict[str, Any]]
     """The places that a template or the PDF gives."""
+
+    @cached_property
+    def image(self) -> Pixels:
+        """White where its rows were not kept."""
+        image = np.full((len(self.kept), self.rows.shape[1]), 255, np.uint8)
+        image[self.kept] = self.rows
+        return image
 
     def zones(self) -> Boxes:
         """What the classifier looks at: a loose box about each mark, then each slot."""
@@ -54,7 +62,7 @@ class DetectedPage:
     def heading(self) -> int | None:
         """The first phrase that is centred near the top, where an exhibit has its title."""
         x0, y0, x1, _ = self.layout.phrases.T
-        height, width = self.image.shape
+        height, width = len(self.kept), self.rows.shape[1]
         centred = (np.abs(x0 + x1 - width) < 0.08 * width) & (x1 - x0 < 0.5 * width) & (x1 - x0 > 2 * self.layout.em)
         found = np.flatnonzero(centred & (y0 < _HEADING_SHARE * height))
         return int(found[0]) if len(found) else None
@@ -62,39 +70,21 @@ class DetectedPage:
     def square(self, zone: Array) -> Pixels:
         return squared(cut(self.image, zone))
 
-    def packed(self) -> dict[str, Array]:
-        """Of the image, only the rows near a slot and those of the page's heading are kept."""
-        kept = np.zeros(len(self.image), bool)
+    def trimmed(self) -> "DetectedPage":
+        """With only the rows near a slot or a mark, and those of the page's heading."""
+        kept = np.zeros_like(self.kept)
         if (heading := self.heading()) is not None:
             kept[max(self.layout.phrases[heading, 1] - 4, 0) : self.layout.phrases[heading, 3] + 4] = True
         over, under = np.multiply(_ROWS_KEPT, self.layout.em).astype(int)
         for _, top, _, bottom in self.zones().astype(int).clip(0).tolist():
             kept[max(top - over, 0) : bottom + under] = True
-        own = self.own_text
-        facts = [self.layout.em, self.fields, own and (own.texts, own.born_digital)]
-        return {
-            "rows": self.image[kept],
-            "kept": kept,
-            "to_page": self.to_page,
-            **{name: getattr(self.layout, name) for name in Layout._fields[1:]},
-            "marks": np.column_stack([self.marks.boxes, self.marks.scores, self.marks.class_shares]),
-            "slots": np.array(self.slots, int).reshape(-1, len(Slot._fields)),
-            "words": own.boxes if own else np.zeros((0, 4)),
-            "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8),
-        }
+        return replace(self, rows=self.rows[kept[self.kept]], kept=kept)
 
-    @staticmethod
-    def unpacked(arrays: Mapping[str, Array]) -> "DetectedPage":
-        image = np.full((len(arrays["kept"]), arrays["rows"].shape[1]), 255, np.uint8)
-        image[arrays["kept"]] = arrays["rows"]
-        em, fields, own = json.loads(arrays["facts"].tobytes())
-        marks = arrays["marks"]
-        return DetectedPage(
-            image,
-            arrays["to_page"],
-            Layout(em, *(arrays[name] for name in Layout._fields[1:])),
-            Detections(marks[:, :4], marks[:, 4], marks[:, 5:]),
-            [Slot(*row) for row in arrays["slots"].tolist()],
-            own and OwnText(own[0], arrays["words"], own[1]),
-            fields,
-        )
+
+@dataclass(frozen=True)
+class ClassifiedPage:
+    """With the classifier's answers for each of the page's zones."""
+
+    detected: DetectedPage
+    probabilities: Array
+    attention: Array

@@ -45,9 +45,9 @@ class _Marks(NamedTuple):
     """x, y, width, height."""
     size: float
 
-    def turned(self) -> _Marks:
+    def rotated(self) -> _Marks:
         x, y, width, height = self.boxes.T
-        return _Marks(turned(self.ink, 90), np.stack([len(self.ink) - y - height, x, height, width], 1), self.size)
+        return _Marks(rotated(self.ink, 90), np.stack([len(self.ink) - y - height, x, height, width], 1), self.size)
 
 
 def estimate(grey: Pixels, language: str = "eng", rotate: bool = True) -> Orientation:
@@ -59,11 +59,11 @@ def estimate(grey: Pixels, language: str = "eng", rotate: bool = True) -> Orient
     skew = _skew(marks)
     if not rotate or "_vert" in language:
         return Orientation(0, skew)
-    lines, sideways = _lines(marks), marks.turned()
+    lines, sideways = _lines(marks), marks.rotated()
     columns = _lines(sideways)
     if columns[:, 2].sum() > lines[:, 2].sum():
         side_skew = _skew(sideways)
-        rotation = _better_way(turned(grey, 90), columns * step, side_skew, language)
+        rotation = _better_way(rotated(grey, 90), columns * step, side_skew, language)
         if rotation is not None:
             return Orientation(90 + rotation, side_skew)
     elif _stands_on_baselines(marks, skew):
@@ -71,7 +71,7 @@ def estimate(grey: Pixels, language: str = "eng", rotate: bool = True) -> Orient
     return Orientation(_better_way(grey, lines * step, skew, language) or 0, skew)
 
 
-def turned(pixels: Pixels, rotation: int) -> Pixels:
+def rotated(pixels: Pixels, rotation: int) -> Pixels:
     """Turned clockwise by a multiple of 90 degrees."""
     return cv2.rotate(pixels, _TURNS[rotation % 360]) if rotation % 360 else pixels
 
@@ -79,7 +79,7 @@ def turned(pixels: Pixels, rotation: int) -> Pixels:
 def has_lines(grey: Pixels) -> bool:
     """Whether the page shows what may be a line of print, running across or down."""
     marks = _marks(grey)
-    return marks is not None and bool(len(_lines(marks)) or len(_lines(marks.turned())))
+    return marks is not None and bool(len(_lines(marks)) or len(_lines(marks.rotated())))
 
 
 def ink_of(grey: Pixels) -> Pixels:
@@ -159,7 +159,7 @@ def _better_way(grey: Pixels, lines: Array, skew: float, language: str) -> int |
         read, characters = _legibility(probe, language)
         upright += read
         if read < _CLEARLY_READ * characters or characters < _LEAST_EVIDENCE / 2:
-            flipped += _legibility(turned(probe, 180), language)[0]
+            flipped += _legibility(rotated(probe, 180), language)[0]
         if upright > 3 * flipped + _LEAST_EVIDENCE:
             return 0
         if flipped > 3 * upright + 2 * _LEAST_EVIDENCE:

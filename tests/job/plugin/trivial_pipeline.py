@@ -42,8 +42,8 @@ class Trivial(Pipeline):
             if width == CRASHES:
                 os.kill(os.getpid(), signal.SIGKILL)
             status = "blank" if width == BLANK else "ok"
-            attachments = {"box": np.array([0, 0, width, height])}
-            found.append(replace(page, status=status, width=width, height=height, attachments=attachments))
+            state = {"box": np.array([0, 0, width, height])}
+            found.append(replace(page, status=status, width=width, height=height, state=state))
         return found
 
     def classify(self, pages):
@@ -70,7 +70,7 @@ class Trivial(Pipeline):
             raise RuntimeError("CUDA error: device-side assert triggered")
         if self.seconds:
             time.sleep(self.seconds)
-        box, text = tuple(page.attachments["box"].tolist()), f"{self.word} {page.width}"
+        box, text = tuple(page.state["box"].tolist()), f"{self.word} {page.width}"
         line = Region(0, "line", box, 0.5, None, 0, "body", text, ("甲", "𥙊"), (0.25, 0.125), {"width": page.width})
         return replace(
             page,

@@ -89,16 +89,17 @@ class Aligner:
         """Every box that the detector proposes, however weak, since the other engine may vouch for it."""
         with open_document(path) as document:
             (page,) = self.books.classify(self.books.detect([Page(path.name, 1, scan=document.scan(1))]))
-        scores = page.attachments["scores"]
+        characters = page.state.characters
+        scores = characters.scores
         (read,) = self.books.recognize(
-            [replace(page, attachments={**page.attachments, "scores": np.ones(len(scores))})]
+            [replace(page, state=replace(page.state, characters=replace(characters, scores=np.ones(len(scores)))))]
         )
         glyphs = [region for region in read.regions if region.kind == "glyph"]
         if not glyphs:
             return [], scores
-        order = page.attachments["order"]
-        places = overlaps(np.array([glyph.box for glyph in glyphs]), page.attachments["boxes"][order]).argmax(1)
-        roles = page.attachments["roles"][places]
+        order = page.state.order.indices
+        places = overlaps(np.array([glyph.box for glyph in glyphs]), characters.boxes[order]).argmax(1)
+        roles = page.state.order.roles[places]
         # What only its illegibility put in the margin is a seal or a picture, and the detector should unlearn it.
         stray = np.array([glyph.label == "margin" for glyph in glyphs]) & (roles != MARGIN)
         return glyphs, np.where(stray, 0, scores[order][places])

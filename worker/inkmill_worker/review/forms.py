@@ -10,7 +10,7 @@ import cv2
 from inkmill.decode import open_document
 from inkmill.errors import UsageError
 from inkmill.forms.enrolment.enrol import enrol
-from inkmill.vision.orientation import turned
+from inkmill.vision.orientation import rotated
 from inkmill_worker.form_folders import editing
 from inkmill_worker.review.editing import box_from, typed
 from inkmill_worker.review.pictures import Pictures
@@ -38,7 +38,7 @@ def enrol_page(
     with ExitStack() as stack:
         scan = stack.enter_context(pictures.scan(row))
         if row["rotation"]:
-            upright = cv2.imencode(".png", turned(scan.pixels(), row["rotation"]))[1].tobytes()
+            upright = cv2.imencode(".png", rotated(scan.pixels(), row["rotation"]))[1].tobytes()
             scan = stack.enter_context(open_document(upright)).scan(1)
         with editing(address, name) as folder:
             form = enrol(folder, name, scan, fields, next(iter(logos), None), types=types, models=index.pipeline.models)

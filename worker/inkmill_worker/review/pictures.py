@@ -16,7 +16,7 @@ from inkmill.errors import UsageError
 from inkmill.page import Box
 from inkmill.vision.arrays import Pixels
 from inkmill.vision.imaging import resized
-from inkmill.vision.orientation import turned
+from inkmill.vision.orientation import rotated
 from inkmill_worker.search.index import Index
 
 AREAS = {"small": 400_000, "usual": 6_000_000, "large": 40_000_000}
@@ -46,7 +46,7 @@ class Pictures:
             pixels = scan.pixels(max(1, round(side * scale)), colour)
             if (excess := side * scale / max(pixels.shape[:2])) < 0.9:
                 pixels = resized(pixels, excess)
-        return turned(pixels, row["rotation"]), max(pixels.shape[:2]) / side
+        return rotated(pixels, row["rotation"]), max(pixels.shape[:2]) / side
 
     def page(self, row: sqlite3.Row, size: str) -> bytes:
         if size not in AREAS:

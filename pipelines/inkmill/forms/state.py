@@ -1,0 +1,25 @@
+"""What the stages of the forms pipeline hand on."""
+
+from dataclasses import dataclass
+
+from inkmill.forms.fields.lines import Line
+from inkmill.nets.detection import Detections
+from inkmill.vision.arrays import Array, Pixels
+
+
+@dataclass(frozen=True)
+class DetectedLogos:
+    """From `detect` to `classify`. Boxes are pixels of `image`."""
+
+    image: Pixels
+    logos: Detections
+
+
+@dataclass(frozen=True)
+class FieldLines:
+    """From `classify` to `recognize`, one for each field that was found, by its name."""
+
+    lines: list[Line]
+    expected: Array
+    """Where the value was expected. Like the lines, it is in the sample's frame."""
+    to_page: Array

@@ -1,0 +1,24 @@
+"""What the stages of the scene pipeline hand on."""
+
+from dataclasses import dataclass
+
+from inkmill.scene.lines import Span
+from inkmill.scene.mser.candidates import Candidates
+from inkmill.state import Lazy
+from inkmill.vision.arrays import Pixels
+
+
+@dataclass(frozen=True)
+class LetterCandidates:
+    """From `detect` to `classify`, with `--detector regions`. Boxes are pixels of `image`."""
+
+    image: Pixels
+    candidates: Candidates
+
+
+@dataclass(frozen=True)
+class DetectedLines:
+    """Each line in pixels of the page, and its strip for the word reader."""
+
+    spans: list[Span]
+    strips: Lazy[list[Pixels]]
