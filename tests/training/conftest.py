@@ -1,4 +1,5 @@
 import json
+import lzma
 from itertools import count, islice
 
 import cv2
@@ -7,6 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import inkmill
+from inkmill.vision.boxes import corners
 from inkmill_training.forms.synthesis.emblems import draw_logo
 from inkmill_training.scene import dataset as scene_dataset
 from inkmill_training.signatures import dataset as signature_dataset
@@ -24,6 +27,36 @@ def tiny_dataset(tmp_path_factory):
     write_letters(data / "signatures/pages/train", rng)
     write_photos(data / "scene", rng)
     return data
+
+
+@pytest.fixture(scope="session")
+def tiny_book_dataset(request, tmp_path_factory):
+    """The same for the book recipes: the example leaves, labelled by the bundled models."""
+    examples, folder = request.config.rootpath / "examples", tmp_path_factory.mktemp("data") / "books"
+    pages, readings, crops = [], [], []
+    for page, book in zip(inkmill.read(examples / "book"), ("論語", "資治通鑑"), strict=True):
+        image = cv2.imread(examples / "book" / page.document, cv2.IMREAD_GRAYSCALE)
+        write_image(folder / "train" / page.document, image)
+        write_image(folder / "pool" / page.document, image)
+        origin = {"source": "open-guji", "book": book}
+        glyphs = [region for region in page.regions if region.kind == "glyph"]
+        pages.append(origin | {"image": page.document, "chars": [{"char": g.text, "box": g.box} for g in glyphs]})
+        lines = [
+            {"text": line.text, "polygon": corners(np.array(line.box)).tolist(), "confidence": line.confidence}
+            for line in page.regions
+            if line.kind == "line"
+        ]
+        readings.append(origin | {"image": page.document, "lines": lines})
+        for glyph in glyphs:
+            x0, y0, x1, y1 = glyph.box
+            crops.append(origin | {"char": glyph.text, "png": cv2.imencode(".png", image[y0:y1, x0:x1])[1].tobytes()})
+    write_truth(folder / "train", pages)
+    write_truth(folder / "pool", readings, "readings.jsonl")
+    pq.write_table(pa.Table.from_pylist(crops), folder / "glyphs.parquet")
+    text = "".join(path.read_text(encoding="utf-8") for path in sorted((examples / "book-truth").iterdir()))
+    (folder / "corpus.txt.xz").write_bytes(lzma.compress(f"# 論語\n{text}".encode()))
+    (folder / "variants.tsv").write_text("為\t爲\n", encoding="utf-8")
+    return folder.parent
 
 
 def write_letters(folder, rng):
@@ -67,5 +100,5 @@ def write_image(path, image):
     cv2.imwrite(path, image)
 
 
-def write_truth(folder, rows):
-    (folder / "truth.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+def write_truth(folder, rows, name="truth.jsonl"):
+    (folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
