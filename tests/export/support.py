@@ -7,8 +7,8 @@ import numpy as np
 from lxml import etree
 from PIL import Image
 
-from inkmill.export.text_blocks import enclosing
 from inkmill.page import Page, Region
+from inkmill.words import enclosing
 
 SIZE = 900, 1300
 COLUMNS = ("子曰學而時習之(馬曰子者/男子通稱)不亦說乎", "有朋自𥙊遠方〓來不亦樂乎", "人", "(包曰同門/曰朋)人不知而不慍")
@@ -80,7 +80,8 @@ def with_scans(folder, pages):
 
 
 def files_in(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    """Without the export's record of them."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file())
 
 
 def pdfium_hits(page, phrase, size=SIZE):

@@ -173,5 +173,5 @@ def test_scans_results_and_exports_can_all_be_in_s3(s3, tmp_path):
     for format in ("pdf", "hocr", "csv", "xlsx"):
         export(job, format, f"{s3}/out", workers=1)
     names = ["books.xlsx", "lines.csv", "pages.csv", "冊.pdf", "冊/0.hocr", "冊/1.hocr", "冊/2.hocr"]
-    assert sorted(file.key for file in store.list("out")) == [f"out/{name}" for name in names]
+    assert sorted(file.key for file in store.list("out") if "/." not in file.key) == [f"out/{name}" for name in names]
     assert texts_in(store.read("out/冊.pdf")) == ["天地"] * 3

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree, html
 
+from inkmill.declarations import Declarations
 from inkmill.export.alto import alto_page
 from inkmill.export.hocr import hocr_page
 from inkmill.export.page_xml import page_xml_page
@@ -25,6 +26,10 @@ FORM = Page(
         Region(3, "signature", (-5, 1200, 300, 1320), 0.7, label="seal"),
     ],
 )
+
+
+class WithGraphics(Declarations):
+    non_text_kinds = ("logo", "signature", "picture", "seal", "unread_ink", "1 odd:kind")
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +59,7 @@ def parsed(writer, page):
 
 @pytest.mark.parametrize("page", [book_page(), book_page(rotation=270), print_page(), blank_page("a"), FORM])
 def test_every_kind_of_page_is_valid(validate, page):
-    validate(ExportPage(page, "卷一 & 二.jpg", 3, "1a"))
+    validate(ExportPage.of(page, WithGraphics, "卷一 & 二.jpg", position=3, label="1a"))
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -52,16 +52,16 @@ def test_values_keep_their_type_unless_excel_would_change_them(tmp_path):
 
 
 def test_a_cell_that_is_too_long_says_that_it_was_cut(tmp_path):
-    rows = [["𥙊" * 20_000], ["a" * spreadsheets.LONGEST_CELL]]
+    rows = [["𥙊" * 20_000], ["a" * spreadsheets.MAX_CELL_LENGTH]]
     cut, whole = (cell.value for cell in workbook(tmp_path, Sheet("s", ["a"], rows))["s"]["A"][1:])
-    assert len(cut.encode("utf-16-le")) // 2 <= spreadsheets.LONGEST_CELL
+    assert len(cut.encode("utf-16-le")) // 2 <= spreadsheets.MAX_CELL_LENGTH
     assert cut.endswith("𥙊 [cut: too long for a cell]")
     assert [[cut], [whole]] == csv_rows(rows)[1:] == [[cut], rows[1]]
 
 
 @pytest.mark.parametrize(("length", "names"), [(0, ["s"]), (3, ["s"]), (4, ["s", "s-2"]), (7, ["s", "s-2", "s-3"])])
 def test_a_long_sheet_goes_on_in_another(tmp_path, monkeypatch, length, names):
-    monkeypatch.setattr(spreadsheets, "MOST_ROWS", 4)
+    monkeypatch.setattr(spreadsheets, "MAX_ROWS", 4)
     book = workbook(tmp_path, Sheet("s", ["a"], ([number] for number in range(length))))
     assert book.sheetnames == names
     assert all(sheet["A1"].value == "a" and sheet.max_row <= 4 for sheet in book)
@@ -69,7 +69,7 @@ def test_a_long_sheet_goes_on_in_another(tmp_path, monkeypatch, length, names):
 
 
 def test_links_past_the_limit_are_text(tmp_path, monkeypatch):
-    monkeypatch.setattr(spreadsheets, "MOST_LINKS", 1)
+    monkeypatch.setattr(spreadsheets, "MAX_LINKS", 1)
     cells = workbook(tmp_path, Sheet("s", ["a"], [[Evidence(Page("a", 1), "x.jpg")]] * 2))["s"]["A"][1:]
     assert [(cell.value, bool(cell.hyperlink)) for cell in cells] == [("x.jpg", True), ("x.jpg", False)]
 

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from inkmill.export.markup import CLASSICAL, DECLARATION, ScanFrame, escaped, release, share
-from inkmill.export.text_blocks import Block, ExportPage, Run, blocks_of, marks_of
+from inkmill.export.markup import DECLARATION, ScanFrame, attributes, escaped, probability, release, xml_name
+from inkmill.export.text_blocks import Block, ExportPage, Run, blocks_of
 from inkmill.page import Box, Region
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
-_LONGEST_VARIANT = 3
+_MAX_VARIANT_LENGTH = 3
 
 
-def alto_page(folio: ExportPage) -> bytes:
-    return "\n".join(_document(folio)).encode()
+def alto_page(exported: ExportPage) -> bytes:
+    return "\n".join(_document(exported)).encode()
 
 
-def _document(folio: ExportPage) -> Iterator[str]:
-    page, frame = folio.page, ScanFrame(folio.page)
-    blocks, marks = blocks_of(page), list(marks_of(page))
+def _document(exported: ExportPage) -> Iterator[str]:
+    page, frame = exported.page, ScanFrame(exported.page)
+    blocks, graphics = blocks_of(page), exported.graphics
     fields = dict.fromkeys(line.field for block in blocks for line in block.lines if line.field)
     field_tags = {name: f"field{number}" for number, name in enumerate(fields, 1)}
     yield DECLARATION
@@ -27,14 +27,15 @@ def _document(folio: ExportPage) -> Iterator[str]:
     )
     yield (
         "<Description><MeasurementUnit>pixel</MeasurementUnit>"
-        f"<sourceImageInformation><fileName>{escaped(folio.image)}</fileName>"
+        f"<sourceImageInformation><fileName>{escaped(exported.image)}</fileName>"
         f"<documentIdentifier>{escaped(page.document)}</documentIdentifier></sourceImageInformation>"
-        f'<Processing ID="recognition"><processingDateTime>{folio.created}</processingDateTime><processingSoftware>'
+        f'<Processing ID="recognition"><processingDateTime>{exported.created}</processingDateTime><processingSoftware>'
         f"<softwareName>inkmill</softwareName><softwareVersion>{release()}</softwareVersion>"
         "</processingSoftware></Processing></Description>"
     )
     yield "<Tags>"
-    yield from (f'<LayoutTag ID="{kind}" LABEL="{kind}"/>' for kind in ("margin", *sorted(dict(marks))))
+    kinds = dict.fromkeys(["margin", *sorted(xml_name(graphic.kind) for graphic in graphics)])
+    yield from (f'<LayoutTag ID="{kind}" LABEL="{kind}"/>' for kind in kinds)
     yield '<StructureTag ID="note" LABEL="note"/>'
     yield from (f'<OtherTag ID="{tag}" TYPE="field" LABEL="{escaped(name)}"/>' for name, tag in field_tags.items())
     yield "</Tags>"
@@ -42,25 +43,30 @@ def _document(folio: ExportPage) -> Iterator[str]:
         order = (f'<ElementRef ID="order{number}" REF="b{number}"/>' for number in range(1, len(blocks) + 1))
         yield f'<ReadingOrder><OrderedGroup ID="order">{"".join(order)}</OrderedGroup></ReadingOrder>'
     width, height = frame.size
-    printed = f' PRINTED_IMG_NR="{escaped(folio.label)}"' if folio.label else ""
-    confidence = "" if page.confidence is None else f' PC="{share(page.confidence)}"'
+    printed = attributes(PRINTED_IMG_NR=exported.printed_number)
+    confidence = "" if page.confidence is None else f' PC="{probability(page.confidence)}"'
     yield (
-        f'<Layout><Page ID="page" PHYSICAL_IMG_NR="{folio.position}"{printed} '
+        f'<Layout><Page ID="page" PHYSICAL_IMG_NR="{exported.position}"{printed} '
         f'WIDTH="{width}" HEIGHT="{height}"{confidence}>'
     )
     yield f"<PrintSpace {_place((0, 0, width, height))}>"
     for number, block in enumerate(blocks, 1):
-        yield from _block(f"b{number}", block, frame, page.rotation, field_tags)
-    for number, (kind, box) in enumerate(marks, 1):
-        yield f'<GraphicalElement ID="m{number}" TAGREFS="{kind}" {_place(frame.box(box))}/>'
+        yield from _block(f"b{number}", block, frame, exported, field_tags)
+    for number, (kind, box) in enumerate(graphics, 1):
+        yield f'<GraphicalElement ID="m{number}" TAGREFS="{xml_name(kind)}" {_place(frame.box(box))}/>'
     yield "</PrintSpace></Page></Layout></alto>\n"
 
 
-def _block(name: str, block: Block, frame: ScanFrame, rotation: int, field_tags: dict[str, str]) -> Iterator[str]:
-    direction = ' BASEDIRECTION="ttb"' * block.vertical
-    facts = ' TAGREFS="margin"' * block.margin + f' LANG="{CLASSICAL}"' * block.classical
-    turned = f' ROTATION="{rotation}"' if rotation else ""
-    yield f'<TextBlock ID="{name}" {_place(frame.box(block.box))}{direction}{facts}{turned}>'
+def _block(
+    name: str, block: Block, frame: ScanFrame, exported: ExportPage, field_tags: dict[str, str]
+) -> Iterator[str]:
+    direction = attributes(BASEDIRECTION=block.direction if block.direction != "ltr" or block.of_glyphs else None)
+    facts = attributes(
+        TAGREFS="margin" if block.margin else None,
+        LANG=block.language(exported.language),
+        ROTATION=exported.page.rotation or None,
+    )
+    yield f'<TextBlock ID="{name}" {_place(frame.box(block.box))}{direction}{facts}>'
     for row, line in enumerate(block.lines, 1):
         tag = f' TAGREFS="{field_tags[line.field]}"' if line.field else ""
         x0, y0, x1, y1 = box = frame.box(line.box)
@@ -78,7 +84,7 @@ def _string(name: str, run: Run, frame: ScanFrame) -> Iterator[str]:
     note = ' TAGREFS="note"' if run.note_row else ""
     yield (
         f'<String ID="{name}" CONTENT="{escaped(run.text)}" {_place(frame.box(run.box))} '
-        f'WC="{share(run.confidence)}"{note}>'
+        f'WC="{probability(run.confidence)}"{note}>'
     )
     yield from (f"<ALTERNATIVE>{escaped(other)}</ALTERNATIVE>" for other in run.alternatives)
     yield from (_glyph(glyph, frame) for glyph in run.glyphs)
@@ -89,12 +95,13 @@ def _glyph(glyph: Region, frame: ScanFrame) -> str:
     """A glyph holds one code point. Those of a longer character each get the box of the whole."""
     variants = "".join(
         [
-            f'<Variant CONTENT="{escaped(other)}"' + ("/>" if chance is None else f' VC="{share(chance)}"/>')
-            for other, chance in zip_longest(glyph.alternatives, glyph.alternative_confidences)
-            if other and len(other) <= _LONGEST_VARIANT
+            f'<Variant CONTENT="{escaped(other)}"'
+            + ("/>" if confidence is None else f' VC="{probability(confidence)}"/>')
+            for other, confidence in zip_longest(glyph.alternatives, glyph.alternative_confidences)
+            if other and len(other) <= _MAX_VARIANT_LENGTH
         ]
     )
-    facts, text = f'{_place(frame.box(glyph.box))} GC="{share(glyph.confidence)}"', glyph.text or ""
+    facts, text = f'{_place(frame.box(glyph.box))} GC="{probability(glyph.confidence)}"', glyph.text or ""
     first = f'<Glyph CONTENT="{escaped(text[0])}" {facts}>{variants}</Glyph>'
     return first + "".join([f'<Glyph CONTENT="{escaped(part)}" {facts}/>' for part in text[1:]])
 

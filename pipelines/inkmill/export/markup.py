@@ -1,4 +1,4 @@
-"""What ALTO, PAGE and hOCR share. They are written as strings: a tree of elements costs several times as much."""
+"""What the XML formats have in common. They are written as strings: a tree of elements costs several times as much."""
 
 import html
 import re
@@ -8,7 +8,7 @@ from importlib.metadata import version
 from inkmill.page import Box, Page
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
-CLASSICAL = "lzh-Hant"
+CSS_DIRECTIONS = {"ttb": "writing-mode: vertical-rl", "rtl": "direction: rtl; unicode-bidi: bidi-override"}
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _DESCENT = 0.2
 
@@ -24,8 +24,18 @@ def escaped(text: str) -> str:
     return html.escape(legal(text)).replace("\t", "&#9;").replace("\n", "&#10;").replace("\r", "&#13;")
 
 
-def share(confidence: float) -> str:
+def attributes(**values: object) -> str:
+    """Each with a space before it. Those that are None are left out."""
+    return "".join([f' {name}="{escaped(str(value))}"' for name, value in values.items() if value is not None])
+
+
+def probability(confidence: float) -> str:
     return f"{confidence:.4f}" if 0 < confidence < 1 else "1" if confidence >= 1 else "0"
+
+
+def xml_name(kind: str) -> str:
+    """A kind of region, which a plug-in may spell as it likes, as a name that is valid anywhere in XML."""
+    return re.sub(r"\W|^(?=\d)", "_", kind, flags=re.ASCII)
 
 
 @cache
@@ -36,8 +46,10 @@ def release() -> str:
 class ScanFrame:
     """Takes places on the upright page back to the scan, which is the image that these formats name."""
 
-    def __init__(self, page: Page) -> None:
-        self._width, self._height, self._turns = page.width or 1, page.height or 1, page.rotation // 90 % 4
+    def __init__(self, page: Page, upright: bool = False) -> None:
+        """`upright` is for a copy of the scan that is turned as the page was."""
+        self._width, self._height = page.width or 1, page.height or 1
+        self._turns = 0 if upright else page.rotation // 90 % 4
         self.size = (self._height, self._width) if self._turns % 2 else (self._width, self._height)
 
     def box(self, box: Box) -> Box:
@@ -48,7 +60,7 @@ class ScanFrame:
         return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
     def baseline(self, box: Box, vertical: bool) -> str:
-        """From the first character to the last: down the middle of a column, or under a line."""
+        """Down the middle of a column, or from left to right under a line."""
         x0, y0, x1, y1 = box
         x, y = (x0 + x1) // 2, y1 - round(_DESCENT * (y1 - y0))
         ends = ((x, y0), (x, y1)) if vertical else ((x0, y), (x1, y))

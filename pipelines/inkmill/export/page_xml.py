@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from inkmill.export.markup import DECLARATION, ScanFrame, escaped, release, share
-from inkmill.export.text_blocks import Block, ExportPage, Line, blocks_of, marks_of
+from inkmill.export.markup import DECLARATION, ScanFrame, attributes, escaped, probability, release, xml_name
+from inkmill.export.text_blocks import LITERARY_CHINESE, Block, ExportPage, Line, blocks_of
 from inkmill.page import Box
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
-_VERTICAL = ' readingDirection="top-to-bottom" textLineOrder="right-to-left"'
+_DIRECTIONS = {"ttb": "top-to-bottom", "ltr": "left-to-right", "rtl": "right-to-left"}
 _CHINESE = ' primaryLanguage="Chinese" primaryScript="Hant - Han (Traditional variant)"'
 _GRAPHICS = {"logo": "logo", "signature": "signature", "seal": "stamp"}
 
 
-def page_xml_page(folio: ExportPage) -> bytes:
-    return "\n".join(_document(folio)).encode()
+def page_xml_page(exported: ExportPage) -> bytes:
+    return "\n".join(_document(exported)).encode()
 
 
-def _document(folio: ExportPage) -> Iterator[str]:
-    page, frame = folio.page, ScanFrame(folio.page)
+def _document(exported: ExportPage) -> Iterator[str]:
+    page, frame = exported.page, ScanFrame(exported.page)
     blocks = blocks_of(page)
     yield DECLARATION
     yield (
@@ -26,34 +26,40 @@ def _document(folio: ExportPage) -> Iterator[str]:
         f'xsi:schemaLocation="{_NAMESPACE} {_NAMESPACE}/pagecontent.xsd">'
     )
     yield (
-        f"<Metadata><Creator>inkmill {release()}</Creator><Created>{folio.created}</Created>"
-        f"<LastChange>{folio.created}</LastChange></Metadata>"
+        f"<Metadata><Creator>inkmill {release()}</Creator><Created>{exported.created}</Created>"
+        f"<LastChange>{exported.created}</LastChange></Metadata>"
     )
     (width, height), correction = frame.size, round(180 - (180 - page.rotation + page.skew) % 360, 2)
+    # A heading across the top does not give the page its direction.
+    writing = next((_writing(block, exported.language) for block in blocks if block.direction != "rtl"), "")
     turned = f' orientation="{correction:g}"' if correction else ""
-    yield (
-        f'<Page imageFilename="{escaped(folio.image)}" imageWidth="{width}" imageHeight="{height}"{turned}'
-        f"{_writing(blocks[0]) if blocks else ''}>"
-    )
+    yield f"<Page{attributes(imageFilename=exported.image, imageWidth=width, imageHeight=height)}{turned}{writing}>"
     if blocks:
         order = (f'<RegionRefIndexed index="{at}" regionRef="b{at + 1}"/>' for at in range(len(blocks)))
         yield f'<ReadingOrder><OrderedGroup id="order">{"".join(order)}</OrderedGroup></ReadingOrder>'
     for number, block in enumerate(blocks, 1):
-        yield from _region(f"b{number}", block, frame)
-    for number, (kind, box) in enumerate(marks_of(page), 1):
-        yield (
-            f'<GraphicRegion id="m{number}" type="{_GRAPHICS.get(kind, "other")}" custom="structure {{type:{kind};}}">'
-            f"{_coords(frame.box(box))}</GraphicRegion>"
-        )
+        yield from _region(f"b{number}", block, frame, exported.language)
+    for number, (kind, box) in enumerate(exported.graphics, 1):
+        yield _graphic(f"m{number}", kind, frame.box(box))
     yield "</Page></PcGts>\n"
 
 
-def _writing(block: Block) -> str:
-    return _VERTICAL * block.vertical + _CHINESE * block.classical
+def _graphic(name: str, kind: str, box: Box) -> str:
+    element, type = ("ImageRegion", None) if kind == "picture" else ("GraphicRegion", _GRAPHICS.get(kind, "other"))
+    facts = attributes(id=name, type=type, custom=f"structure {{type:{xml_name(kind)};}}")
+    return f"<{element}{facts}>{_coords(box)}</{element}>"
 
 
-def _region(name: str, block: Block, frame: ScanFrame) -> Iterator[str]:
-    yield f'<TextRegion id="{name}" type="{"marginalia" if block.margin else "paragraph"}"{_writing(block)}>'
+def _writing(block: Block, language: str | None) -> str:
+    facts = ""
+    if block.direction != "ltr" or block.of_glyphs:
+        order = "right-to-left" if block.direction == "ttb" else "top-to-bottom"
+        facts = attributes(readingDirection=_DIRECTIONS[block.direction], textLineOrder=order)
+    return facts + _CHINESE if block.language(language) == LITERARY_CHINESE else facts
+
+
+def _region(name: str, block: Block, frame: ScanFrame, language: str | None) -> Iterator[str]:
+    yield f'<TextRegion id="{name}" type="{"marginalia" if block.margin else "paragraph"}"{_writing(block, language)}>'
     yield _coords(frame.box(block.box))
     for row, line in enumerate((part for whole in block.lines for part in _with_notes_apart(whole)), 1):
         yield from _line(f"{name}l{row}", line, frame)
@@ -69,9 +75,11 @@ def _with_notes_apart(line: Line) -> list[Line]:
 
 
 def _line(name: str, line: Line, frame: ScanFrame) -> Iterator[str]:
-    facts = ' custom="structure {type:Commentary;}"' * bool(line.runs[0].note_row)
-    facts += ' readingDirection="top-to-bottom"' * line.vertical
-    facts += f' comments="{escaped(line.field)}"' if line.field else ""
+    facts = attributes(
+        custom="structure {type:Commentary;}" if line.runs[0].note_row else None,
+        readingDirection=None if line.direction == "ltr" else _DIRECTIONS[line.direction],
+        comments=line.field or None,
+    )
     yield f'<TextLine id="{name}"{facts}>{_coords(frame.box(line.box))}'
     yield f'<Baseline points="{frame.baseline(line.box, line.vertical)}"/>'
     for number, run in enumerate(line.runs, 1):
@@ -83,13 +91,13 @@ def _line(name: str, line: Line, frame: ScanFrame) -> Iterator[str]:
     yield f"{_readings(line.text, line.confidence)}</TextLine>"
 
 
-def _readings(text: str, confidence: float, others: Sequence[str] = (), chances: Sequence[float] = ()) -> str:
+def _readings(text: str, confidence: float, others: Sequence[str] = (), confidences: Sequence[float] = ()) -> str:
     return "".join(
         [
             f'<TextEquiv index="{index}"'
-            + (">" if chance is None else f' conf="{share(chance)}">')
+            + (">" if score is None else f' conf="{probability(score)}">')
             + f"<Unicode>{escaped(reading)}</Unicode></TextEquiv>"
-            for index, (reading, chance) in enumerate(zip_longest((text, *others), (confidence, *chances)))
+            for index, (reading, score) in enumerate(zip_longest((text, *others), (confidence, *confidences)))
             if reading
         ]
     )

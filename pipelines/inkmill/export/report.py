@@ -1,20 +1,18 @@
-"""What a pipeline hands to the CSV and XLSX writers.
-
-A pipeline with sheets of its own has a module `sheets` beside its class, with `sheets(findings) -> Iterable[Sheet]`.
-"""
+"""What a pipeline hands to the CSV and XLSX writers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from inkmill.export.text_blocks import lines_of
+from inkmill.declarations import Declarations
+from inkmill.export.text_blocks import lines_of, whole_text, without_kinds
 from inkmill.page import Page
-from inkmill.pipeline import pipeline_class
+
+_PAGE_COLUMNS = ("document", "page", "status", "error", "label", "confidence", "flags", "text")
+_LINE_COLUMNS = ("document", "page", "line", "role", "x0", "y0", "x1", "y1", "confidence", "text")
 
 
 class Evidence(NamedTuple):
@@ -46,32 +44,24 @@ class Findings(NamedTuple):
     """Names the weights that were used."""
 
 
-def sheets_of(pipeline: str, findings: Findings) -> Iterable[Sheet]:
+def sheets_of(pipeline: type[Declarations], findings: Findings) -> Iterable[Sheet]:
     """The pipeline's own sheets, or else one of pages and one of lines."""
-    package = pipeline_class(pipeline).__module__.rpartition(".")[0]
-    if package and find_spec(f"{package}.report"):
-        own: Iterable[Sheet] = import_module(f"{package}.report").sheets(findings)
+    if (own := pipeline.sheets(findings)) is not None:
         return own
-    return [
-        Sheet(
-            "pages", ("document", "page", "status", "error", "label", "confidence", "flags", "text"), _pages(findings)
-        ),
-        Sheet(
-            "lines",
-            ("document", "page", "line", "role", "x0", "y0", "x1", "y1", "confidence", "text"),
-            _lines(findings),
-        ),
-    ]
+
+    def pages() -> Iterator[Page]:
+        yield from (without_kinds(page, pipeline.non_text_kinds) for page in findings.pages())
+
+    return [Sheet("pages", _PAGE_COLUMNS, map(_page_row, pages())), Sheet("lines", _LINE_COLUMNS, _line_rows(pages()))]
 
 
-def _pages(findings: Findings) -> Iterator[list[Cell]]:
-    for page in findings.pages():
-        confidence, flags = page.confidence and round(page.confidence, 4), "; ".join(page.flags)
-        yield [page.document, page.number, page.status, page.error, page.label, confidence, flags, page.text]
+def _page_row(page: Page) -> list[Cell]:
+    confidence, flags = page.confidence and round(page.confidence, 4), "; ".join(page.flags)
+    return [page.document, page.number, page.status, page.error, page.label, confidence, flags, whole_text(page)]
 
 
-def _lines(findings: Findings) -> Iterator[list[Cell]]:
-    for page in findings.pages():
+def _line_rows(pages: Iterable[Page]) -> Iterator[list[Cell]]:
+    for page in pages:
         for number, line in enumerate(lines_of(page), 1):
             role = "margin" if line.margin else "body"
             yield [page.document, page.number, number, role, *line.box, round(line.confidence, 4), line.text]

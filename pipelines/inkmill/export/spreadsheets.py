@@ -19,17 +19,17 @@ from inkmill.errors import InkmillError
 from inkmill.export.markup import legal
 from inkmill.export.report import Cell, Evidence, Sheet
 
-MOST_ROWS = 1_048_576
-MOST_COLUMNS = 16_384
-LONGEST_CELL = 32_767
+MAX_ROWS = 1_048_576
+MAX_COLUMNS = 16_384
+MAX_CELL_LENGTH = 32_767
 """In UTF-16 units."""
-MOST_LINKS = 65_530
-_LONGEST_LINK = 2_079
-_MOST_DIGITS = 15
+MAX_LINKS = 65_530
+_MAX_LINK_LENGTH = 2_079
+_MAX_DIGITS = 15
 _CUT = " [cut: too long for a cell]"
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
 _ROWS_MEASURED = 200
-_WIDEST_COLUMN = 60
+_MAX_COLUMN_WIDTH = 60
 
 Linker = Callable[[Evidence], str | None]
 """Gives the path of an evidence file from the spreadsheet's folder, or its address."""
@@ -38,12 +38,12 @@ Linker = Callable[[Evidence], str | None]
 def within_limits(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
     """A sheet that is too long goes on in `NAME-2` and so on. Read each to its end before taking the next."""
     for name, columns, rows in sheets:
-        if len(columns) > MOST_COLUMNS:
-            raise InkmillError(f"The sheet {name} has {len(columns):,} columns, and Excel takes {MOST_COLUMNS:,}.")
+        if len(columns) > MAX_COLUMNS:
+            raise InkmillError(f"The sheet {name} has {len(columns):,} columns, and Excel takes {MAX_COLUMNS:,}.")
         remaining = iter(rows)
-        yield Sheet(name, columns, islice(remaining, MOST_ROWS - 1))
+        yield Sheet(name, columns, islice(remaining, MAX_ROWS - 1))
         for number, first in zip(count(2), remaining):
-            yield Sheet(f"{name}-{number}", columns, chain([first], islice(remaining, MOST_ROWS - 2)))
+            yield Sheet(f"{name}-{number}", columns, chain([first], islice(remaining, MAX_ROWS - 2)))
 
 
 def write_csv(sheet: Sheet, file: IO[bytes], link: Linker) -> None:
@@ -76,7 +76,7 @@ class _Worksheet:
         first = list(islice(rows, _ROWS_MEASURED))
         for column, heading in enumerate(sheet.columns):
             cells = [heading, *(row[column] for row in first if not isinstance(row[column], Evidence))]
-            self._sheet.set_column(column, column, min(_WIDEST_COLUMN, max(len(str(cell)) for cell in cells) + 5))
+            self._sheet.set_column(column, column, min(_MAX_COLUMN_WIDTH, max(len(str(cell)) for cell in cells) + 5))
             self._write_text(0, column, heading, self._bold)
         number = 0
         for number, row in enumerate(chain(first, rows), 1):
@@ -88,9 +88,9 @@ class _Worksheet:
     def _write(self, row: int, column: int, cell: Cell) -> None:
         if cell is None or cell == "":
             return
-        if isinstance(cell, int | float) and math.isfinite(cell) and abs(cell) < 10**_MOST_DIGITS:
+        if isinstance(cell, int | float) and math.isfinite(cell) and abs(cell) < 10**_MAX_DIGITS:
             self._sheet.write_number(row, column, cell)
-        elif isinstance(cell, Decimal) and cell.is_finite() and len(cell.as_tuple().digits) <= _MOST_DIGITS:
+        elif isinstance(cell, Decimal) and cell.is_finite() and len(cell.as_tuple().digits) <= _MAX_DIGITS:
             self._sheet.write_number(row, column, float(cell), None if cell == int(cell) else self._amount)
         elif isinstance(cell, date) and cell.year > 1900:
             self._sheet.write_datetime(row, column, cell, self._date)
@@ -102,7 +102,7 @@ class _Worksheet:
     def _write_link(self, row: int, column: int, target: str | None) -> None:
         if not target:
             return
-        if self._links < MOST_LINKS and "://" not in target and "#" not in target and len(target) < _LONGEST_LINK / 3:
+        if self._links < MAX_LINKS and "://" not in target and "#" not in target and len(target) < _MAX_LINK_LENGTH / 3:
             self._links += 1
             self._sheet.write_url(row, column, f"external:{legal(target)}", string=legal(target))
         else:
@@ -126,6 +126,6 @@ def _csv_value(cell: Cell, link: Linker) -> Cell:
 
 def _fitted(text: str) -> str:
     text = legal(text)
-    if 2 * len(text) > LONGEST_CELL and len(units := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
-        return units[: 2 * (LONGEST_CELL - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+    if 2 * len(text) > MAX_CELL_LENGTH and len(units := text.encode("utf-16-le")) > 2 * MAX_CELL_LENGTH:
+        return units[: 2 * (MAX_CELL_LENGTH - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
     return text

@@ -3,30 +3,57 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from inkmill.declarations import Declarations
 from inkmill.page import Box, Page, Region
-from inkmill.words import is_unspaced
+from inkmill.words import enclosing, is_unspaced
 
-_UNITS = ("glyph", "word")
-_WRITTEN = ("line", "field", *_UNITS)
-_MARKS = ("logo", "signature", "signature_field", "unread_ink")
-_WIDEST_GAP = {True: 3.0, False: 1.5}
-"""Between the lines of one block, in thicknesses of a line: for columns, and for horizontal lines."""
+Direction = Literal["ttb", "ltr", "rtl"]
+LITERARY_CHINESE = "lzh-Hant"
+# Between the lines of one block, in thicknesses of a line.
+_MAX_COLUMN_GAP = 3.0
+_MAX_LINE_GAP = 1.5
+
+
+class Graphic(NamedTuple):
+    """What is no text, such as a logo, a seal or a place to sign."""
+
+    kind: str
+    box: Box
 
 
 class ExportPage(NamedTuple):
     """A page, and what its volume calls it."""
 
     page: Page
+    """Without the regions that are no text."""
     image: str
     """The name of the file that it came from."""
     position: int = 1
     label: str | None = None
-    """The printed number, where a manifest gives one."""
+    """Its label in a manifest."""
     created: str = "1970-01-01T00:00:00"
+    graphics: Sequence[Graphic] = ()
+    language: str | None = None
+
+    @classmethod
+    def of(cls, page: Page, pipeline: type[Declarations], image: str, **facts: Any) -> ExportPage:
+        graphics = [
+            Graphic("seal" if region.label == "seal" else region.kind, region.box)
+            for region in page.regions
+            if region.kind in pipeline.non_text_kinds and region.label != "dismissed"
+        ]
+        page = without_kinds(page, pipeline.non_text_kinds)
+        return cls(page, image, graphics=graphics, language=pipeline.text_language, **facts)
+
+    @property
+    def printed_number(self) -> str | None:
+        leaf = (self.page.details or {}).get("leaf")
+        return self.label or (str(leaf) if leaf else None)
 
 
 class Run(NamedTuple):
@@ -41,43 +68,75 @@ class Run(NamedTuple):
     spaced: bool = False
     """A space follows it."""
 
+    @property
+    def spaced_text(self) -> str:
+        return f"{self.text} " if self.spaced else self.text
+
 
 class Line(NamedTuple):
     runs: list[Run]
+    """In reading order, whatever the direction."""
     box: Box
     confidence: float
-    vertical: bool
+    direction: Direction
     margin: bool
     field: str | None = None
+    block: int | None = None
+    """The number of its block, where the pipeline gives one."""
+
+    @property
+    def vertical(self) -> bool:
+        return self.direction == "ttb"
 
     @property
     def text(self) -> str:
-        return "".join(run.text + " " * run.spaced for run in self.runs)
+        return "".join(run.spaced_text for run in self.runs)
 
 
 class Block(NamedTuple):
     lines: list[Line]
     box: Box
-    vertical: bool
+    direction: Direction
     margin: bool
 
     @property
-    def classical(self) -> bool:
-        """Only the books pipeline reads character by character, and it reads Literary Chinese."""
+    def of_glyphs(self) -> bool:
         return bool(self.lines[0].runs[0].glyphs)
+
+    def language(self, declared: str | None) -> str | None:
+        """Chinese that is read glyph by glyph is that of old books, though they hold some Latin text too."""
+        if not self.of_glyphs or (declared and not declared.startswith(("zh", "lzh"))):
+            return declared
+        has_han = any(is_unspaced(character) for line in self.lines for run in line.runs for character in run.text)
+        return LITERARY_CHINESE if has_han else None
+
+
+def without_kinds(page: Page, kinds: Container[str]) -> Page:
+    return replace(page, regions=[region for region in page.regions if region.kind not in kinds])
 
 
 def lines_of(page: Page) -> list[Line]:
-    """In reading order, margins last. None is empty."""
+    """In reading order, margins last. None is empty. A region that is no line, field or glyph is a word."""
     members: dict[int | None, list[Region]] = defaultdict(list)
-    line_ids = {region.id for region in page.regions if region.kind == "line"}
+    lines = {region.id: region for region in page.regions if region.kind == "line" and _has_text(region)}
     for region in sorted(page.regions, key=lambda region: region.order or 0):
-        if region.kind in _WRITTEN and region.text and not region.text.isspace():
-            members[region.parent if region.kind in _UNITS and region.parent in line_ids else None].append(region)
+        if region.parent in lines and not _is_line(region):
+            if _has_text(region) or (region.kind == "glyph" and region.text):
+                members[region.parent].append(region)
+        elif _has_text(region):
+            members[None].append(region)
     tops = members[None]
-    if not tops and page.text:
-        tops = [Region(-1, "line", (0, 0, page.width or 1, page.height or 1), page.confidence or 0, text=page.text)]
-    tops.sort(key=lambda region: (region.label == "margin" and region.kind != "field", region.kind != "line"))
+    for id, line in lines.items():
+        if any(map(_is_other, units := members[id])) and _letters(units) != _letters([line]):
+            # They are not the line's words, and must not stand in for its text.
+            members[id] = [unit for unit in units if not _is_other(unit)]
+            tops += [unit for unit in units if _is_other(unit) and _letters([unit]) not in _letters([line])]
+    tops.sort(key=lambda region: (_in_margin(region), region.kind != "line"))
+    if page.text and all(map(_is_other, tops)):
+        # The page's text has no regions, so all of the page is its box.
+        placed = {region.text for region in tops}
+        text = "\n".join(row for row in page.text.splitlines() if row not in placed)
+        tops.insert(0, Region(-1, "line", (0, 0, page.width or 1, page.height or 1), page.confidence or 0, text=text))
     return [line for region in tops for line in _lines(region, members[region.id])]
 
 
@@ -88,44 +147,70 @@ def blocks_of(page: Page) -> list[Block]:
             groups[-1].append(line)
         else:
             groups.append([line])
-    return [Block(lines, enclosing(line.box for line in lines), lines[0].vertical, lines[0].margin) for lines in groups]
+    return [
+        Block(lines, enclosing(line.box for line in lines), lines[0].direction, lines[0].margin) for lines in groups
+    ]
 
 
-def marks_of(page: Page) -> Iterator[tuple[str, Box]]:
-    """What is no text, by the kind of its region, or as `seal`."""
-    for region in page.regions:
-        if region.kind in _MARKS and region.label != "dismissed":
-            yield "seal" if (region.kind, region.label) == ("signature", "seal") else region.kind, region.box
+def whole_text(page: Page) -> str | None:
+    """The page's text, with that of any regions of a pipeline's own kinds which it leaves out."""
+    if all(region.text in (page.text or "") for region in page.regions if region.text and _is_other(region)):
+        return page.text
+    return "\n".join(line.text for line in lines_of(page) if not line.margin)
 
 
-def enclosing(boxes: Iterable[Box]) -> Box:
-    x0, y0, x1, y1 = zip(*boxes, strict=True)
-    return min(x0), min(y0), max(x1), max(y1)
+def _has_text(region: Region) -> bool:
+    return bool(region.text and not region.text.isspace())
+
+
+def _letters(regions: list[Region]) -> str:
+    return "".join("".join(region.text or "" for region in regions).split())
+
+
+def _is_line(region: Region) -> bool:
+    return region.kind in ("line", "field")
+
+
+def _is_other(region: Region) -> bool:
+    return region.kind not in ("glyph", "word") and not _is_line(region)
+
+
+def _in_margin(region: Region) -> bool:
+    return region.label == "margin" and region.kind != "field"
 
 
 def _lines(region: Region, units: list[Region]) -> Iterator[Line]:
+    details, margin = region.details or {}, _in_margin(region)
     field = region.label if region.kind == "field" else None
-    margin = region.label == "margin" and not field
-    units = units or ([region] if region.kind in _UNITS else [])
-    if not units:
-        x0, y0, x1, y1 = region.box
-        rows = [row.strip() for row in (region.text or "").splitlines() if row.strip()]
-        for at, row in enumerate(rows):
-            box = x0, y0 + (y1 - y0) * at // len(rows), x1, y0 + (y1 - y0) * (at + 1) // len(rows)
-            runs = [Run(row, box, region.confidence)]
-            yield Line(runs, box, region.confidence, _is_column(runs, box), margin, field)
-    elif units[0].kind == "glyph":
-        yield Line(list(_stretches(units)), region.box, region.confidence, True, margin)
-    else:
-        runs = list(_words(units))
-        yield Line(runs, region.box, region.confidence, _is_column(runs, region.box), margin)
+    if runs := _runs(units if _is_line(region) else [region]):
+        direction = details.get("direction") or _direction(runs, region.box)
+        yield Line(runs, region.box, region.confidence, direction, margin, block=details.get("block"))
+        return
+    x0, y0, x1, y1 = region.box
+    rows = [row.strip() for row in (region.text or "").splitlines() if row.strip()]
+    for at, row in enumerate(rows):
+        box = x0, y0 + (y1 - y0) * at // len(rows), x1, y0 + (y1 - y0) * (at + 1) // len(rows)
+        runs = [Run(row, box, region.confidence)]
+        yield Line(runs, box, region.confidence, details.get("direction") or _direction(runs, box), margin, field)
 
 
-def _stretches(glyphs: list[Region]) -> Iterator[Run]:
-    for row, group in groupby(glyphs, _note_row):
-        members = list(group)
-        text, box = "".join(glyph.text or "" for glyph in members), enclosing(glyph.box for glyph in members)
-        yield Run(text, box, sum(glyph.confidence for glyph in members) / len(members), members, note_row=row)
+def _runs(units: list[Region]) -> list[Run]:
+    if units and units[0].kind == "glyph":
+        return _stretches(units)
+    return list(_words([unit for unit in units if _has_text(unit)]))
+
+
+def _stretches(glyphs: list[Region]) -> list[Run]:
+    runs: list[Run] = []
+    for (written, row), group in groupby(glyphs, lambda glyph: (_has_text(glyph), _note_row(glyph))):
+        if written:
+            members = list(group)
+            text, box = "".join(glyph.text or "" for glyph in members), enclosing(glyph.box for glyph in members)
+            confidence = sum(glyph.confidence for glyph in members) / len(members)
+            runs.append(Run(text, box, confidence, members, note_row=row))
+        elif runs:
+            runs[-1] = runs[-1]._replace(spaced=True)
+    return runs
 
 
 def _note_row(glyph: Region) -> str | None:
@@ -134,25 +219,30 @@ def _note_row(glyph: Region) -> str | None:
 
 def _words(words: list[Region]) -> Iterator[Run]:
     texts = [word.text or "" for word in words]
-    for word, text, following in zip(words, texts, [*texts[1:], ""], strict=True):
+    for word, text, following in zip(words, texts, [*texts[1:], ""], strict=False):
         spaced = bool(following) and not (is_unspaced(text[-1]) and is_unspaced(following[0]))
-        yield Run(text, word.box, word.confidence, (), word.alternatives, None, spaced)
+        yield Run(text, word.box, word.confidence, alternatives=word.alternatives, spaced=spaced)
 
 
-def _is_column(runs: list[Run], box: Box) -> bool:
-    return (
+def _direction(runs: list[Run], box: Box) -> Direction:
+    """For a line that states none."""
+    is_column = runs[0].glyphs or (
         sum(len(run.text) for run in runs) > 1
         and box[3] - box[1] > 1.7 * (box[2] - box[0])
         and (runs[-1].box[1] >= runs[0].box[3] or is_unspaced(runs[0].text[0]))
     )
+    return "ttb" if is_column else "ltr"
 
 
 def _follows(last: Line, line: Line) -> bool:
     """Whether `line` is the next of the same block, and not the start of another tier, leaf or column of print."""
-    if (last.vertical, last.margin) != (line.vertical, line.margin) or line.margin or line.field or last.field:
+    if (last.direction, last.margin) != (line.direction, line.margin) or line.margin or line.field or last.field:
         return False
+    if last.block is not None and line.block is not None:
+        return last.block == line.block
     (x0, y0, x1, y1), (left, top, right, bottom) = last.box, line.box
-    gap, thickness = (
-        (x0 - right, min(x1 - x0, right - left)) if line.vertical else (top - y1, min(y1 - y0, bottom - top))
-    )
-    return -thickness < gap < _WIDEST_GAP[line.vertical] * thickness and (line.vertical or (left < x1 and x0 < right))
+    if line.vertical:
+        thickness = min(x1 - x0, right - left)
+        return -thickness < x0 - right < _MAX_COLUMN_GAP * thickness
+    thickness = min(y1 - y0, bottom - top)
+    return -thickness < top - y1 < _MAX_LINE_GAP * thickness and left < x1 and x0 < right

@@ -1,20 +1,21 @@
-"""The source files behind the pages of a PDF."""
+"""The source files behind exported pages."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from inkmill.decode import Document
+from inkmill.decode import Document, Scan
+from inkmill.errors import PageError
+from inkmill.export.markup import ScanFrame
+from inkmill.page import Page
+from inkmill_worker.exporting.naming import Slot
 from inkmill_worker.sources import Entry, Opener
 from inkmill_worker.sources.addresses import is_local, require_unchanged
+from inkmill_worker.sources.digests import CHANGED, require_same_scan
 
-if TYPE_CHECKING:
-    from inkmill.export.pdf.originals import Originals
-
-_FETCHERS = 8
+_FETCH_THREADS = 8
 
 
 class OpenFileCache:
@@ -25,12 +26,11 @@ class OpenFileCache:
         self._document: Document | None = None
         self._fetches: dict[Entry, Future[None]] = {}
         self._opener = Opener()
-        self.originals: Originals | None = None
 
     @contextmanager
     def expecting(self, entries: Sequence[Entry]) -> Iterator[None]:
         """Remote files are fetched meanwhile."""
-        self._opener, fetchers = Opener(), ThreadPoolExecutor(_FETCHERS)
+        self._opener, fetchers = Opener(), ThreadPoolExecutor(_FETCH_THREADS)
         remote = [entry for entry in dict.fromkeys(entries) if entry != self._entry and not is_local(entry.address)]
         self._fetches = {entry: fetchers.submit(self._fetch, entry) for entry in remote}
         try:
@@ -38,22 +38,30 @@ class OpenFileCache:
         finally:
             fetchers.shutdown(cancel_futures=True)
 
-    def open(self, entry: Entry) -> Document:
-        """Raises `PageError` if the file is gone, or is no longer the one that was read."""
+    @contextmanager
+    def scan(self, slot: Slot, page: Page) -> Iterator[Scan]:
+        """Raises `PageError` if the file is gone or is not the one that was read. Any such error names the file."""
+        try:
+            document = self._open(slot.entry)
+            require_same_scan(document, slot.source_page, slot.digest)
+            scan = document.scan(slot.source_page)
+            if scan.size != ScanFrame(page).size:
+                raise PageError(CHANGED)
+            yield scan
+        except PageError as error:
+            raise PageError(f"{slot.entry.document}: {error}") from error
+
+    def _open(self, entry: Entry) -> Document:
         if self._document and entry == self._entry:
             return self._document
         if self._document:
             self._document.close()
-        self._entry = self._document = self.originals = None
+        self._entry = self._document = None
         if fetch := self._fetches.pop(entry, None):
             fetch.result()
         else:
             self._fetch(entry)
         self._entry, self._document = entry, self._opener.open(entry)
-        if self._document.format == "PDF":
-            from inkmill.export.pdf.originals import Originals
-
-            self.originals = Originals(self._document, (entry.address, entry.member))
         return self._document
 
     def _fetch(self, entry: Entry) -> None:

@@ -1,0 +1,132 @@
+"""Writing into --out. A file there is replaced only if an export wrote it, and nobody has changed it since.
+
+The record of that lies beside the files, in the format of `sha256sum`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from inkmill.errors import PageError
+from inkmill_worker.store import Store
+from inkmill_worker.system.faults import disk_faults
+
+WRITE_THREADS = 8
+"""They wait for the disk or for S3."""
+_RECORD = ".inkmill-{format}.sha256"
+_DATABASE, _LOG_SUFFIX = "recorded.sqlite", ".written"
+
+
+@contextmanager
+def recording(store: Store, format: str, scratch: Path) -> Iterator[None]:
+    """Around all use of `Output` with this scratch folder, in any process. A stopped export is recorded too."""
+    key = _RECORD.format(format=format)
+    with _database(scratch) as database:
+        database.execute("CREATE TABLE files (name PRIMARY KEY, digest) WITHOUT ROWID")
+        _load_record(database, store, key)
+    try:
+        yield
+    finally:
+        if logs := list(scratch.glob(f"*{_LOG_SUFFIX}")):
+            with _database(scratch) as database, store.writing(key) as record:
+                _load_record(database, store, key)  # Another job may be exporting to the same place.
+                for log in logs:
+                    with log.open("rb") as lines:
+                        _load(database, lines)
+                record.writelines(_line(name, digest) for name, digest in database.execute("SELECT * FROM files"))
+
+
+class Output:
+    """For one process. Its methods raise `PageError` rather than replace a file of someone else's."""
+
+    def __init__(self, store: Store, scratch: Path) -> None:
+        self._store, self._scratch, self._lock = store, scratch, threading.Lock()
+        self._recorded = sqlite3.connect(scratch / _DATABASE, check_same_thread=False)
+
+    def close(self) -> None:
+        self._recorded.close()
+
+    def write(self, name: str, data: bytes) -> None:
+        if not self._is_current(name, digest := hashlib.sha256(data).hexdigest()):
+            self._store.write(name, data)
+        self._log(name, digest)
+
+    def stream(self, name: str, write: Callable[[IO[bytes]], None], attachments: Mapping[str, Path] = {}) -> None:
+        """The attachments appear first, and none does unless all may."""
+        with self._store.writing(name) as file:
+            write(file)
+            self._is_current(name, digest := _digest(file))
+            with ThreadPoolExecutor(WRITE_THREADS) as threads:
+                copies = list(threads.map(self._checked_copy, attachments, attachments.values()))
+                list(threads.map(lambda copy: copy(), copies))
+        self._log(name, digest)
+
+    def _checked_copy(self, name: str, path: Path) -> Callable[[], None]:
+        with path.open("rb") as file:
+            digest = _digest(file)
+        if self._is_current(name, digest):
+            return partial(self._log, name, digest)
+        return partial(self._copy, name, path, digest)
+
+    def _copy(self, name: str, path: Path, digest: str) -> None:
+        with path.open("rb") as source, self._store.writing(name) as file:
+            shutil.copyfileobj(source, file)
+        self._log(name, digest)
+
+    def _is_current(self, name: str, digest: str) -> bool:
+        """Whether the file has this content already. Raises if it has another, which is not ours to replace."""
+        if not (found := self._store.stat(name)):
+            return False
+        with self._store.open(name, found.size) as file, disk_faults(self._store.address):
+            present = _digest(file)
+        with self._lock:
+            recorded = self._recorded.execute("SELECT digest FROM files WHERE name = ?", (name,)).fetchone()
+        if present != digest and (present,) != recorded:
+            why = "has been changed since it was exported" if recorded else "is not recorded as an earlier export"
+            raise PageError(f"{self._store.address_of(name)} {why}. Move or delete it, or choose another --out.")
+        return present == digest
+
+    def _log(self, name: str, digest: str) -> None:
+        log = self._scratch / f"{os.getpid()}{_LOG_SUFFIX}"
+        with self._lock, disk_faults(self._scratch), log.open("ab") as file:
+            file.write(_line(name, digest))
+
+
+@contextmanager
+def _database(scratch: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(scratch / _DATABASE)) as database, database:
+        database.execute("PRAGMA synchronous = OFF")
+        yield database
+
+
+def _load_record(database: sqlite3.Connection, store: Store, key: str) -> None:
+    if found := store.stat(key):
+        with store.open(key, found.size) as file:
+            _load(database, file)
+
+
+def _load(database: sqlite3.Connection, lines: Iterable[bytes]) -> None:
+    pairs = (line.decode(errors="replace").rstrip("\r\n").partition("  ") for line in lines)
+    database.executemany("REPLACE INTO files VALUES (?, ?)", ((name, digest) for digest, _, name in pairs if name))
+
+
+def _line(name: str, digest: str) -> bytes:
+    return f"{digest}  {name}\n".encode()
+
+
+def _digest(file: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    file.seek(0)
+    while chunk := file.read(1 << 22):
+        digest.update(chunk)
+    return digest.hexdigest()
