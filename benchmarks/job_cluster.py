@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tests import servers
+from harness import servers
 
 BOOK_PAGES = Path(__file__).resolve().parents[2] / "shared/data/books/pool/images"
 

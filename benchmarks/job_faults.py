@@ -14,18 +14,18 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from benchmarks.job_cluster import cluster, reader_of
+from harness import trivial_jobs
+from harness.servers import wait_for
+from harness.trivial_jobs import Journal, column, leftovers, put, rows
 from inkmill_worker.execution.batches import POISON_PAGE
 from inkmill_worker.job.model import Job
 from inkmill_worker.job.progress import read_status
 from inkmill_worker.store import open_store
-from tests.job import support
-from tests.job.support import Journal, column, leftovers, put, rows
-from tests.servers import wait_for
 
 SEED, PAGES = int(sys.argv[1]) if sys.argv[1:] else 0, int(sys.argv[2]) if sys.argv[2:] else 10_000
 PAGES_A_FILE = 25
 S3_TROUBLE_SECONDS = 60
-DEADLY = (support.CRASHES, support.HANGS, support.EXHAUSTS, support.BREAKS_GPU)
+DEADLY = (trivial_jobs.CRASHES, trivial_jobs.HANGS, trivial_jobs.EXHAUSTS, trivial_jobs.BREAKS_GPU)
 
 
 class Throttle(BaseHTTPRequestHandler):
@@ -144,7 +144,7 @@ def finished_pages(dest):
 
 chance = random.Random(SEED)
 widths = [chance.randrange(10, 40) for _ in range(PAGES)]
-for width in (*DEADLY, support.BLANK, support.RAISES, support.BREAKS_GPU_ONCE):
+for width in (*DEADLY, trivial_jobs.BLANK, trivial_jobs.RAISES, trivial_jobs.BREAKS_GPU_ONCE):
     widths[chance.randrange(PAGES)] = width
 files = {f"{start}.tif": widths[start : start + PAGES_A_FILE] for start in range(0, PAGES, PAGES_A_FILE)}
 

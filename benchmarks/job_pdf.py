@@ -11,6 +11,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.job_cluster import cluster
+from harness.servers import PLUGIN
+from harness.trivial_jobs import put
 from inkmill.pipeline import STAGES
 from inkmill_worker.execution.batches import WorkerContext
 from inkmill_worker.execution.crash_counts import LocalCrashCounts
@@ -18,8 +20,6 @@ from inkmill_worker.execution.shard import run_stages
 from inkmill_worker.job.model import Request
 from inkmill_worker.runners.driver import planned
 from inkmill_worker.store.s3 import S3Store
-from tests.job.support import put
-from tests.servers import PLUGIN
 
 sys.path.append(str(PLUGIN))
 pages = int(sys.argv[1]) if sys.argv[1:] else 3000

@@ -9,7 +9,7 @@ import time
 import duckdb
 
 from benchmarks.job_cluster import cluster, cost_of, is_running, stopped
-from tests.job.support import scan
+from harness.trivial_jobs import scan
 
 FILES_A_FOLDER = 1000
 SHARD_PAGES = 500

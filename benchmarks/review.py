@@ -18,10 +18,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import requests
 
+from harness.jobs import job_of
+from harness.servers import INKMILL
 from inkmill.page import Page
 from inkmill_worker.job import tables
-from tests.jobs import job_of
-from tests.servers import INKMILL
 
 COLUMNS, ROWS, PITCH, VOLUME = 15, 20, 80, 1000
 SIZE = (COLUMNS + 2) * PITCH, (ROWS + 2) * PITCH

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import inkmill
 from benchmarks.books import referee
-from tests.servers import INKMILL
+from harness.servers import INKMILL
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PHOTOS = SHARED / "data/scene/test"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import servers
 from inkmill_worker.system.limits import keep_to_one_thread
-from tests import servers
 
 keep_to_one_thread()
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.servers import INKMILL
+from harness.servers import INKMILL
 
 
 @pytest.mark.parametrize("title", ["Contracts", "Bills"])

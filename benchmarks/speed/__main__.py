@@ -19,8 +19,8 @@ from benchmarks.job_cluster import cluster  # noqa: E402
 from benchmarks.speed import runs  # noqa: E402
 from benchmarks.speed.datasets import DATA, WORKLOADS, write_pages  # noqa: E402
 from benchmarks.speed.floors import floor_seconds, operations_a_second  # noqa: E402
+from harness.servers import INKMILL  # noqa: E402
 from inkmill.nets.models import Models  # noqa: E402
-from tests.servers import INKMILL  # noqa: E402
 
 ROUNDS = 3
 PARTS = ("fetching", "decoding", "networks", "Tesseract", "Python", "writing")

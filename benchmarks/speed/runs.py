@@ -12,8 +12,8 @@ from typing import NamedTuple
 from benchmarks.job_cluster import cost_of, cpu_seconds, reader_of, stopped
 from benchmarks.speed.datasets import SHARED
 from benchmarks.speed.timed import environment, readings
-from tests.job.support import put
-from tests.servers import INKMILL
+from harness.servers import INKMILL
+from harness.trivial_jobs import put
 
 _FROM_PYTHON = """
 import inkmill, json, sys

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from harness.servers import fetch, free_port, wait_for
 from tests.deploy import support
 from tests.deploy.support import DEPLOY, ENTRYPOINT, ROOT, on_loopback, output, tool
-from tests.servers import fetch, free_port, wait_for
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from harness.servers import fetch, free_port, wait_for
 from inkmill.pipeline import STAGES
 from inkmill_worker.runners.celery.broker import unacked_key
 from inkmill_worker.store import open_store
 from tests.deploy.support import ENTRYPOINT, EXAMPLE, K8S, assert_example_was_read, on_loopback, output, swapped, tool
-from tests.servers import fetch, free_port, wait_for
 
 OVERLAYS = ("overlays/cpu", "overlays/gpu")
 

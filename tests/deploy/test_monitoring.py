@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 
 import yaml
 
+from harness.servers import fetch, free_port, wait_for
+from harness.trivial_jobs import HANGS, put
 from tests.deploy.support import DEPLOY, output, swapped, tool
-from tests.job.support import HANGS, put
-from tests.servers import fetch, free_port, wait_for
 
 PROMETHEUS = DEPLOY / "prometheus"
 

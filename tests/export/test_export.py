@@ -9,6 +9,8 @@ import pypdfium2 as pdfium
 import pytest
 from lxml import etree
 
+from harness.jobs import job_of
+from harness.servers import INKMILL
 from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page, Region
 from inkmill_worker.corrections.edits import Edit, SourcePageKey
@@ -20,8 +22,6 @@ from inkmill_worker.results import Results
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
 from tests.export.support import blank_page, book_page, files_in, picture, with_scans
-from tests.jobs import job_of
-from tests.servers import INKMILL
 
 
 @pytest.fixture

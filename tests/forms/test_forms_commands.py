@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from harness.servers import INKMILL
 from inkmill_worker.store import open_store
 from tests.forms.bills import ISSUERS, bill_of, boxes_of
-from tests.servers import INKMILL
 
 
 def inkmill(*arguments, status=0):

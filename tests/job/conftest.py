@@ -1,6 +1,6 @@
 import pytest
 
-from tests.job.support import Journal
+from harness.trivial_jobs import Journal
 
 
 @pytest.fixture(autouse=True)

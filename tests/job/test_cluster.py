@@ -10,6 +10,9 @@ from types import SimpleNamespace
 import kombu
 import pytest
 
+from harness import servers, trivial_jobs
+from harness.servers import fetch, free_port, wait_for
+from harness.trivial_jobs import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
 from inkmill.nets.models import BUNDLED
 from inkmill_worker.execution.batches import POISON_PAGE
 from inkmill_worker.job.model import Request
@@ -17,10 +20,6 @@ from inkmill_worker.results import Results
 from inkmill_worker.runners.celery.broker import unacked_key
 from inkmill_worker.runners.celery.worker import StallGuard
 from inkmill_worker.runners.embedded import run_local
-from tests import servers
-from tests.job import support
-from tests.job.support import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
-from tests.servers import fetch, free_port, wait_for
 
 
 @pytest.fixture
@@ -48,7 +47,7 @@ def ended(process):
 
 
 def test_celery_with_s3_gives_the_embedded_runners_rows(s3, worker, driver, tmp_path, redis_server):
-    files = ordinary(5) | {"a/book.tif": (20, BLANK, RAISES, support.UNFIT, 23), "卷 一.png": b"junk"}
+    files = ordinary(5) | {"a/book.tif": (20, BLANK, RAISES, trivial_jobs.UNFIT, 23), "卷 一.png": b"junk"}
     put(s3, {"words.txt": "葉".encode()})
     port = free_port()
     first, second = worker("--stages", "detect"), worker("--stages", "classify,recognize", "--metrics-port", port)
@@ -75,7 +74,7 @@ def test_celery_with_s3_gives_the_embedded_runners_rows(s3, worker, driver, tmp_
 
 def test_a_deadly_page_fails_alone(scans, dest, worker, driver, journal):
     worker()
-    put(scans, {"book.tif": (20, support.CRASHES, 21, support.BREAKS_GPU_ONCE)})
+    put(scans, {"book.tif": (20, trivial_jobs.CRASHES, 21, trivial_jobs.BREAKS_GPU_ONCE)})
     assert ended(driver(scans, dest, "--shard-pages=4", *journal.arguments)) == 3
     assert column(dest, "error") == [None, POISON_PAGE, None, None]
 

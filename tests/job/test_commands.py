@@ -9,13 +9,13 @@ from functools import partial
 
 import pytest
 
+from harness import trivial_jobs
+from harness.servers import INKMILL, wait_for
+from harness.trivial_jobs import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
 from inkmill.errors import SetupError
 from inkmill_worker.execution.batches import POISON_PAGE
 from inkmill_worker.results import Results
 from inkmill_worker.system.limits import default_workers
-from tests.job import support
-from tests.job.support import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
-from tests.servers import INKMILL, wait_for
 
 
 def inkmill(*arguments, **settings):
@@ -73,14 +73,14 @@ def test_a_terminal_gets_a_progress_bar(scans, dest):
 
 
 def test_a_page_that_kills_its_process_fails_alone(scans, dest, journal):
-    deadly = [support.CRASHES, support.EXHAUSTS, support.BREAKS_GPU]
-    put(scans, ordinary(2) | {"book.tif": (20, *deadly, 21, support.BREAKS_GPU_ONCE)})
+    deadly = [trivial_jobs.CRASHES, trivial_jobs.EXHAUSTS, trivial_jobs.BREAKS_GPU]
+    put(scans, ordinary(2) | {"book.tif": (20, *deadly, 21, trivial_jobs.BREAKS_GPU_ONCE)})
     run(scans, dest, journal.options, shard_pages=8)
     assert column(dest, "error") == [None, None, None, POISON_PAGE, POISON_PAGE, POISON_PAGE, None, None]
 
 
 def test_a_page_that_hangs_fails(scans, dest):
-    run(put(scans, {"1.png": 10, "2.png": support.HANGS}), dest, shard_pages=2, page_timeout=2)
+    run(put(scans, {"1.png": 10, "2.png": trivial_jobs.HANGS}), dest, shard_pages=2, page_timeout=2)
     assert column(dest, "error") == [None, POISON_PAGE]
 
 
@@ -143,7 +143,7 @@ def test_a_detached_job_can_be_cancelled_resumed_and_watched(scans, dest, journa
 
 
 def test_a_dry_run_forecasts_and_writes_nothing(scans, dest):
-    put(scans, ordinary(3) | {"book.tif": range(20, 25), "empty.png": b"", "deadly.png": support.CRASHES})
+    put(scans, ordinary(3) | {"book.tif": range(20, 25), "empty.png": b"", "deadly.png": trivial_jobs.CRASHES})
     forecast = json.loads(inkmill("run", "trivial", scans, "--out", dest, "--dry-run", "--json").stdout)
     assert forecast.items() >= {"files": 6, "pages": 10, "unreadable_files": 2, "workers": 1}.items()
     assert forecast["core_hours"] > 0

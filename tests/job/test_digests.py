@@ -7,10 +7,10 @@ import zipfile
 import pytest
 from PIL import Image
 
+from harness.trivial_jobs import column, put, run, scan
 from inkmill.errors import PageError
 from inkmill_worker.results import Results
 from inkmill_worker.store.s3 import S3Store
-from tests.job.support import column, put, run, scan
 
 
 def heavy_tiff(pages, side=1000, seed=0):

@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
+from harness.trivial_jobs import BLANK, FLAKY, RAISES, column, leftovers, ordinary, put, rows, run, table
 from inkmill.errors import SetupError
 from inkmill.nets.models import BUNDLED
 from inkmill_worker.job.model import Request
 from inkmill_worker.results import Results
 from inkmill_worker.runners.embedded import run_local
-from tests.job.support import BLANK, FLAKY, RAISES, column, leftovers, ordinary, put, rows, run, table
 
 
 def files_of(dest):

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.servers import S3, free_port
 from inkmill.errors import UsageError
 from inkmill_worker.store import locate, open_store
 from inkmill_worker.system.faults import StoreError
-from tests.servers import S3, free_port
 
 
 @pytest.fixture(params=["disk", "s3"])

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.jobs import job_of
+from harness.trivial_jobs import BLANK, RAISES, UNFIT, column, leftovers, ordinary, put, run, scan, table
 from inkmill.errors import PageError, SetupError, UsageError
 from inkmill.page import Page, Region
 from inkmill_worker.job import tables
 from inkmill_worker.results import Results
-from tests.job.support import BLANK, RAISES, UNFIT, column, leftovers, ordinary, put, run, scan, table
-from tests.jobs import job_of
 
 
 def test_every_page_is_accounted_for(scans, dest):

@@ -1,7 +1,7 @@
 import pytest
 
+from harness.jobs import job_of
 from inkmill_worker.search.index import Index
-from tests.jobs import job_of
 
 
 @pytest.fixture(autouse=True)

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
+from harness.jobs import job_of
+from harness.servers import wait_for
 from inkmill.forms.enrolment.form_file import read_forms
 from inkmill.page import Page
 from inkmill_training.forms.synthesis.bills import Issuer
 from inkmill_worker.corrections import review_of
-from tests.jobs import job_of
 from tests.review.support import bill, contract, draw_scans, leaf, letter, pages_in, verdicts_in
-from tests.servers import wait_for
 
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
 PATIENCE = 120_000

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from harness import jobs
+from harness.servers import INKMILL
 from inkmill.errors import UsageError
 from inkmill.page import Page
 from inkmill.variants import fold
 from inkmill_worker.search.finding import Query, search
-from tests import jobs
 from tests.review.support import correct, leaf, letter, units
-from tests.servers import INKMILL
 
 BOOK = [
     leaf(["爲政以德(注文/小字)譬如", "北辰居其", ">論語"], "book/1.png"),

@@ -10,9 +10,9 @@ from PIL import Image
 
 import inkmill
 from examples.make_photos import brick_wall, hang
+from harness.servers import INKMILL
 from inkmill.errors import SetupError, UsageError
 from inkmill.vision.boxes import overlaps
-from tests.servers import INKMILL
 
 PHOTOS = Path(__file__).parents[2] / "examples/photos"
 SHOP = "Harbour Books\nOpen daily 9:30-17:00\nClosed on Sundays"

@@ -3,7 +3,7 @@ import subprocess
 
 import pyarrow.parquet as pq
 
-from tests.servers import INKMILL
+from harness.servers import INKMILL
 from tests.signatures.drafts import scanned
 
 

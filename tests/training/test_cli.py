@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
+from harness.servers import INKMILL
 from inkmill.pipeline import pipeline_class
-from tests.servers import INKMILL
 
 
 def inkmill(*arguments):

@@ -11,7 +11,7 @@ import uuid
 from pathlib import Path
 
 INKMILL = [sys.executable, "-m", "inkmill_worker"]
-PLUGIN = Path(__file__).parent / "job" / "plugin"
+PLUGIN = Path(__file__).parent / "plugin"
 """On the import path, it registers the pipeline `trivial`."""
 
 
