@@ -3,8 +3,8 @@
 python benchmarks/listing.py [FILES]
 """
 
+import argparse
 import resource
-import sys
 import tempfile
 import time
 from unittest.mock import patch
@@ -12,7 +12,9 @@ from unittest.mock import patch
 from inkmill.files.walk import Found
 from inkmill_worker.sources import addresses, list_sources
 
-files = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("files", nargs="?", type=int, default=1_000_000)
+files = parser.parse_args().files
 
 
 def scattered(root, _):
