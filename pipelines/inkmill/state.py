@@ -30,7 +30,7 @@ class Lazy(Generic[T]):
         return self._value
 
 
-class _Stored(Lazy[Any]):
+class _PackedLazy(Lazy[Any]):
     def __init__(self, packed: Any, unpack: Callable[[Any], Any]) -> None:
         self.packed, self._unpack, self.fetched = packed, unpack, False
 
@@ -53,7 +53,7 @@ class Packer:
 
     def pack(self, value: Any) -> Any:
         """As a JSON value. Raises `TypeError` for what a state cannot hold."""
-        if isinstance(value, _Stored) and not value.fetched:
+        if isinstance(value, _PackedLazy) and not value.fetched:
             return {"lazy": value.packed}
         if isinstance(value, Lazy):
             return {"lazy": self.pack(value.get())}
@@ -81,7 +81,7 @@ class Packer:
             case list():
                 return list(map(self.unpack, packed))
             case {"lazy": inner}:
-                return _Stored(inner, self.unpack)
+                return _PackedLazy(inner, self.unpack)
             case {"array": address, "dtype": dtype, "shape": shape}:
                 return self._fetched(address, lambda data: np.frombuffer(data, dtype).reshape(shape).copy())
             case {"scalar": number, "dtype": dtype}:

@@ -103,7 +103,7 @@ def _settings(mode: str, dpi: float | None = None, allowed: str = "", inverted: 
     }
 
 
-class _Library:
+class _LibraryEngine:
     """One language of libtesseract, through its stable C interface."""
 
     def __init__(self, library: ctypes.CDLL, language: str) -> None:
@@ -144,7 +144,7 @@ class _Library:
             self._library.omp_set_max_active_levels(levels)
 
 
-class _Program:
+class _ProgramEngine:
     """The same from a statically linked Tesseract, which is started for each image."""
 
     def __init__(self, language: str) -> None:
@@ -165,10 +165,10 @@ class _Program:
 
 
 @cache
-def _engine(language: str) -> _Library | _Program:
+def _engine(language: str) -> _LibraryEngine | _ProgramEngine:
     require(language)
     library = _library()
-    return _Library(library, language) if library else _Program(language)
+    return _LibraryEngine(library, language) if library else _ProgramEngine(language)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from inkmill.page import Box, Page, Region
 
@@ -16,6 +16,13 @@ class Word(NamedTuple):
     """From 0 to 1."""
     alternatives: Sequence[tuple[str, float]] = ()
     """Other readings with their confidences, best first."""
+
+
+class _Read(Protocol):
+    @property
+    def text(self) -> str: ...
+    @property
+    def confidence(self) -> float: ...
 
 
 Line = list[Word]
@@ -41,8 +48,10 @@ def text_of(words: Sequence[Word]) -> str:
     return text
 
 
-def confidence_of(line: Line) -> float:
-    return sum(word.confidence * len(word.text) for word in line) / sum(len(word.text) for word in line)
+def confidence_of(words: Sequence[_Read]) -> float:
+    """The mean over their characters, and zero for none."""
+    length = sum(len(word.text) for word in words)
+    return sum(word.confidence * len(word.text) for word in words) / length if length else 0.0
 
 
 def regions_of(lines: Sequence[Line], earlier: Sequence[Region] = ()) -> list[Region]:
@@ -52,16 +61,26 @@ def regions_of(lines: Sequence[Line], earlier: Sequence[Region] = ()) -> list[Re
         parent = len(regions)
         regions.append(Region(parent, "line", box_of(line), confidence_of(line), order=order, text=text_of(line)))
         for id, word in enumerate(line, parent + 1):
-            others = tuple(text for text, _ in word.alternatives), tuple(sure for _, sure in word.alternatives)
-            place = id - order - 1
-            regions.append(Region(id, "word", word.box, word.confidence, parent, place, None, word.text, *others))
+            regions.append(
+                Region(
+                    id,
+                    "word",
+                    word.box,
+                    word.confidence,
+                    parent,
+                    order=id - order - 1,
+                    text=word.text,
+                    alternatives=tuple(text for text, _ in word.alternatives),
+                    alternative_confidences=tuple(confidence for _, confidence in word.alternatives),
+                )
+            )
     return regions
 
 
 def with_lines(page: Page, regions: Sequence[Region]) -> Page:
     """The page with these lines and words, and the text and confidence that they make."""
     lines = [(region.text or "", region.confidence) for region in regions if region.kind == "line"]
-    confidence = sum(len(text) * sure for text, sure in lines) / sum(len(text) for text, _ in lines)
+    confidence = sum(len(text) * confidence for text, confidence in lines) / sum(len(text) for text, _ in lines)
     flags = ("low_confidence",) if confidence < _LOW_CONFIDENCE else ()
     return replace(page, regions=regions, text="\n".join(text for text, _ in lines), confidence=confidence, flags=flags)
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkmill.scene.ctc import Speller
-from inkmill.scene.lines import Span, in_reading_order, joined_into_lines
+from inkmill.scene.ctc import CtcDecoder
+from inkmill.scene.lines import TextSpan, in_reading_order, joined_into_lines
 
 ALPHABET = "\0 acotCAT"
 quick = settings(derandomize=True, max_examples=40, deadline=None)
@@ -23,7 +23,7 @@ def logits(*frames):
 
 
 def texts(favour, *frames):
-    return [word.text for word in Speller(ALPHABET, favour).words(logits(*frames))]
+    return [word.text for word in CtcDecoder(ALPHABET, favour).words(logits(*frames))]
 
 
 def test_a_known_word_wins_only_where_the_picture_is_in_doubt():
@@ -32,7 +32,7 @@ def test_a_known_word_wins_only_where_the_picture_is_in_doubt():
 
 
 def test_doubt_about_case_costs_no_confidence_and_other_readings_are_kept():
-    (word,) = Speller(ALPHABET, {}).words(logits({"C": 0.6, "c": 0.4}, {"a": 0.9, "o": 0.1}, "t"))
+    (word,) = CtcDecoder(ALPHABET, {}).words(logits({"C": 0.6, "c": 0.4}, {"a": 0.9, "o": 0.1}, "t"))
     assert (word.text, word.confidence) == ("Cat", pytest.approx(0.9))
     assert word.alternatives == (("Cot", pytest.approx(0.1)),)
 
@@ -56,14 +56,16 @@ def test_the_beam_finds_the_reading_with_most_chance_over_all_paths(seed):
     totals = defaultdict(float)
     for path in product(range(3), repeat=4):
         totals["".join(("", "a", "o")[label] for label, _ in groupby(path))] += chances[range(4), path].prod()
-    (word,) = Speller(ALPHABET, {}).words(logits(*(dict(zip("_ao", frame + 1e-9, strict=True)) for frame in chances)))
+    (word,) = CtcDecoder(ALPHABET, {}).words(
+        logits(*(dict(zip("_ao", frame + 1e-9, strict=True)) for frame in chances))
+    )
     assert totals[word.text] == pytest.approx(max(totals.values()), abs=0.02)
 
 
 @quick
 @given(st.floats(-0.3, 0.3), st.permutations(range(6)))
 def test_words_of_two_tilted_lines_join_in_any_order(slope, order):
-    words = [Span(x, x + 100, y + slope * (x + 50), slope, 20, 1) for y in (100, 130) for x in (0, 112, 224)]
+    words = [TextSpan(x, x + 100, y + slope * (x + 50), slope, 20, 1) for y in (100, 130) for x in (0, 112, 224)]
     lines = joined_into_lines([words[index] for index in order])
     top, bottom = (lines[index] for index in in_reading_order(lines))
     assert (top.left, top.right, bottom.middle - top.middle) == pytest.approx((0, 324, 30))

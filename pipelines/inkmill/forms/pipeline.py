@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,11 @@ from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
 from inkmill.forms.declarations import FormsDeclarations
 from inkmill.forms.enrolment.form_file import FORM_FILE, Form, read_forms
-from inkmill.forms.fields.locate import Found, check_sample, find_fields, lacks_labels
+from inkmill.forms.fields.locate import LocatedField, check_sample, find_fields, lacks_labels
 from inkmill.forms.fields.ocr import read_field
-from inkmill.forms.matching.identification import Candidate, Comparison
-from inkmill.forms.matching.library import Library
-from inkmill.forms.matching.logos import DETECTOR, LIKELY_LOGO, MATCHER, find_logos
+from inkmill.forms.matching.identification import Comparison, FormCandidate
+from inkmill.forms.matching.library import FormLibrary
+from inkmill.forms.matching.logos import DETECTOR, MATCHER, MIN_LOGO_SCORE, find_logos
 from inkmill.forms.matching.normalise import NormalisedPage, working_image
 from inkmill.forms.report import doubt
 from inkmill.forms.state import DetectedLogos, FieldLines
@@ -31,7 +32,7 @@ from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import hull, round_and_clip, scaling, transform_box
 
-_TRUST_WITHOUT_ANCHOR = 0.5
+_CONFIDENCE_WITHOUT_ANCHOR = 0.5
 
 
 class Forms(FormsDeclarations, Pipeline):
@@ -46,13 +47,11 @@ class Forms(FormsDeclarations, Pipeline):
     def forms(self) -> dict[str, Form]:
         if self.folder is None:
             raise UsageError("The forms pipeline needs --forms, a folder made by `inkmill forms add`.")
-        if not (found := read_forms(Path(self.folder))):
-            raise SetupError("The --forms folder holds no form. Add one with `inkmill forms add`.")
-        return {form.name: form for form in found}
+        return {form.name: form for form in read_forms(Path(self.folder))}
 
     @cached_property
-    def library(self) -> Library:
-        return Library(list(self.forms.values()), self.models)
+    def library(self) -> FormLibrary:
+        return FormLibrary(list(self.forms.values()), self.models)
 
     def check(self) -> None:
         super().check()
@@ -89,34 +88,40 @@ class Forms(FormsDeclarations, Pipeline):
     def _logos(self, image: Pixels) -> Detections:
         return find_logos(image, self.models.network(DETECTOR).detect)
 
-    def _identify(self, image: Pixels, logos: Array) -> tuple[NormalisedPage, Candidate, dict[str, Found]]:
-        overview = NormalisedPage.of(image)
-        comparison = Comparison(overview, self.library, self.models.network(MATCHER))
-        candidates = comparison.candidates(overview.framed(logos))
+    def _identify(
+        self, image: Pixels, logos: Array
+    ) -> tuple[NormalisedPage, FormCandidate | None, dict[str, LocatedField]]:
+        normalised = NormalisedPage.of(image)
+        if not self.forms:
+            return normalised, None, {}
+        comparison = Comparison(normalised, self.library, self.models.network(MATCHER))
+        candidates = comparison.candidates(normalised.framed(logos))
         best = candidates[0]
         for candidate in takewhile(lambda each: each.accepted, candidates):
             form = candidate.entry.form
-            fields = find_fields(overview, form, comparison.aligned_samples(candidate.entry)) if form.fields else {}
+            fields = find_fields(normalised, form, comparison.aligned_samples(candidate.entry)) if form.fields else {}
             if not lacks_labels(fields, candidate.coverage):
-                return overview, candidate, fields
+                return normalised, candidate, fields
             best = replace(best, lacks_labels=True)
-        return overview, best, {}
+        return normalised, best, {}
 
     def _classify(self, page: Page) -> Page:
         state: DetectedLogos = page.state
         image, logos = state.image, state.logos
-        overview, best, fields = self._identify(image, logos.boxes)
-        if not best.accepted and (rotation := orientation.estimate(image).rotation):
+        normalised, best, fields = self._identify(image, logos.boxes)
+        if not (best and best.accepted) and (rotation := orientation.estimate(image).rotation):
             image = orientation.rotated(image, rotation)
             logos = self._logos(image)
-            overview, best, fields = self._identify(image, logos.boxes)
+            normalised, best, fields = self._identify(image, logos.boxes)
             width, height = (page.height, page.width) if rotation % 180 else (page.width, page.height)
             page = replace(page, width=width, height=height, rotation=rotation)
         from_image = scaling(np.divide(_size(page), image.shape[::-1]))
-        details = {"nearest": best.entry.form.name, "score": round(best.score, 4), "reason": best.reason}
-        page = replace(page, skew=overview.skew, details=details, state=None)
-        if best.accepted:
-            return _labelled(page, best, fields, from_image @ overview.view.transform)
+        details: dict[str, Any] = {"nearest": None, "score": 0.0, "reason": "no form is enrolled"}
+        if best:
+            details = {"nearest": best.entry.form.name, "score": round(best.score, 4), "reason": best.reason}
+        page = replace(page, skew=normalised.skew, details=details, state=None)
+        if best and best.accepted:
+            return _labelled(page, best, fields, from_image @ normalised.view.transform)
         regions = [
             Region(
                 number,
@@ -125,7 +130,7 @@ class Forms(FormsDeclarations, Pipeline):
                 float(logos.scores[number]),
                 order=number,
             )
-            for number, box in enumerate(logos.boxes[logos.scores > LIKELY_LOGO])
+            for number, box in enumerate(logos.boxes[logos.scores > MIN_LOGO_SCORE])
         ]
         return replace(page, regions=regions, flags=("unknown_form",))
 
@@ -141,21 +146,21 @@ def _size(page: Page) -> tuple[int, int]:
     return page.width or 0, page.height or 0
 
 
-def _labelled(page: Page, best: Candidate, fields: Mapping[str, Found], from_frame: Array) -> Page:
+def _labelled(page: Page, best: FormCandidate, fields: Mapping[str, LocatedField], from_frame: Array) -> Page:
     """The page with its form, its logo, and a region and the lines to read for each field."""
     form, regions = best.entry.form, []
     state: dict[str, FieldLines] = {}
     if best.entry.sample.logo:
-        box = round_and_clip(transform_box(best.entry.study.mark, from_frame @ best.sighting.transform), _size(page))
+        box = round_and_clip(transform_box(best.entry.features.mark, from_frame @ best.match.transform), _size(page))
         regions.append(Region(0, "logo", box, round(best.score, 4), order=0, label=form.name))
     for order, name in enumerate(form.fields):
-        box, trust = (0, 0, 0, 0), 0.0
+        box, confidence = (0, 0, 0, 0), 0.0
         if field := fields.get(name):
             to_page = from_frame @ field.transform
             box = round_and_clip(transform_box(field.box, to_page), _size(page))
-            trust = _TRUST_WITHOUT_ANCHOR if field.anchor_seen is False else 1.0
+            confidence = _CONFIDENCE_WITHOUT_ANCHOR if field.anchor_seen is False else 1.0
             state[name] = FieldLines(field.lines, field.box, to_page)
-        regions.append(Region(order + 1, "field", box, trust, order=order, label=name))
+        regions.append(Region(order + 1, "field", box, confidence, order=order, label=name))
     details = {**(page.details or {}), **form.conventions._asdict()}
     return replace(page, label=form.name, confidence=details["score"], regions=regions, details=details, state=state)
 

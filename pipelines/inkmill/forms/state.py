@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inkmill.forms.fields.lines import Line
+from inkmill.forms.fields.lines import LineImage
 from inkmill.nets.detection import Detections
 from inkmill.vision.arrays import Array, Pixels
 
@@ -19,7 +19,7 @@ class DetectedLogos:
 class FieldLines:
     """From `classify` to `recognize`, one for each field that was found, by its name."""
 
-    lines: list[Line]
+    lines: list[LineImage]
     expected: Array
     """Where the value was expected. Like the lines, it is in the sample's frame."""
     to_page: Array

@@ -5,51 +5,51 @@ import numpy as np
 
 from inkmill.nets.detection import decode_cells
 from inkmill.nets.runtime import Network
-from inkmill.scene.lines import Span, fitted_slope, joined_into_lines, without_overlaps
+from inkmill.scene.lines import TextSpan, fitted_slope, joined_into_lines, without_overlaps
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import centres, sizes
 from inkmill.vision.imaging import roughly_resized
 
-_ON_RIDGE, _LEAST_SCORE = 0.36, 0.42
+_MIN_RIDGE_PROBABILITY, _MIN_SCORE = 0.36, 0.42
 # The photograph is seen at sizes this far apart, and each answers for the heights that the detector knows best.
 _SIZE_STEP = 2.3
-_LOWEST, _HIGHEST = 17, 85
-_SMALLEST_VIEW = 60
+_MIN_HEIGHT, _MAX_HEIGHT = 17, 85
+_MIN_VIEW_SIDE = 60
 _SAME_LINE = 0.75
 # A fitted line, and the hull of one that is a little tilted, are both somewhat higher than the letters.
 _TIGHTNESS = 0.93
 
 
-def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[Span]:
+def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[TextSpan]:
     found, view = [], roughly_resized(image, first_scale)
-    lowest = 0
+    min_height = 0
     while True:
-        (stride,), (level,) = detector.settings["strides"], detector.maps(view)
-        is_last = min(view.shape[:2]) < _SMALLEST_VIEW * _SIZE_STEP / 2
-        spans = _spans(level[:, : -(-len(view) // stride), : -(-view.shape[1] // stride)], stride)
-        lines = joined_into_lines([span for span in spans if span.score > _LEAST_SCORE])
+        (stride,), (cell_map,) = detector.settings["strides"], detector.maps(view)
+        is_last = min(view.shape[:2]) < _MIN_VIEW_SIDE * _SIZE_STEP / 2
+        spans = _spans(cell_map[:, : -(-len(view) // stride), : -(-view.shape[1] // stride)], stride)
+        lines = joined_into_lines([span for span in spans if span.score > _MIN_SCORE])
         scale = image.shape[1] / view.shape[1]
         found += [
             line._replace(height=_TIGHTNESS * line.height).scaled(scale)
             for line in lines
-            if line.height > lowest and (is_last or line.height < _HIGHEST)
+            if line.height > min_height and (is_last or line.height < _MAX_HEIGHT)
         ]
         if is_last:
             break
-        view, lowest = roughly_resized(view, 1 / _SIZE_STEP), _LOWEST
-    # Of one line found at two sizes the surer stays. Other overlaps are settled once they have been read.
+        view, min_height = roughly_resized(view, 1 / _SIZE_STEP), _MIN_HEIGHT
+    # Of one line found at two sizes the higher score stays. Other overlaps are settled once they have been read.
     found.sort(key=lambda line: -line.score)
     return [found[index] for index in without_overlaps(found, _SAME_LINE, max)]
 
 
-def _spans(level: Array, stride: int) -> list[Span]:
+def _spans(cell_map: Array, stride: int) -> list[TextSpan]:
     """One for each connected piece of ridge. Its cells vote on the height, the course and the ends."""
-    on_ridge = level[0] > np.log(_ON_RIDGE / (1 - _ON_RIDGE))
+    on_ridge = cell_map[0] > np.log(_MIN_RIDGE_PROBABILITY / (1 - _MIN_RIDGE_PROBABILITY))
     labels = cv2.connectedComponents(on_ridge.view(np.uint8), connectivity=4)[1]
     rows, columns = np.nonzero(on_ridge)
     order = np.argsort(labels[rows, columns], kind="stable")
     rows, columns = rows[order], columns[order]
-    cells, spans = decode_cells(level, stride, rows, columns), []
+    cells, spans = decode_cells(cell_map, stride, rows, columns), []
     for piece in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(labels[rows, columns])) + 1):
         if len(piece) < 3:
             continue
@@ -66,5 +66,7 @@ def _spans(level: Array, stride: int) -> list[Span]:
         crest = np.zeros(columns[piece].max() + 1)
         np.maximum.at(crest, columns[piece], scores)
         if right - left > 1:
-            spans.append(Span(float(left), float(right), float(middle), slope, height, float(crest[crest > 0].mean())))
+            spans.append(
+                TextSpan(float(left), float(right), float(middle), slope, height, float(crest[crest > 0].mean()))
+            )
     return spans

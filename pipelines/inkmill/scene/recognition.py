@@ -8,75 +8,74 @@ import numpy as np
 
 from inkmill import tesseract
 from inkmill.nets.runtime import Network
-from inkmill.scene.ctc import Spelled, Speller
-from inkmill.scene.strips import reader_input, stretched, usual_width
+from inkmill.scene.ctc import CtcDecoder, DecodedWord
+from inkmill.scene.strips import as_strip, reader_input, usual_width
 from inkmill.vision.arrays import Pixels
+from inkmill.words import confidence_of
 
-_SURE = 0.8
+_CONFIDENT = 0.8
 # How much wider, the share of the height that is kept, and by what share of the height that part falls to the right.
-_LEVEL_LOOKS: tuple[tuple[float, float, float], ...] = ((1.35, 1, 0), (0.8, 1, 0))
-_TILTED_LOOKS = ((1.35, 0.75, 0), (1.5, 0.62, 0.45), (1.5, 0.62, -0.45))
+_STRETCHED_VIEWS: tuple[tuple[float, float, float], ...] = ((1.35, 1, 0), (0.8, 1, 0))
+_TILTED_VIEWS = ((1.35, 0.75, 0), (1.5, 0.62, 0.45), (1.5, 0.62, -0.45))
 _TESSERACT_BORDER = 10
-# Tesseract is less sure of a right reading than the word reader is.
-_TESSERACT_ALLOWANCE, _TESSERACT_LEAST = 1.4, 0.4
+# Tesseract gives a right reading less confidence than the word reader does.
+_TESSERACT_ALLOWANCE, _MIN_TESSERACT_CONFIDENCE = 1.4, 0.4
 
 
-def sureness(words: Sequence[Spelled]) -> float:
-    length = sum(len(word.text) for word in words)
-    return sum(word.confidence * len(word.text) for word in words) / length if length else 0
+def reading_score(words: Sequence[DecodedWord]) -> float:
+    """A word that is seen badly reads as one or two letters, with a fair confidence."""
+    return confidence_of(words) * min(sum(len(word.text) for word in words), 5) ** 0.5
 
 
-def evidence(words: Sequence[Spelled]) -> float:
-    """A word that is seen badly reads as one or two letters, and rather surely."""
-    return sureness(words) * min(sum(len(word.text) for word in words), 5) ** 0.5
-
-
-def _seen(strip: Pixels, widening: float, kept: float, fall: float) -> Pixels:
+def _warped(strip: Pixels, widening: float, kept: float, fall: float) -> Pixels:
     height, width = len(strip), usual_width(strip.shape[1] * widening)
     warp = np.array([[1, 0, 0], [fall * height / width, kept, (1 - kept - fall) * height / 2]])
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    return cv2.warpAffine(stretched(strip, width), warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(as_strip(strip, width), warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-class Reader:
+class StripReader:
     def __init__(self, network: Network) -> None:
         self.network = network
-        favour = {word: weight for weight, words in network.settings["lexicon"] for word in words.split()}
-        self.speller = Speller(network.settings["alphabet"], favour)
+        priors = {word: weight for weight, words in network.settings["lexicon"] for word in words.split()}
+        self.decoder = CtcDecoder(network.settings["alphabet"], priors)
 
-    def read(self, strips: Sequence[Pixels]) -> list[list[Spelled]]:
+    def read(self, strips: Sequence[Pixels]) -> list[list[DecodedWord]]:
         by_width = defaultdict(list)
         for index, strip in enumerate(strips):
             by_width[strip.shape[1]].append(index)
-        readings: list[list[Spelled]] = [[] for _ in strips]
+        readings: list[list[DecodedWord]] = [[] for _ in strips]
         for indices in by_width.values():
             logits = self.network.of_any_width(reader_input([strips[index] for index in indices]))
             for index, frames in zip(indices, logits, strict=True):
-                readings[index] = self.speller.words(frames[:, 0])
+                readings[index] = self.decoder.words(frames[:, 0])
         return readings
 
-    def read_carefully(self, strips: Sequence[Pixels], levelled: bool) -> list[list[Spelled]]:
-        """A doubtful strip is seen in other ways until it is sure, and the surest reading stands."""
+    def read_carefully(self, strips: Sequence[Pixels], deskewed: bool) -> list[list[DecodedWord]]:
+        """A doubtful strip is read in other views until one is confident, and the best reading stands."""
         readings = self.read(strips)
-        for look in _LEVEL_LOOKS + (() if levelled else _TILTED_LOOKS):
+        for view in _STRETCHED_VIEWS if deskewed else _STRETCHED_VIEWS + _TILTED_VIEWS:
             doubtful = [
-                index for index, words in enumerate(readings) if (words or not levelled) and sureness(words) < _SURE
+                index
+                for index, words in enumerate(readings)
+                if (words or not deskewed) and confidence_of(words) < _CONFIDENT
             ]
             for index, words in zip(
-                doubtful, self.read([_seen(strips[index], *look) for index in doubtful]), strict=True
+                doubtful, self.read([_warped(strips[index], *view) for index in doubtful]), strict=True
             ):
-                readings[index] = max(readings[index], words, key=evidence)
+                readings[index] = max(readings[index], words, key=reading_score)
         return readings
 
-    def or_foreign(self, words: list[Spelled], strip: Pixels, aspect: float, language: str) -> list[Spelled]:
-        """Tesseract's reading instead, if it holds letters that the word reader lacks and is as sure."""
+    def or_foreign(self, words: list[DecodedWord], strip: Pixels, aspect: float, language: str) -> list[DecodedWord]:
+        """Tesseract's reading instead, if it holds letters that the word reader lacks and is as confident."""
         theirs = read_with_tesseract(strip, aspect, language)
         foreign = any(
-            letter.isalpha() and letter not in self.speller.alphabet for word in theirs for letter in word.text
+            letter.isalpha() and letter not in self.decoder.alphabet for word in theirs for letter in word.text
         )
         return (
             theirs
-            if foreign and sureness(theirs) > max(sureness(words) / _TESSERACT_ALLOWANCE, _TESSERACT_LEAST)
+            if foreign
+            and confidence_of(theirs) > max(confidence_of(words) / _TESSERACT_ALLOWANCE, _MIN_TESSERACT_CONFIDENCE)
             else words
         )
 
@@ -89,13 +88,13 @@ def dark_on_light(strip: Pixels) -> Pixels:
     return grey if np.median(grey[[0, 1, -2, -1]]) > grey.mean() else 255 - grey
 
 
-def read_with_tesseract(strip: Pixels, aspect: float, language: str) -> list[Spelled]:
+def read_with_tesseract(strip: Pixels, aspect: float, language: str) -> list[DecodedWord]:
     width = min(max(1, round(aspect * len(strip))), tesseract.MAX_SIDE // 2)
-    grey = dark_on_light(stretched(strip, width))
+    grey = dark_on_light(as_strip(strip, width))
     framed = np.pad(grey, _TESSERACT_BORDER, constant_values=int(np.median(grey[[0, -1]])))
-    spelled = []
+    decoded = []
     for word in (word for line in tesseract.read([framed], language, "line", 150)[0] for word in line):
         inset = (word.box[2] - word.box[0]) / len(word.text) / 2
         start, end = ((x - _TESSERACT_BORDER) / width for x in (word.box[0] + inset, word.box[2] - inset))
-        spelled.append(Spelled(word.text, word.confidence, start, end))
-    return spelled
+        decoded.append(DecodedWord(word.text, word.confidence, start, end))
+    return decoded

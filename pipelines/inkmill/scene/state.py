@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inkmill.scene.lines import Span
+from inkmill.scene.lines import TextSpan
 from inkmill.scene.mser.candidates import Candidates
 from inkmill.state import Lazy
 from inkmill.vision.arrays import Pixels
@@ -20,5 +20,5 @@ class LetterCandidates:
 class DetectedLines:
     """Each line in pixels of the page, and its strip for the word reader."""
 
-    spans: list[Span]
+    spans: list[TextSpan]
     strips: Lazy[list[Pixels]]

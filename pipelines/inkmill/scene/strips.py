@@ -6,19 +6,20 @@ import cv2
 import numpy as np
 
 from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.imaging import stretched
 
 STRIP_HEIGHT = 40
 WIDTH_STEP = 16
 COLUMNS_A_FRAME = 4
-# A flat strip's grain is not stretched into strokes.
-_LEAST_DEVIATION = 3.0
-_LONGEST = 200
+# A plain strip's grain is not stretched into strokes.
+_MIN_DEVIATION = 3.0
+_MAX_ASPECT = 200
 """In heights: some 400 characters."""
 
 
 def strip_width(aspect: float) -> int:
     """Short strips are stretched most: they may hold a long word seen from the side."""
-    return usual_width(28 * min(aspect, _LONGEST) + 34)
+    return usual_width(28 * min(aspect, _MAX_ASPECT) + 34)
 
 
 def usual_width(width: float) -> int:
@@ -27,12 +28,8 @@ def usual_width(width: float) -> int:
     return step * max(3, round(width / step))
 
 
-def stretched(crop: Pixels, width: int, height: int = STRIP_HEIGHT) -> Pixels:
-    rows, columns = crop.shape[:2]
-    # Area resampling only averages when neither side grows.
-    if rows > 1.5 * height or columns > 1.5 * width:
-        crop = cv2.resize(crop, (min(columns, width), min(rows, height)), interpolation=cv2.INTER_AREA)
-    return cv2.resize(crop, (width, height))
+def as_strip(crop: Pixels, width: int) -> Pixels:
+    return stretched(crop, width, STRIP_HEIGHT, max_unaveraged=1.5)
 
 
 def reader_input(strips: Sequence[Pixels]) -> Array:
@@ -40,5 +37,5 @@ def reader_input(strips: Sequence[Pixels]) -> Array:
     batch = np.array([cv2.split(strip) for strip in strips]).astype(np.float32)
     batch -= batch.mean((2, 3), keepdims=True)
     deviations = np.sqrt(np.einsum("nchw,nchw->n", batch, batch) / batch[0].size)
-    batch /= np.maximum(deviations, _LEAST_DEVIATION)[:, None, None, None]
+    batch /= np.maximum(deviations, _MIN_DEVIATION)[:, None, None, None]
     return batch

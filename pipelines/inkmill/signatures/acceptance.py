@@ -17,7 +17,7 @@ UNCERTAIN_CONFIDENCE = 0.5
 
 
 class HeldMark(TypedDict):
-    """What a place surely holds."""
+    """What a place certainly holds."""
 
     kind: str
     confidence: float

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.imaging import stretched
 
 DETECTOR_SIDE = 704
 """The longer side of a page as the detector sees it."""
@@ -13,7 +13,7 @@ DETECTOR_AREA = DETECTOR_SIDE**2 * 8.5 / 11
 MARK_CLASSES = ("signature", "seal")
 CROP_SIDE = 128
 # Fainter ink than this is not stretched to black, or paper grain and show-through would become strokes.
-_LEAST_CONTRAST = 70
+_MIN_CONTRAST = 70
 
 
 def cut(image: Pixels, box: Sequence[float] | Array) -> Pixels:
@@ -25,14 +25,11 @@ def cut(image: Pixels, box: Sequence[float] | Array) -> Pixels:
 
 def squared(crop: Pixels) -> Pixels:
     """Stretch a grey crop of any shape to the classifier's square."""
-    height, width = crop.shape
-    # Area resampling only averages when neither side grows.
-    shrunk = cv2.resize(crop, (min(width, CROP_SIDE), min(height, CROP_SIDE)), interpolation=cv2.INTER_AREA)
-    return cv2.resize(shrunk, (CROP_SIDE, CROP_SIDE))
+    return stretched(crop, CROP_SIDE, CROP_SIDE)
 
 
 def classifier_input(squares: Array) -> Array:
     """Paper becomes 0 and the darkest ink 3."""
     levels = np.sort(squares[:, ::2, ::2].reshape(len(squares), -1), axis=1, kind="stable").astype(np.float32)
     darkest, paper = (levels[:, round(share * levels.shape[1]), None, None] for share in (0.002, 0.7))
-    return ((paper - squares) * (3 / np.maximum(paper - darkest, _LEAST_CONTRAST))).clip(-3, 4)[:, None]
+    return ((paper - squares) * (3 / np.maximum(paper - darkest, _MIN_CONTRAST))).clip(-3, 4)[:, None]

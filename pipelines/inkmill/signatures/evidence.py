@@ -6,7 +6,7 @@ import numpy as np
 from inkmill.signatures.crops import cut
 from inkmill.vision.arrays import Array, Pixels
 
-_WIDEST = 640
+_MAX_SIDE = 640
 _HEAT = np.array([0, 120, 255], np.float32)
 _FRAME = (200, 110, 0)
 
@@ -20,12 +20,12 @@ def evidence_picture(image: Pixels, view: Array, zone: Array, attention: Array) 
     # An even spread stays faint, so that an empty place does not seem to hold something.
     weights = np.exp(attention - attention.max())
     weights /= max(weights.max(), 6 * weights.mean())
-    strength = 0.6 * cv2.resize(weights, part.shape[1::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1)[..., None]
-    part[:] = part * (1 - strength + strength * _HEAT / 255)
+    opacity = 0.6 * cv2.resize(weights, part.shape[1::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1)[..., None]
+    part[:] = part * (1 - opacity + opacity * _HEAT / 255)
     cv2.rectangle(plain, box[:2].tolist(), box[2:].tolist(), _FRAME)
     plain[-2:] = 128
     picture = np.vstack([plain, heated])
-    if (scale := _WIDEST / max(plain.shape)) < 1:
+    if (scale := _MAX_SIDE / max(plain.shape)) < 1:
         size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
         picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 72])[1].tobytes()

@@ -10,27 +10,27 @@ import numpy as np
 from inkmill import tesseract
 from inkmill.decode import Scan
 from inkmill.signatures.crops import cut
-from inkmill.signatures.places.page_lines import Layout
+from inkmill.signatures.places.page_lines import PageLines
 from inkmill.signatures.vocabulary import Meaning, mark_in, meaning_of
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections, transform_points
 from inkmill.words import Word, text_of
 
-_LONGEST_READ = 30
+_MAX_READ_LENGTH = 30
 """In ems. A longer phrase is prose."""
 _OPENING = 8
-_LEGIBLE = 0.6
+_MIN_LEGIBLE_CONFIDENCE = 0.6
 _OPENS_STAMP = re.compile(r"DocuSigned|Digitally|\([A-Z][a-z]{2}")
 
 
-class Reading(NamedTuple):
+class PhraseReading(NamedTuple):
     text: str = ""
     meaning: Meaning = Meaning.UNKNOWN
     legible: bool = False
 
 
 class OwnText(NamedTuple):
-    """A PDF's words, placed on the flat page."""
+    """A PDF's words, placed on the preprocessed page."""
 
     texts: Sequence[str]
     boxes: Boxes
@@ -55,14 +55,14 @@ def _without_blanks(word: Word) -> list[Word]:
     ]
 
 
-class Reader:
-    def __init__(self, image: Pixels, layout: Layout, language: str, own: OwnText | None) -> None:
+class PhraseReader:
+    def __init__(self, image: Pixels, layout: PageLines, language: str, own: OwnText | None) -> None:
         self.image, self.layout, self.language, self.own = image, layout, language, own
-        self._read: dict[int, Reading] = {}
+        self._read: dict[int, PhraseReading] = {}
 
-    def __getitem__(self, phrase: int | None) -> Reading:
+    def __getitem__(self, phrase: int | None) -> PhraseReading:
         if phrase is None:
-            return Reading()
+            return PhraseReading()
         if phrase not in self._read:
             self._read[phrase] = self._reading(self.layout.phrases[phrase])
         return self._read[phrase]
@@ -81,19 +81,21 @@ class Reader:
                 if _OPENS_STAMP.fullmatch(word):
                     yield own.boxes[index], " ".join(own.texts[index : index + (2 if word == "Digitally" else 4)])
 
-    def _reading(self, box: Array) -> Reading:
+    def _reading(self, box: Array) -> PhraseReading:
         if self.own:
             text = self._own_text(self.own, box)
-            # A scan's hidden text is some earlier OCR, believed only where it makes sense.
+            # A scan's hidden text is some earlier OCR, trusted only where it makes sense.
             if text and (self.own.born_digital or meaning_of(text) != Meaning.UNKNOWN or mark_in(text)):
-                return Reading(text, meaning_of(text), True)
-        if box[2] - box[0] > _LONGEST_READ * self.layout.em:
-            return Reading("", Meaning.PROSE)
+                return PhraseReading(text, meaning_of(text), True)
+        if box[2] - box[0] > _MAX_READ_LENGTH * self.layout.em:
+            return PhraseReading("", Meaning.PROSE)
         # A digital signature's stamp sets several small lines beside a large name.
         layout: tesseract.Layout = "sparse" if box[3] - box[1] > 1.6 * self.layout.em else "line"
         words = [word for line in tesseract.read([self._picture(box)], self.language, layout, 150)[0] for word in line]
         text = text_of(words).strip("_ ")
-        return Reading(text, meaning_of(text), sum(word.confidence for word in words) > _LEGIBLE * len(words))
+        return PhraseReading(
+            text, meaning_of(text), sum(word.confidence for word in words) > _MIN_LEGIBLE_CONFIDENCE * len(words)
+        )
 
     def _own_text(self, own: OwnText, box: Array) -> str:
         middles = own.boxes + np.outer(own.boxes[:, 3] - own.boxes[:, 1], [0, 0.35, 0, -0.35])

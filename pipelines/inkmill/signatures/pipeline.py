@@ -16,23 +16,22 @@ from inkmill.pipeline import Pipeline
 from inkmill.signatures.acceptance import rejudged, with_marks
 from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, squared
 from inkmill.signatures.declarations import SignaturesDeclarations
-from inkmill.signatures.findings import Findings
+from inkmill.signatures.findings import PageFindings
 from inkmill.signatures.ocr import own_text_of
-from inkmill.signatures.places.given import given_places
 from inkmill.signatures.places.page_lines import find_layout
 from inkmill.signatures.places.slots import find_slots
-from inkmill.signatures.places.template import read_template
+from inkmill.signatures.places.templates import given_places, read_template
 from inkmill.signatures.policy import DEFAULT_ACCEPTED, Policy
-from inkmill.signatures.preprocess import Flat, flatten
+from inkmill.signatures.preprocess import PreprocessedPage, preprocess
 from inkmill.signatures.state import ClassifiedPage, DetectedPage
 from inkmill.signatures.verdict import judge_contract
 from inkmill.vision.arrays import Array, Pixels
-from inkmill.vision.imaging import resized, scale_to_area
+from inkmill.vision.imaging import longest_side_for, resized, scale_to_area
 
-_FAINTEST_MARK, _PLAIN_MARK = 0.2, 0.38
+_MIN_DETECTION_SCORE, _CLEAR_MARK_SCORE = 0.2, 0.38
 _CROP_THRESHOLD = 0.5
 # As logits. The second network is the stricter; the allowance gives 0.5% false alarms on the held-out pages.
-_BEYOND_DOUBT, _SECOND_STRICTNESS = 4.0, 0.55
+_DECISIVE_LOGIT, _SECOND_NETWORK_BIAS = 4.0, 0.55
 _ATTENTION_SIDE = CROP_SIDE // 16
 
 
@@ -71,8 +70,8 @@ class Signatures(SignaturesDeclarations, Pipeline):
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         if self.crops:
             return [self._whole_crop(page, page.scan) for page in pages if page.scan]
-        flattened = self.decoded_ahead(lambda scan: flatten(scan, self.language, self.rotate), pages)
-        return [self._survey(*each) for each in flattened]
+        decoded = self.decoded_ahead(lambda scan: preprocess(scan, self.language, self.rotate), pages)
+        return [self._detect(*each) for each in decoded]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         return [
@@ -89,39 +88,46 @@ class Signatures(SignaturesDeclarations, Pipeline):
     def judge(self, pages: Sequence[Page]) -> Verdict:
         return judge_contract(pages, self.policy, len(self.template))
 
-    def _survey(self, page: Page, scan: Scan, flat: Flat) -> Page:
-        marks = self._find_marks(flat.image)
-        plain = marks.boxes[(marks.class_shares[:, 0] >= 0.5) & (marks.scores >= _PLAIN_MARK)]
+    def _detect(self, page: Page, scan: Scan, preprocessed: PreprocessedPage) -> Page:
+        marks = self._find_marks(preprocessed.image)
+        plain = marks.boxes[(marks.class_shares[:, 0] >= 0.5) & (marks.scores >= _CLEAR_MARK_SCORE)]
         layout, own_text = (
-            find_layout(flat.image, plain, any(name in self.language for name in ("chi", "jpn", "kor"))),
-            own_text_of(scan, flat.from_scan),
+            find_layout(preprocessed.image, plain, any(name in self.language for name in ("chi", "jpn", "kor"))),
+            own_text_of(scan, preprocessed.from_scan),
         )
-        given, fields, invisible = given_places(self.template, page.number, scan, flat)
+        given, fields, invisible = given_places(self.template, page.number, scan, preprocessed)
         slots = (
             given
             if self.template
-            else given + find_slots(layout, plain, flat.image.shape, bool(own_text and own_text.born_digital))
+            else given + find_slots(layout, plain, preprocessed.image.shape, bool(own_text and own_text.born_digital))
         )
-        survey = DetectedPage(
-            flat.image, np.ones(len(flat.image), bool), flat.to_page, layout, marks, slots, own_text, fields
+        detected = DetectedPage(
+            preprocessed.image,
+            np.ones(len(preprocessed.image), bool),
+            preprocessed.to_page,
+            layout,
+            marks,
+            slots,
+            own_text,
+            fields,
         )
-        has_work = bool(slots or len(marks)) or survey.heading() is not None
+        has_work = bool(slots or len(marks)) or detected.heading() is not None
         return replace(
             page,
             status="ok" if has_work or invisible or len(layout.phrases) else "blank",
-            width=flat.size[0],
-            height=flat.size[1],
-            rotation=flat.rotation,
-            skew=flat.skew,
+            width=preprocessed.size[0],
+            height=preprocessed.size[1],
+            rotation=preprocessed.rotation,
+            skew=preprocessed.skew,
             details={"invisible_signatures": invisible} if invisible else None,
-            state=survey.trimmed() if has_work else None,
+            state=detected.trimmed() if has_work else None,
         )
 
     def _find_marks(self, image: Pixels) -> Detections:
         scale = scale_to_area(image, DETECTOR_AREA)
         found = (
             self.models.network("signature-marks")
-            .detect(resized(image, scale, quick=True), _FAINTEST_MARK)
+            .detect(resized(image, scale, quick=True), _MIN_DETECTION_SCORE)
             .moved(1 / scale)
         )
         found = Detections(found.boxes, found.scores.astype(float), found.class_shares.astype(float))
@@ -130,24 +136,26 @@ class Signatures(SignaturesDeclarations, Pipeline):
         return Detections.joined([suppress(found.take(kind), 0.5) for kind in (~is_seal, is_seal)])
 
     def _classify_zones(self, page: Page) -> Page:
-        survey: DetectedPage = page.state
-        zones, inked = survey.zones(), survey.inked_zones()
-        scores, attention = np.zeros(len(zones)), np.zeros((len(zones), _ATTENTION_SIDE, _ATTENTION_SIDE))
+        detected: DetectedPage = page.state
+        zones, inked = detected.zones(), detected.inked_zones()
+        probabilities, attention = np.zeros(len(zones)), np.zeros((len(zones), _ATTENTION_SIDE, _ATTENTION_SIDE))
         if len(inked):
-            scores[inked], attention[inked] = self._signed(np.array([survey.square(zone) for zone in zones[inked]]))
-        return replace(page, state=ClassifiedPage(survey, scores, attention))
+            probabilities[inked], attention[inked] = self._probabilities(
+                np.array([detected.square(zone) for zone in zones[inked]])
+            )
+        return replace(page, state=ClassifiedPage(detected, probabilities, attention))
 
-    def _signed(self, squares: Array) -> tuple[Array, Array]:
-        """For each square, the chance that it is signed, and the logits of the attention."""
+    def _probabilities(self, squares: Array) -> tuple[Array, Array]:
+        """For each square, the probability that it is signed, and the logits of the attention."""
         inputs = classifier_input(squares)
         logits, attention = self.models.network("signature-crops")(inputs)
-        if len(doubtful := np.flatnonzero(np.abs(logits) < _BEYOND_DOUBT)):
+        if len(doubtful := np.flatnonzero(np.abs(logits) < _DECISIVE_LOGIT)):
             (second, _), first = self.models.network("signature-doubts")(inputs[doubtful]), logits[doubtful]
-            logits[doubtful] = (first + second) / 2 + _SECOND_STRICTNESS
+            logits[doubtful] = (first + second) / 2 + _SECOND_NETWORK_BIAS
         return 1 / (1 + np.exp(-logits[:, 0].clip(-30, 30))), attention[:, 0]
 
     def _read_places(self, page: Page) -> Page:
-        findings = Findings(page.state, self.language, (page.width or 0, page.height or 0))
+        findings = PageFindings(page.state, self.language, (page.width or 0, page.height or 0))
         places, evidence = findings.regions()
         seen = findings.seen(places)
         details = {**(page.details or {}), "exhibit": exhibit} if (exhibit := findings.exhibit()) else page.details
@@ -156,11 +164,11 @@ class Signatures(SignaturesDeclarations, Pipeline):
     @staticmethod
     def _whole_crop(page: Page, scan: Scan) -> Page:
         width, height = scan.size
-        square = squared(scan.pixels(CROP_SIDE * -(-max(width, height) // min(width, height))))
+        square = squared(scan.pixels(longest_side_for(scan.size, CROP_SIDE)))
         return replace(page, width=width, height=height, state=square)
 
     def _classify_crop(self, page: Page) -> Page:
-        score = float(self._signed(page.state[None])[0][0])
-        signed = score >= _CROP_THRESHOLD
-        confidence = round(score if signed else 1 - score, 4)
+        probability = float(self._probabilities(page.state[None])[0][0])
+        signed = probability >= _CROP_THRESHOLD
+        confidence = round(probability if signed else 1 - probability, 4)
         return replace(page, label="signed" if signed else "unsigned", confidence=confidence, state=None)

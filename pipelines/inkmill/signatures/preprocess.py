@@ -1,4 +1,4 @@
-"""From a scan, fax or photograph to a level, evenly lit page of one size."""
+"""From a scan, fax or photograph to a deskewed, evenly lit page of one size."""
 
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import scaling
 from inkmill.vision.imaging import even_light, resized, scale_to_area
 
-FLAT_AREA = 1275 * 1650
+WORKING_AREA = 1275 * 1650
 """A letter page at 150 dpi, where captions are still legible."""
-_LEAST_SKEW = 0.3
+_MIN_SKEW = 0.3
 _OUTLINE_AREA = 40_000
 
 
-class Flat(NamedTuple):
+class PreprocessedPage(NamedTuple):
     image: Pixels
     to_page: Array
     """The 3 x 3 transform from `image` to the upright page at full size."""
@@ -28,30 +28,36 @@ class Flat(NamedTuple):
     skew: float
 
 
-def flatten(scan: Scan, language: str, rotate: bool) -> Flat:
+def preprocess(scan: Scan, language: str, rotate: bool) -> PreprocessedPage:
     width, height = scan.size
-    scale = (FLAT_AREA / (width * height)) ** 0.5
+    scale = (WORKING_AREA / (width * height)) ** 0.5
     grey = scan.pixels(round(0.98 * scale * max(width, height)))
-    if abs(scale_to_area(grey, FLAT_AREA) - 1) > 0.04:
-        grey = resized(grey, scale_to_area(grey, FLAT_AREA), quick=True)
+    if abs(scale_to_area(grey, WORKING_AREA) - 1) > 0.04:
+        grey = resized(grey, scale_to_area(grey, WORKING_AREA), quick=True)
     to_page = scaling((width / grey.shape[1], height / grey.shape[0]))
     if (outline := _photographed_sheet(grey)) is not None:
         grey, to_photo = _rectified(grey, outline)
         to_page = to_page @ to_photo
     image = even_light(grey)
     rotation, skew = orientation.estimate(image, language, rotate)
-    to_page = _turning(rotation, width, height) @ to_page @ np.linalg.inv(_turning(rotation, *image.shape[::-1]))
+    to_page = (
+        _rotation_matrix(rotation, width, height)
+        @ to_page
+        @ np.linalg.inv(_rotation_matrix(rotation, *image.shape[::-1]))
+    )
     image = orientation.rotated(image, rotation)
-    if abs(skew) >= _LEAST_SKEW:
-        levelling = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), skew, 1)
-        image = cv2.warpAffine(image, levelling, image.shape[::-1], borderValue=255)
-        to_page = to_page @ np.linalg.inv(np.vstack([levelling, (0, 0, 1)]))
-    from_scan = np.linalg.inv(to_page) @ _turning(rotation, width, height)
-    return Flat(image, to_page, from_scan, (height, width) if rotation % 180 else (width, height), rotation, skew)
+    if abs(skew) >= _MIN_SKEW:
+        deskewing = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), skew, 1)
+        image = cv2.warpAffine(image, deskewing, image.shape[::-1], borderValue=255)
+        to_page = to_page @ np.linalg.inv(np.vstack([deskewing, (0, 0, 1)]))
+    from_scan = np.linalg.inv(to_page) @ _rotation_matrix(rotation, width, height)
+    return PreprocessedPage(
+        image, to_page, from_scan, (height, width) if rotation % 180 else (width, height), rotation, skew
+    )
 
 
-def _turning(rotation: int, width: int, height: int) -> Array:
-    """Where the points of a picture go when it is turned clockwise."""
+def _rotation_matrix(rotation: int, width: int, height: int) -> Array:
+    """Where the points of a picture go when it is rotated clockwise."""
     transform = np.eye(3)
     for _ in range(rotation // 90):
         transform, width, height = np.array([[0, -1, height], [1, 0, 0], [0, 0, 1]]) @ transform, height, width
@@ -82,7 +88,7 @@ def _photographed_sheet(grey: Pixels) -> Array | None:
 def _rectified(grey: Pixels, outline: Array) -> tuple[Pixels, Array]:
     sides = np.linalg.norm(outline - np.roll(outline, -1, 0), axis=1)
     extent = sides[:2] + sides[2:]
-    size = (extent * (FLAT_AREA / extent.prod()) ** 0.5).round()
+    size = (extent * (WORKING_AREA / extent.prod()) ** 0.5).round()
     to_photo = cv2.getPerspectiveTransform(np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * size, outline)
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
     return cv2.warpPerspective(grey, to_photo, size.astype(int).tolist(), flags=flags), to_photo

@@ -9,7 +9,7 @@ import numpy as np
 from inkmill.nets.detection import Detections
 from inkmill.signatures.crops import cut, squared
 from inkmill.signatures.ocr import OwnText
-from inkmill.signatures.places.page_lines import Layout
+from inkmill.signatures.places.page_lines import PageLines
 from inkmill.signatures.places.slots import Shape, Slot
 from inkmill.vision.arrays import Array, Boxes, Pixels
 
@@ -17,18 +17,18 @@ _MARK_SLACK = np.array([-0.12, -0.2, 0.12, 0.2])
 # In ems over and under a slot: enough for its heading and its caption.
 _ROWS_KEPT = (12, 4)
 _HEADING_SHARE = 0.17
-_PALEST_INK = 225
+_MAX_INK_GREY = 225
 
 
 @dataclass(frozen=True)
 class DetectedPage:
-    """Boxes are pixels of the flat page, `image`."""
+    """Boxes are pixels of the preprocessed page, `image`."""
 
     rows: Pixels
     kept: Array
     """Which rows of the page `rows` holds."""
     to_page: Array
-    layout: Layout
+    layout: PageLines
     marks: Detections
     slots: list[Slot]
     own_text: OwnText | None
@@ -57,7 +57,7 @@ class DetectedPage:
         if slot.shape == Shape.GAP:
             # Its zone reaches into the print over and under it.
             zone[1::2] = slot.base - 1.6 * self.layout.em, slot.base
-        return slot.shape != Shape.UNDERLINE and bool(cut(self.image, zone).min() < _PALEST_INK)
+        return slot.shape != Shape.UNDERLINE and bool(cut(self.image, zone).min() < _MAX_INK_GREY)
 
     def heading(self) -> int | None:
         """The first phrase that is centred near the top, where an exhibit has its title."""

@@ -11,10 +11,10 @@ from inkmill.page import Page, Region, Verdict
 from inkmill.signatures.policy import DISMISSED, EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
 
 NOT_CHECKED = "Neither the cryptographic validity of a digital signature nor the signer's identity is checked."
-_MOST_NAMED = 6
+_MAX_NAMED = 6
 
 
-class Place(NamedTuple):
+class ContractPlace(NamedTuple):
     page: Page
     region: Region
     exhibit: str | None
@@ -61,37 +61,39 @@ def judge_contract(pages: Sequence[Page], policy: Policy, template_size: int = 0
     verdict, reason = (
         _tally(signed, missing, doubtful) if places else _without_places(pages, unseen, policy, bool(found))
     )
-    if hesitation := _hesitation(pages, found, verdict, unseen, template_size):
-        verdict, reason = "needs_review", f"{hesitation} {reason}"
-    remarks = [
-        "It is signed in counterparts." * (len(merged) < len(found)),
-        f"Optional places left empty: {len(merged) - len(places)}." * (len(places) < len(merged)),
-        NOT_CHECKED * ("digital_signature" in kinds),
-    ]
-    return Verdict(verdict, " ".join([reason, *filter(None, remarks)]), details)
+    if review_reason := _review_reason(pages, found, verdict, unseen, template_size):
+        verdict, reason = "needs_review", f"{review_reason} {reason}"
+    sentences = [reason]
+    if len(merged) < len(found):
+        sentences.append("It is signed in counterparts.")
+    if len(places) < len(merged):
+        sentences.append(f"Optional places left empty: {len(merged) - len(places)}.")
+    if "digital_signature" in kinds:
+        sentences.append(NOT_CHECKED)
+    return Verdict(verdict, " ".join(sentences), details)
 
 
-def _places(pages: Sequence[Page]) -> Iterator[Place]:
+def _places(pages: Sequence[Page]) -> Iterator[ContractPlace]:
     exhibit = None
     for page in pages:
         exhibit = (page.details or {}).get("exhibit", exhibit)
         for region in page.regions:
             misplaced = (region.details or {}).get("last_page") and page is not pages[-1]
             if region.kind == PLACE and region.label != DISMISSED and not misplaced:
-                yield Place(page, region, exhibit)
+                yield ContractPlace(page, region, exhibit)
 
 
-def _is_optional(place: Place, policy: Policy) -> bool:
+def _is_optional(place: ContractPlace, policy: Policy) -> bool:
     return place.facts.get("role") in policy.optional or bool(place.exhibit and "exhibit" in policy.optional)
 
 
-def _tally(signed: list[Place], missing: list[Place], doubtful: list[Place]) -> tuple[str, str]:
+def _tally(signed: list[ContractPlace], missing: list[ContractPlace], doubtful: list[ContractPlace]) -> tuple[str, str]:
     total = len(signed) + len(missing) + len(doubtful)
     reason = f"{len(signed)} of {total} {'place is' if total == 1 else 'places are'} signed."
     for heading, places in (("Missing", missing), ("Uncertain", doubtful)):
         if places:
-            more = f" and {len(places) - _MOST_NAMED} more" * (len(places) > _MOST_NAMED)
-            reason += f" {heading}: {'; '.join(place.described() for place in places[:_MOST_NAMED])}{more}."
+            more = f" and {len(places) - _MAX_NAMED} more" if len(places) > _MAX_NAMED else ""
+            reason += f" {heading}: {'; '.join(place.described() for place in places[:_MAX_NAMED])}{more}."
     # With one place signed and another empty, no doubt about a third changes the verdict.
     if signed and missing:
         return "partly_signed", reason
@@ -113,24 +115,15 @@ def _without_places(pages: Sequence[Page], unseen: Counter[str], policy: Policy,
     )
 
 
-def _hesitation(
-    pages: Sequence[Page], found: list[Place], verdict: str, unseen: Counter[str], template_size: int
+def _review_reason(
+    pages: Sequence[Page], found: list[ContractPlace], verdict: str, unseen: Counter[str], template_size: int
 ) -> str | None:
     """A reason why the tally may not be the whole story."""
     if failed := [page for page in pages if page.status == "failed"]:
-        others = f" and {len(failed) - 1} more" * (len(failed) > 1)
+        others = f" and {len(failed) - 1} more" if len(failed) > 1 else ""
         return f"Page {failed[0].number}{others} could not be read ({(failed[0].error or '').rstrip('.')})."
-    if (
-        len(
-            {
-                each.details["field"]
-                for page in pages
-                for each in page.regions
-                if each.details and "field" in each.details
-            }
-        )
-        < template_size
-    ):
+    details = [region.details or {} for page in pages for region in page.regions]
+    if len({each["field"] for each in details if "field" in each}) < template_size:
         return "It lacks a page that the template names."
     if verdict == "unsigned" and unseen["approval"]:
         return "It holds an invisible digital signature, which belongs to no place."
@@ -142,26 +135,26 @@ def _hesitation(
     return None
 
 
-def _with_counterparts_merged(places: list[Place]) -> list[Place]:
+def _with_counterparts_merged(places: list[ContractPlace]) -> list[ContractPlace]:
     """Copies of one signature page that follow each other, each signed by different parties, count as one."""
-    kept: list[list[Place]] = []
+    kept: list[list[ContractPlace]] = []
     last_page = None
     for number, group in groupby(places, key=lambda place: place.page.number):
-        sheet = list(group)
-        if kept and last_page == number - 1 and _are_counterparts(kept[-1], sheet):
+        on_page = list(group)
+        if kept and last_page == number - 1 and _are_counterparts(kept[-1], on_page):
             kept[-1] = [
                 first if second.region.label == EMPTY or first.region.label == SIGNED else second
-                for first, second in zip(kept[-1], sheet, strict=True)
+                for first, second in zip(kept[-1], on_page, strict=True)
             ]
         else:
-            kept.append(sheet)
+            kept.append(on_page)
         last_page = number
-    return [place for sheet in kept for place in sheet]
+    return [place for on_page in kept for place in on_page]
 
 
-def _are_counterparts(first: list[Place], second: list[Place]) -> bool:
+def _are_counterparts(first: list[ContractPlace], second: list[ContractPlace]) -> bool:
     if len(first) != len(second) or not all(
-        any(place.region.label == SIGNED for place in sheet) for sheet in (first, second)
+        any(place.region.label == SIGNED for place in on_page) for on_page in (first, second)
     ):
         return False
     pairs = list(zip(first, second, strict=True))
@@ -170,13 +163,13 @@ def _are_counterparts(first: list[Place], second: list[Place]) -> bool:
     return all(_is_same_party(one, other) and _lie_alike(one, other) for one, other in pairs)
 
 
-def _is_same_party(one: Place, other: Place) -> bool:
+def _is_same_party(one: ContractPlace, other: ContractPlace) -> bool:
     names = [(place.facts.get("party") or "").casefold() for place in (one, other)]
     # `Party A` and `Party B` are close too, so only long names may differ by a misread letter.
     return all(names) and one.exhibit == other.exhibit and fuzz.ratio(*names) >= 90
 
 
-def _lie_alike(one: Place, other: Place) -> bool:
+def _lie_alike(one: ContractPlace, other: ContractPlace) -> bool:
     corners = [
         (place.region.box[2] / (place.page.width or 1), place.region.box[3] / (place.page.height or 1))
         for place in (one, other)

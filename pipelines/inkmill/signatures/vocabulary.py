@@ -127,7 +127,7 @@ _MEANINGS = [
 ]
 _OFTEN_MISREAD = ("signature", "signatures", "signatory", "witness", "witnesses", "witnesseth", "authorized", "подпись")
 _STAMP_WORDS = ("digitally", "docusigned")
-_MOST_WORDS, _MOST_WORDS_MID_SENTENCE, _MOST_WIDE_CHARACTERS = 9, 4, 22
+_MAX_WORDS, _MAX_WORDS_MID_SENTENCE, _MAX_WIDE_CHARACTERS = 9, 4, 22
 _PERSON = re.compile(r"\W{0,2}[^\W\d_][\w'’-]*(?:[., ]{1,3}[^\W\d_][\w'’-]*){1,5}\W{0,3}")
 _INITIALS = re.compile(r"[А-ЯA-Z]\. ?[А-ЯA-Z0]\.(?!\d)")
 
@@ -178,8 +178,8 @@ def meaning_of(text: str) -> Meaning:
     plain = _plain(text)
     if (
         text.strip() == "by"
-        or len(plain.split()) > (_MOST_WORDS_MID_SENTENCE if re.match("[a-z]{2}", text) else _MOST_WORDS)
-        or len(re.findall(r"[\u3400-\ud7af]", plain)) > _MOST_WIDE_CHARACTERS
+        or len(plain.split()) > (_MAX_WORDS_MID_SENTENCE if re.match("[a-z]{2}", text) else _MAX_WORDS)
+        or len(re.findall(r"[\u3400-\ud7af]", plain)) > _MAX_WIDE_CHARACTERS
     ):
         return Meaning.PROSE
     # In `Name: Signe Date`, only the label counts.

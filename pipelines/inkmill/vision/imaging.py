@@ -1,5 +1,6 @@
 """Evening out the light, and cutting pieces from a page through a 3 x 3 transform."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -35,6 +36,20 @@ def roughly_resized(image: Pixels, scale: float) -> Pixels:
     while scale < 0.55 and min(image.shape[:2]) > 1:
         image, scale = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * scale
     return cv2.resize(image, size)
+
+
+def stretched(image: Pixels, width: int, height: int, max_unaveraged: float = 1.0) -> Pixels:
+    """At that size, whatever its shape. It is averaged first if a side shrinks by more than `max_unaveraged`."""
+    rows, columns = image.shape[:2]
+    # Area resampling only averages when neither side grows.
+    if rows > max_unaveraged * height or columns > max_unaveraged * width:
+        image = cv2.resize(image, (min(columns, width), min(rows, height)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, (width, height))
+
+
+def longest_side_for(size: tuple[int, int], shortest_side: int) -> int:
+    """The longest side at which an image of that shape has at least that shortest side."""
+    return shortest_side * math.ceil(max(size) / min(size))
 
 
 def components(mask: Pixels) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
-"""Which way up a page of horizontal print is, and how far it leans.
+"""Which way up a page of horizontal print is, and its skew.
 
-Geometry settles most pages in a few milliseconds. A page is turned only after Tesseract has read some of its lines
+Geometry settles most pages in a few milliseconds. A page is rotated only after Tesseract has read some of its lines
 clearly better that way.
 """
 
@@ -18,23 +18,23 @@ from inkmill.vision.imaging import components
 
 MAX_SKEW = 12.0
 _WORKING_PIXELS = 1_500_000
-_LONGEST_STEP = 5
-_FEWEST_MARKS = 8
+_MAX_STEP = 5
+_MIN_MARKS = 8
 _PROBES = 6
 _PROBE_HEIGHT = 40
 _PROBE_LENGTH = 14
 """In line heights."""
-_CLEARLY_READ = 0.8
-_LEAST_EVIDENCE = 12
+_MIN_WORD_CONFIDENCE = 0.8
+_MIN_LEGIBLE = 12
 """Characters read with confidence."""
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+_ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 class Orientation(NamedTuple):
     rotation: int = 0
-    """Degrees by which to turn the page clockwise."""
+    """Degrees by which to rotate the page clockwise."""
     skew: float = 0.0
-    """Degrees by which the text then leans clockwise."""
+    """Degrees by which the text is then skewed clockwise."""
 
 
 class _Marks(NamedTuple):
@@ -63,17 +63,17 @@ def estimate(grey: Pixels, language: str = "eng", rotate: bool = True) -> Orient
     columns = _lines(sideways)
     if columns[:, 2].sum() > lines[:, 2].sum():
         side_skew = _skew(sideways)
-        rotation = _better_way(rotated(grey, 90), columns * step, side_skew, language)
+        rotation = _legible_rotation(rotated(grey, 90), columns * step, side_skew, language)
         if rotation is not None:
             return Orientation(90 + rotation, side_skew)
     elif _stands_on_baselines(marks, skew):
         return Orientation(0, skew)
-    return Orientation(_better_way(grey, lines * step, skew, language) or 0, skew)
+    return Orientation(_legible_rotation(grey, lines * step, skew, language) or 0, skew)
 
 
 def rotated(pixels: Pixels, rotation: int) -> Pixels:
-    """Turned clockwise by a multiple of 90 degrees."""
-    return cv2.rotate(pixels, _TURNS[rotation % 360]) if rotation % 360 else pixels
+    """Rotated clockwise by a multiple of 90 degrees."""
+    return cv2.rotate(pixels, _ROTATIONS[rotation % 360]) if rotation % 360 else pixels
 
 
 def has_lines(grey: Pixels) -> bool:
@@ -91,7 +91,7 @@ def ink_of(grey: Pixels) -> Pixels:
 
 
 def _step(grey: Pixels) -> int:
-    return min(math.ceil(math.sqrt(grey.size / _WORKING_PIXELS)), _LONGEST_STEP, *grey.shape)
+    return min(math.ceil(math.sqrt(grey.size / _WORKING_PIXELS)), _MAX_STEP, *grey.shape)
 
 
 def _marks(grey: Pixels) -> _Marks | None:
@@ -100,7 +100,7 @@ def _marks(grey: Pixels) -> _Marks | None:
     shorter, longer = stats[:, 2:4].min(1), stats[:, 2:4].max(1)
     likely = (longer >= 5) & (shorter >= 3) & (longer < max(ink.shape) / 5)
     likely[0] = False
-    if likely.sum() < _FEWEST_MARKS:
+    if likely.sum() < _MIN_MARKS:
         return None
     size = float(np.percentile(shorter[likely], 75))
     kept = (longer >= size / 2) & (shorter <= 4 * size) & (longer <= 10 * size) & (longer >= 3)
@@ -145,32 +145,32 @@ def _stands_on_baselines(marks: _Marks, skew: float) -> bool:
     order = np.lexsort((x, (top + height / 2) // (1.5 * marks.size)))
     across, tops, bottoms = (np.abs(np.diff(values[order])) for values in (x, top, top + height))
     near = (across < 3 * marks.size) & (np.maximum(tops, bottoms) < marks.size)
-    level, uneven = 0.12 * marks.size + 0.3, max(1.6, 0.25 * marks.size)
-    standing = (near & (bottoms < level) & (tops > uneven)).sum()
-    hanging = (near & (tops < level) & (bottoms > uneven)).sum()
+    aligned, uneven = 0.12 * marks.size + 0.3, max(1.6, 0.25 * marks.size)
+    standing = (near & (bottoms < aligned) & (tops > uneven)).sum()
+    hanging = (near & (tops < aligned) & (bottoms > uneven)).sum()
     return bool(standing > 2 * hanging + 15)
 
 
-def _better_way(grey: Pixels, lines: Array, skew: float, language: str) -> int | None:
+def _legible_rotation(grey: Pixels, lines: Array, skew: float, language: str) -> int | None:
     """0 or 180, whichever Tesseract reads clearly better, or None."""
     upright = flipped = 0.0
     for line in lines[: 3 * _PROBES : 1 + len(lines[: 3 * _PROBES]) // (_PROBES + 1)]:
         probe = _probe(grey, line, skew)
         read, characters = _legibility(probe, language)
         upright += read
-        if read < _CLEARLY_READ * characters or characters < _LEAST_EVIDENCE / 2:
+        if read < _MIN_WORD_CONFIDENCE * characters or characters < _MIN_LEGIBLE / 2:
             flipped += _legibility(rotated(probe, 180), language)[0]
-        if upright > 3 * flipped + _LEAST_EVIDENCE:
+        if upright > 3 * flipped + _MIN_LEGIBLE:
             return 0
-        if flipped > 3 * upright + 2 * _LEAST_EVIDENCE:
+        if flipped > 3 * upright + 2 * _MIN_LEGIBLE:
             return 180
-    if max(upright, flipped) < 2 * min(upright, flipped) + _LEAST_EVIDENCE:
+    if max(upright, flipped) < 2 * min(upright, flipped) + _MIN_LEGIBLE:
         return None
     return 0 if upright > flipped else 180
 
 
 def _probe(grey: Pixels, line: Array, skew: float) -> Pixels:
-    """The middle of a line, level and at a size that Tesseract reads quickly."""
+    """The middle of a line, deskewed and at a size that Tesseract reads quickly."""
     x, y, length, height = map(float, line)
     width, tall = round(min(length, _PROBE_LENGTH * height)), round(1.3 * height)
     matrix = cv2.getRotationMatrix2D((x, y), skew, 1)
@@ -184,7 +184,6 @@ def _probe(grey: Pixels, line: Array, skew: float) -> Pixels:
 def _legibility(probe: Pixels, language: str) -> tuple[float, float]:
     """How many letters were read with confidence, and how many at all. A wide one, such as Han, counts double."""
     words = [word for line in tesseract.read([probe], language)[0] for word in line]
-    counts = [sum((1 + (letter > "\u2e80")) * letter.isalnum() for letter in word.text) for word in words]
-    return sum(count for count, word in zip(counts, words, strict=True) if word.confidence >= _CLEARLY_READ), sum(
-        counts
-    )
+    counts = [sum(2 if letter > "\u2e80" else 1 for letter in word.text if letter.isalnum()) for word in words]
+    legible = [count for count, word in zip(counts, words, strict=True) if word.confidence >= _MIN_WORD_CONFIDENCE]
+    return sum(legible), sum(counts)

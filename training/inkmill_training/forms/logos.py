@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator, default_rng
 from torch import Tensor
 
-from inkmill.forms.matching.logos import DETECTOR_AREA, LIKELY_LOGO, find_logos
+from inkmill.forms.matching.logos import DETECTOR_AREA, MIN_LOGO_SCORE, find_logos
 from inkmill.nets.detection import Detections, decode_maps, detector_input
 from inkmill.nets.detector import Detector
 from inkmill.vision.arrays import Array, Pixels
@@ -85,7 +85,7 @@ class LogoRecipe(FormRecipe):
         hits = found = true = 0
         for image, boxes in pages:
             logos = find_logos(image, self._detect)
-            confident = logos.boxes[logos.scores > LIKELY_LOGO]
+            confident = logos.boxes[logos.scores > MIN_LOGO_SCORE]
             hits, found, true = hits + match_count(confident, boxes), found + len(confident), true + len(boxes)
         return {"precision": round(hits / max(found, 1), 4), "recall": round(hits / true, 4)}
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from inkmill.nets.word_reader import WordReader
-from inkmill.scene.strips import COLUMNS_A_FRAME, WIDTH_STEP, reader_input, stretched, strip_width
+from inkmill.scene.strips import COLUMNS_A_FRAME, WIDTH_STEP, as_strip, reader_input, strip_width
 from inkmill.vision.arrays import Array
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.scene.dataset import WordCrop, load_backgrounds, load_words, source_terms
@@ -85,7 +85,7 @@ class WordReaderRecipe(Recipe):
         correct = np.zeros(len(words), bool)
         for width in set(widths.tolist()):
             chosen = np.flatnonzero(widths == width).tolist()
-            logits = infer(self.network, reader_input([stretched(words[index].image, width) for index in chosen]))[0]
+            logits = infer(self.network, reader_input([as_strip(words[index].image, width) for index in chosen]))[0]
             for index, path in zip(chosen, logits[:, :, 0].argmax(1), strict=True):
                 text = "".join(ALPHABET[label - 1] for label in path.unique_consecutive().tolist() if label)
                 correct[index] = _folded(text) == _folded(words[index].text)

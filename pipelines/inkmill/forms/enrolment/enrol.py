@@ -24,11 +24,11 @@ from inkmill.forms.enrolment.form_file import (
     parse_form,
     read_form,
 )
-from inkmill.forms.enrolment.sample_features import keep_study
+from inkmill.forms.enrolment.sample_features import cache_features
 from inkmill.forms.fields.anchors import Label, infer_address, infer_anchor, infer_heading, locate_anchor
-from inkmill.forms.fields.lines import Strip, letter_height
+from inkmill.forms.fields.lines import InkStrip, letter_height
 from inkmill.forms.fields.ocr import read_field, read_words
-from inkmill.forms.matching.logos import DETECTOR, LIKELY_LOGO, find_logos
+from inkmill.forms.matching.logos import DETECTOR, MIN_LOGO_SCORE, find_logos
 from inkmill.forms.matching.normalise import PRINT_HEIGHT, NormalisedPage, framed, working_image
 from inkmill.forms.values import FIELD_TYPES, Conventions, FieldType, infer_type, proven_conventions
 from inkmill.nets.models import Models
@@ -37,8 +37,8 @@ from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import areas, intersections, round_and_clip, scaling, sizes, transform_box
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
-_POSSIBLE_LOGO = 0.4
-_SURE_READING = 0.6
+_MIN_BOLD_LOGO_SCORE = 0.4
+_MIN_PROOF_CONFIDENCE = 0.6
 _NEW_FILE = f"""\
 # An inkmill form. Boxes are [x0, y0, x1, y1] in pixels of their sample.
 version = {FORMAT_VERSION}
@@ -66,22 +66,22 @@ def enrol(
     home, models = form_folder(folder, name), models or Models()
     known = read_form(home) if (home / FORM_FILE).exists() else None
     _check_request(scan, fields, {"logo": logo, "heading": heading}, types, anchors, known)
-    sheet = _Sheet(scan, fields)
-    sheet.language = language or (known.language if known else sheet.likely_language())
+    new = _NewSample(scan, fields)
+    new.language = language or (known.language if known else new.likely_language())
     if fields or language:
-        tesseract.require(sheet.language)
+        tesseract.require(new.language)
 
     document = tomlkit.parse((home / FORM_FILE).read_text(encoding="utf-8-sig") if known else _NEW_FILE)
     kinds: dict[str, Any] = {**(known.fields if known else {}), **types}
     for field in fields:
         kinds.setdefault(field, None)
-        kinds[field] = kinds[field] or infer_type(field, sheet.text(field))
+        kinds[field] = kinds[field] or infer_type(field, new.text(field))
     document.setdefault("fields", tomlkit.table()).update(
         {k: v for k, v in kinds.items() if not known or known.fields.get(k) != v}
     )
-    proven = sheet.conventions(kinds)
+    proven = new.conventions(kinds)
     settings = {
-        "language": sheet.language,
+        "language": new.language,
         "date_order": date_order or document.get("date_order") or proven.date_order,
         "decimal_mark": decimal_mark or document.get("decimal_mark") or proven.decimal_mark,
     }
@@ -94,11 +94,11 @@ def enrol(
     sample = tomlkit.table()
     sample.update({"image": image.name, "size": list(scan.size)})
     by_heading = known is not None and not any(each.logo for each in known.samples)
-    sample.update(sheet.marks(logo, heading, models, by_heading))
+    sample.update(new.marks(logo, heading, models, by_heading))
     if fields:
         sample["fields"] = {}
     for field in fields:
-        sample["fields"][field] = sheet.place(field, kinds[field], anchors.get(field))
+        sample["fields"][field] = new.place(field, kinds[field], anchors.get(field))
     sample.trivia.indent = "\n"
     document.setdefault("samples", tomlkit.aot()).append(sample)
     return _commit(home, tomlkit.dumps(document), image, picture, models)
@@ -146,34 +146,34 @@ def _commit(home: Path, text: str, image: Path, picture: bytes, models: Models) 
             home.rmdir()
         raise UsageError(str(error)) from error
     for sample in form.samples:
-        keep_study(sample, models)
+        cache_features(sample, models)
     partial = home / f".{FORM_FILE}.partial"
     partial.write_text(text, encoding="utf-8")
     partial.replace(home / FORM_FILE)
     return form
 
 
-class _Sheet:
+class _NewSample:
     """A new sample, and what can be inferred from it."""
 
     language = "eng"
 
     def __init__(self, scan: Scan, fields: Mapping[str, Box]) -> None:
         self.size, self.fields = scan.size, fields
-        self.overview = NormalisedPage.of(working_image(scan))
-        self.view = self.overview.view
+        self.normalised = NormalisedPage.of(working_image(scan))
+        self.view = self.normalised.view
         self.frame = scaling(np.divide(scan.size, self.view.image.shape[::-1])) @ self.view.transform
         self.boxes = {name: framed(box, self.frame) for name, box in fields.items()}
         self.lines = {}
         for name, box in self.boxes.items():
-            self.lines[name] = Strip(self.view, box, letter_height(self.view, box), 0).lines(box, (box[0], box[2]))
+            self.lines[name] = InkStrip(self.view, box, letter_height(self.view, box), 0).lines(box, (box[0], box[2]))
 
     def likely_language(self) -> str:
-        """Korean if it is installed and its reader is sure of Hangul in or beside the fields, and else English."""
+        """Korean if it is installed and its reader is confident of Hangul in or beside the fields, and else English."""
         with suppress(SetupError):
             tesseract.require("kor")
             rows = [box - (25 * PRINT_HEIGHT, 0, 0, 0) for box in list(self.boxes.values())[:6]]
-            lines = [line for row in rows for line in Strip(self.view, row, 1.2 * PRINT_HEIGHT, 0).lines(row)[:1]]
+            lines = [line for row in rows for line in InkStrip(self.view, row, 1.2 * PRINT_HEIGHT, 0).lines(row)[:1]]
             words = [word for line in lines for word in read_words(line, "kor")]
             hangul = sum(len(re.findall("[가-힣]", word.text)) for word in words if word.confidence > 0.85)
             if hangul >= max(3, 0.15 * sum(len(word.text) for word in words)):
@@ -189,7 +189,7 @@ class _Sheet:
         for name, box in self.boxes.items():
             if kinds[name] in ("date", "amount"):
                 reading = read_field(self.lines[name], box, kinds[name], self.language)
-                if reading.confidence > _SURE_READING:
+                if reading.confidence > _MIN_PROOF_CONFIDENCE:
                     proofs.append(proven_conventions(kinds[name], reading.text))
         settings = [set(values) - {None} for values in zip(*proofs, strict=True)]
         return Conventions(*(values.pop() if len(values) == 1 else None for values in settings))
@@ -200,8 +200,8 @@ class _Sheet:
         if not logo and not heading:
             logos = [] if by_heading else list(self._logos(models))
             # Lower down, a stamp or a sticker is likelier than a logo, and other bills would not have it.
-            high = [box for box in logos if box[1] < 0.2 * self.overview.extent[3] + 5 * PRINT_HEIGHT]
-            found = None if high else infer_heading(self.overview, self.language)
+            high = [box for box in logos if box[1] < 0.2 * self.normalised.extent[3] + 5 * PRINT_HEIGHT]
+            found = None if high else infer_heading(self.normalised, self.language)
             if not found and not logos:
                 raise UsageError(
                     "The sample shows no logo and no heading that can be read. Is it upright? "
@@ -237,11 +237,11 @@ class _Sheet:
         """The likely logos, best first. A doubtful one must be large and bold, as handwriting and words are not."""
         found = find_logos(self.view.image, models.network(DETECTOR).detect)
         values = np.reshape(list(self.boxes.values()), (-1, 4))
-        for box, score in zip(self.overview.framed(found.boxes), found.scores, strict=True):
+        for box, score in zip(self.normalised.framed(found.boxes), found.scores, strict=True):
             letters_high = sizes(box)[1] / PRINT_HEIGHT
             bold = letters_high > 4 and self.view.cut(box, 1).mean() < 210
             in_field = intersections(box[None], values).sum() > 0.3 * areas(box)
-            if score > (_POSSIBLE_LOGO if bold else LIKELY_LOGO) and letters_high > 2.2 and not in_field:
+            if score > (_MIN_BOLD_LOGO_SCORE if bold else MIN_LOGO_SCORE) and letters_high > 2.2 and not in_field:
                 yield box
 
     def _pixels(self, box: Array) -> Box:

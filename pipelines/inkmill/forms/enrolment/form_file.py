@@ -15,11 +15,11 @@ from inkmill.page import Box
 FORMAT_VERSION = 1
 FORM_FILE = "form.toml"
 _NAME = re.compile(r'(?![. ])[^\x00-\x1f/\\:*?"<>|]{1,80}(?<![. ])')
-_LEAST_BOX_SIDE = 4
+_MIN_BOX_SIDE = 4
 
 
 @dataclass(frozen=True)
-class Place:
+class FieldPosition:
     """Where a field is in one sample. It moves with its `anchor`: printed words, or their box."""
 
     box: Box
@@ -33,7 +33,7 @@ class Sample:
     logo: Box | None
     heading: Box | None
     """The issuer's printed name and address. It identifies a form without a logo, and backs up a logo."""
-    places: Mapping[str, Place]
+    places: Mapping[str, FieldPosition]
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,8 @@ def parse_form(folder: Path, text: str) -> Form:
 def box_mistake(box: Any, size: tuple[int, int]) -> str | None:
     if not isinstance(box, list | tuple) or len(box) != 4 or any(type(edge) is not int for edge in box):
         return "must be four whole numbers: x0, y0, x1, y1"
-    if min(box[2] - box[0], box[3] - box[1]) < _LEAST_BOX_SIDE:
-        return f"must be x0, y0, x1, y1 with x1 and y1 at least {_LEAST_BOX_SIDE} pixels past x0 and y0"
+    if min(box[2] - box[0], box[3] - box[1]) < _MIN_BOX_SIDE:
+        return f"must be x0, y0, x1, y1 with x1 and y1 at least {_MIN_BOX_SIDE} pixels past x0 and y0"
     # A box drawn a little over the edge is harmless.
     slack = max(size) // 50
     if min(box[:2]) < -slack or box[2] > size[0] + slack or box[3] > size[1] + slack:
@@ -123,7 +123,7 @@ def _sample(table: "_Table", folder: Path, fields: Collection[str]) -> Sample:
         place = listed.table(name)
         place.only("box", "anchor")
         anchor = place.values.get("anchor")
-        places[name] = Place(
+        places[name] = FieldPosition(
             place.box("box", size), (anchor or None) if isinstance(anchor, str | None) else place.box("anchor", size)
         )
     return Sample(folder / image, size, logo, heading, places)

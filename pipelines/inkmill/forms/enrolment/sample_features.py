@@ -1,4 +1,4 @@
-"""What is worked out from a sample to recognise its form. It is kept beside the sample, and redone after an edit."""
+"""What is worked out from a sample to recognise its form. It is cached beside the sample, and redone after an edit."""
 
 import json
 from contextlib import suppress
@@ -12,7 +12,7 @@ from safetensors.numpy import load, save
 from inkmill.decode import open_document
 from inkmill.errors import PageError, SetupError
 from inkmill.forms.enrolment.form_file import Sample
-from inkmill.forms.fields.lines import Strip, letter_height
+from inkmill.forms.fields.lines import InkStrip, letter_height
 from inkmill.forms.matching.compare import KEY_LENGTH, logo_key
 from inkmill.forms.matching.logos import DETECTOR, find_logos
 from inkmill.forms.matching.normalise import PRINT_HEIGHT, Features, NormalisedPage, framed, working_image
@@ -21,11 +21,11 @@ from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, hull, intersections, onto, pad_box, scaling, sizes
 from inkmill.vision.imaging import View
 
-_METHOD = 1
-"""Raise it with any change to frames, features or keys: older studies are then redone from their samples."""
+_FEATURES_VERSION = 1
+"""Raise it with any change to frames, features or keys: older caches are then redone from their samples."""
 _SUFFIX = ".study"
 _MARK_SCALE = 2
-_MOST_HEADING_LINES = 6
+_MAX_HEADING_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class SampleFeatures:
     keys: Array
 
     @property
-    def features(self) -> Features:
+    def orb(self) -> Features:
         return Features(self.points, self.codes)
 
     @property
@@ -56,45 +56,45 @@ class SampleFeatures:
         )
 
 
-def study_of(sample: Sample, models: Models) -> SampleFeatures:
-    return kept_study(sample) or _fresh_study(sample, models)
+def features_of(sample: Sample, models: Models) -> SampleFeatures:
+    return cached_features(sample) or _extract_features(sample, models)
 
 
-def kept_study(sample: Sample) -> SampleFeatures | None:
+def cached_features(sample: Sample) -> SampleFeatures | None:
     with suppress(OSError, SafetensorError, TypeError):
-        kept = SampleFeatures(**load(study_path(sample).read_bytes()))
+        kept = SampleFeatures(**load(cache_path(sample).read_bytes()))
         if np.array_equal(kept.stamp, _stamp(sample)):
             return kept
     return None
 
 
-def keep_study(sample: Sample, models: Models) -> None:
-    study = study_of(sample, models)
-    study_path(sample).write_bytes(save({name: np.ascontiguousarray(part) for name, part in asdict(study).items()}))
+def cache_features(sample: Sample, models: Models) -> None:
+    features = features_of(sample, models)
+    cache_path(sample).write_bytes(save({name: np.ascontiguousarray(part) for name, part in asdict(features).items()}))
 
 
-def study_path(sample: Sample) -> Path:
+def cache_path(sample: Sample) -> Path:
     return sample.image.with_name(sample.image.name + _SUFFIX)
 
 
-def _fresh_study(sample: Sample, models: Models) -> SampleFeatures:
+def _extract_features(sample: Sample, models: Models) -> SampleFeatures:
     pixels = sample_view(sample)
-    overview = NormalisedPage.of(pixels.image)
-    view, frame = overview.view, np.linalg.inv(pixels.transform) @ overview.view.transform
+    normalised = NormalisedPage.of(pixels.image)
+    view, frame = normalised.view, np.linalg.inv(pixels.transform) @ normalised.view.transform
     mark = framed(sample.logo or sample.heading or (0, 0, *sample.size), frame)
     lines, key_boxes = np.zeros((0, 4)), []
     if sample.logo:
-        found = overview.framed(find_logos(view.image, models.network(DETECTOR).detect).boxes)
+        found = normalised.framed(find_logos(view.image, models.network(DETECTOR).detect).boxes)
         shared = intersections(found, mark[None])[:, 0] > 0.5 * np.minimum(areas(found), areas(mark))
         key_boxes = [mark, *found[shared][:1]]
     if sample.heading:
         box = framed(sample.heading, frame)
-        printed = Strip(view, box, letter_height(view, box), 0).wordy_lines(box)
-        lines = np.array([line.box for line in printed[:_MOST_HEADING_LINES]] or [box])
+        printed = InkStrip(view, box, letter_height(view, box), 0).wordy_lines(box)
+        lines = np.array([line.box for line in printed[:_MAX_HEADING_LINES]] or [box])
     return SampleFeatures(
         _stamp(sample),
         frame,
-        *overview.features(),
+        *normalised.features(),
         mark,
         view.cut(_surroundings(mark, lines), _MARK_SCALE),
         lines,
@@ -123,5 +123,5 @@ def _surroundings(mark: Array, lines: Boxes) -> Array:
 
 
 def _stamp(sample: Sample) -> Array:
-    facts = [_METHOD, sample.image.stat().st_size, sample.size, sample.logo, sample.heading]
+    facts = [_FEATURES_VERSION, sample.image.stat().st_size, sample.size, sample.logo, sample.heading]
     return np.frombuffer(json.dumps(facts).encode(), np.uint8)

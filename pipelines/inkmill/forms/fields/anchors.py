@@ -9,7 +9,7 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from inkmill import tesseract
-from inkmill.forms.fields.lines import LETTER, Line, Strip, letter_height
+from inkmill.forms.fields.lines import LETTER, InkStrip, LineImage, letter_height
 from inkmill.forms.fields.ocr import read_words
 from inkmill.forms.matching.normalise import PRINT_HEIGHT, NormalisedPage
 from inkmill.forms.values import FieldType, is_month, spans, with_digits_restored
@@ -18,8 +18,8 @@ from inkmill.vision.boxes import centres, hull, intersections, pad_box, sizes, t
 from inkmill.vision.imaging import View
 
 _LABEL_REACH, _FAR_LABEL = 45, 16
-_MOST_LABEL_WORDS = 6
-_LEAST_LIKENESS = 80
+_MAX_LABEL_WORDS = 6
+_MIN_SIMILARITY = 80
 _HEADING_LINES = 4
 _HEADING_ROWS_TRIED = 12
 _ANY_ISSUERS_TITLE = re.compile(
@@ -37,7 +37,7 @@ class Label(NamedTuple):
 def infer_anchor(view: View, box: Array, kind: FieldType, others: Sequence[Array], language: str) -> Label | None:
     """The field's label: in its box before the value, else to its left, else above it. `others` hold values."""
     height = letter_height(view, box)
-    strip = Strip(view, box, height, _LABEL_REACH)
+    strip = InkStrip(view, box, height, _LABEL_REACH)
     own = strip.lines(box)[:1]
     if own and kind != "text":
         words = _labels(own[0], language)
@@ -49,7 +49,7 @@ def infer_anchor(view: View, box: Array, kind: FieldType, others: Sequence[Array
     )
     beside = next(_phrases_in(strip, first_row, others, language), None)
     over = np.array([box[0] - height, box[1] - 2.6 * height, box[2], box[1] - 0.1 * height])
-    above = next(_phrases_in(Strip(view, over, height, 12), over, others, language, whole=True), None)
+    above = next(_phrases_in(InkStrip(view, over, height, 12), over, others, language, whole=True), None)
     if beside and above and _belongs_above(view, box, kind, above, beside, height):
         return above
     return beside or above
@@ -64,18 +64,18 @@ def locate_anchor(
     for line in tesseract.read([view.cut(page, scale)], language, "sparse")[0]:
         for start in range(len(line)):
             for stop in range(start + 1, len(line) + 1):
-                likeness = fuzz.ratio(_folded(wanted), _folded("".join(word.text for word in line[start:stop])))
-                if likeness >= _LEAST_LIKENESS:
+                similarity = fuzz.ratio(_folded(wanted), _folded("".join(word.text for word in line[start:stop])))
+                if similarity >= _MIN_SIMILARITY:
                     found = hull(np.array([word.box for word in line[start:stop]])) / scale + np.tile(page[:2], 2)
                     distance = np.hypot(*(centres(found) - centres(box)) * (0.1, 1)) / PRINT_HEIGHT
-                    runs.append((distance - likeness / 5, found))
+                    runs.append((distance - similarity / 5, found))
     return min(runs, key=lambda run: run[0])[1] if runs else None
 
 
-def infer_heading(overview: NormalisedPage, language: str) -> Label | None:
+def infer_heading(normalised: NormalisedPage, language: str) -> Label | None:
     """The first lines of print from the issuer's name on, leaving out handwriting and titles that any bill has."""
-    top = overview.extent * (1, 1, 1, 0) + (0, 0, 0, min(overview.extent[3], 45 * PRINT_HEIGHT))
-    strip = Strip(overview.view, top, 1.5 * PRINT_HEIGHT, 0)
+    top = normalised.extent * (1, 1, 1, 0) + (0, 0, 0, min(normalised.extent[3], 45 * PRINT_HEIGHT))
+    strip = InkStrip(normalised.view, top, 1.5 * PRINT_HEIGHT, 0)
     found: list[Label] = []
     for line in strip.wordy_lines(top)[:_HEADING_ROWS_TRIED]:
         words = read_words(line, language)
@@ -93,7 +93,7 @@ def infer_address(view: View, logo: Array, values: Sequence[Array], language: st
     """The block of print beside the logo, if it has a postcode or telephone number and so is this issuer's own."""
     reach = 32 * PRINT_HEIGHT
     area = np.array([logo[2], logo[1], logo[2] + reach, logo[3]])
-    strip = Strip(view, area, 1.2 * PRINT_HEIGHT, 0)
+    strip = InkStrip(view, area, 1.2 * PRINT_HEIGHT, 0)
     within, lines = strip.among(pad_box(area, 0, PRINT_HEIGHT)), []
     for row in strip.rows(area):
         first = next((phrase[within[phrase]] for phrase in strip.phrases(row) if within[phrase].sum() > 1), None)
@@ -110,7 +110,7 @@ def infer_address(view: View, logo: Array, values: Sequence[Array], language: st
 def _belongs_above(view: View, box: Array, kind: FieldType, above: Label, beside: Label, height: float) -> bool:
     """Whether the value goes with the words above it and not with those beside it, by rules and distance."""
     between = np.array([beside.box[2], centres(above.box)[1], max(box[2], above.box[2]) + height / 2, centres(box)[1]])
-    strip = Strip(view, between, height, 0)
+    strip = InkStrip(view, between, height, 0)
     left, top, right, bottom = strip.pixels(between).astype(int)
     # An underline ends with its words; a cell's floor goes on.
     if beside.text.endswith(":") or strip.rules[top:bottom, right].any():
@@ -120,7 +120,7 @@ def _belongs_above(view: View, box: Array, kind: FieldType, above: Label, beside
 
 
 def _phrases_in(
-    strip: Strip, area: Array, others: Sequence[Array], language: str, whole: bool = False
+    strip: InkStrip, area: Array, others: Sequence[Array], language: str, whole: bool = False
 ) -> Iterator[Label]:
     """The wording of each phrase in the area, the lowest row first. `whole` keeps what runs out of the area."""
     height = LETTER / strip.scale
@@ -132,7 +132,7 @@ def _phrases_in(
                 yield label
 
 
-def _labels(line: Line, language: str) -> list[Label]:
+def _labels(line: LineImage, language: str) -> list[Label]:
     return [
         Label(word.text, np.array([line.columns[word.box[0]], line.box[1], line.columns[word.box[2]], line.box[3]]))
         for word in read_words(line, language)
@@ -151,7 +151,7 @@ def _wording(words: Sequence[Label], others: Sequence[Array], height: float) -> 
             lambda word: not varies(word), dropwhile(lambda word: varies(word) or word.text == "-", reversed(words))
         )
     )
-    kept = kept[:_MOST_LABEL_WORDS]
+    kept = kept[:_MAX_LABEL_WORDS]
     text = " ".join(word.text for word in reversed(kept))
     if _letters(text) < 2 or sizes(box := hull(np.array([word.box for word in kept])))[0] < 1.8 * height:
         return None
@@ -160,7 +160,7 @@ def _wording(words: Sequence[Label], others: Sequence[Array], height: float) -> 
 
 def _letters(text: str) -> int:
     """A syllable block or a Han character says as much as two letters."""
-    return sum(1 + (letter > "\u2e80") for letter in text if letter.isalpha())
+    return sum(2 if letter > "\u2e80" else 1 for letter in text if letter.isalpha())
 
 
 def _folded(text: str) -> str:

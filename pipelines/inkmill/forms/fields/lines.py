@@ -13,10 +13,10 @@ from inkmill.vision.imaging import View, components
 LETTER = 26
 """Pixels to a letter's height, wherever lines are found and read."""
 _PHRASE_GAP = 1.15 * LETTER
-_FAINTEST_INK = 28
+_MIN_INK_CONTRAST = 28
 
 
-class Line(NamedTuple):
+class LineImage(NamedTuple):
     picture: Pixels
     """Black on white, with wide gaps narrowed."""
     columns: Array
@@ -27,14 +27,14 @@ class Line(NamedTuple):
 def letter_height(view: View, box: Array) -> float:
     """The height of the taller letters in the box."""
     height = min(PRINT_HEIGHT * 1.3, sizes(box)[1]) if sizes(box)[1] > 4 * PRINT_HEIGHT else sizes(box)[1] * 0.8
-    strip = Strip(view, box, max(height, PRINT_HEIGHT * 0.7), 0)
+    strip = InkStrip(view, box, max(height, PRINT_HEIGHT * 0.7), 0)
     blots = strip.blots[strip.among(box)]
     heights = sizes(blots)[:, 1] / strip.scale
     heights = heights[heights > 0.4 * PRINT_HEIGHT]
     return float(np.quantile(heights, 0.75)) if len(heights) else min(PRINT_HEIGHT * 1.2, height)
 
 
-class Strip:
+class InkStrip:
     """The surroundings of a box, out to `reach` letter heights on either side, as blots of ink."""
 
     def __init__(self, view: View, box: Array, height: float, reach: float) -> None:
@@ -51,14 +51,14 @@ class Strip:
             cv2.blur(picture, (3, 3)), cv2.MORPH_CLOSE, np.ones((LETTER - 7, LETTER - 7), np.uint8)
         )
         self.picture = cv2.divide(picture, paper, scale=255)
-        level, _ = cv2.threshold(self.picture[core], 0, 255, cv2.THRESH_OTSU)
+        threshold, _ = cv2.threshold(self.picture[core], 0, 255, cv2.THRESH_OTSU)
         ink: Pixels = cv2.threshold(
-            self.picture, min(level + 0.2 * (255 - level), 255 - _FAINTEST_INK), 1, cv2.THRESH_BINARY_INV
+            self.picture, min(threshold + 0.2 * (255 - threshold), 255 - _MIN_INK_CONTRAST), 1, cv2.THRESH_BINARY_INV
         )[1]
-        # Widened first, so that a rule that leans a little is still one straight stroke.
+        # Widened first, so that a rule that is a little skewed is still one straight stroke.
         widened = cv2.dilate(ink, np.ones((1, 3), np.uint8))
         self.uprights = ink & cv2.morphologyEx(widened, cv2.MORPH_OPEN, np.ones((int(1.7 * LETTER) | 1, 1), np.uint8))
-        self.rules = _level_rules(ink) | self.uprights
+        self.rules = _horizontal_rules(ink) | self.uprights
         ink[cv2.dilate(self.rules, np.ones((3, 3), np.uint8)) > 0] = 0
         self.labels, stats = components(ink)
         self.blots = np.column_stack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
@@ -99,7 +99,7 @@ class Strip:
         parts = np.split(found, np.flatnonzero((starts - ends > _PHRASE_GAP) | (ruled[starts] > ruled[ends])) + 1)
         return [part for part in parts if extents[part, 1].max() > 0.4 * LETTER]
 
-    def lines(self, box: Array, stops: tuple[float, float] = (-np.inf, np.inf)) -> list[Line]:
+    def lines(self, box: Array, stops: tuple[float, float] = (-np.inf, np.inf)) -> list[LineImage]:
         """Each line of the box, with all of every phrase that reaches into it, between the frame's x of `stops`."""
         first, last = (np.array(stops) - self.origin[0]) * self.scale
         middles, lines = centres(self.blots)[:, 0], []
@@ -115,7 +115,7 @@ class Strip:
                 lines.append(self.line(tall, row, LETTER // 3) if in_cells else self.line(blots, row))
         return lines
 
-    def wordy_lines(self, box: Array) -> list[Line]:
+    def wordy_lines(self, box: Array) -> list[LineImage]:
         """Each line of the box, without the lone blots beside it: punched holes and the paper's edge."""
         within, lines = self.among(pad_box(box, 0, LETTER / self.scale)), []
         for row in self.rows(box):
@@ -132,7 +132,7 @@ class Strip:
     def _is_wordy(self, phrase: Array, row: tuple[int, int]) -> bool:
         return bool(sizes(hull(self.blots[phrase]))[0] > 1.8 * (row[1] - row[0]))
 
-    def line(self, blots: Array, row: tuple[int, int], widest_gap: int = 3 * LETTER) -> Line:
+    def line(self, blots: Array, row: tuple[int, int], widest_gap: int = 3 * LETTER) -> LineImage:
         left, right = max(self.blots[blots, 0].min() - 3, 0), self.blots[blots, 2].max() + 3
         top = max(self.blots[blots, 1].min(), row[0] - LETTER // 3) - 2
         bottom = min(self.blots[blots, 3].max(), row[1] + LETTER // 3) + 2
@@ -146,15 +146,15 @@ class Strip:
         picture = np.where(erased, 255, self.picture[window]).astype(np.uint8)
         kept = np.flatnonzero(cv2.dilate(np.array([own.any(0)], np.uint8), np.ones((1, widest_gap), np.uint8)))
         box = np.array([left + 3, top + 2, right - 3, bottom - 2]) / self.scale + np.tile(self.origin, 2)
-        return Line(picture[:, kept], (kept + left) / self.scale + self.origin[0], box)
+        return LineImage(picture[:, kept], (kept + left) / self.scale + self.origin[0], box)
 
     def pixels(self, box: Array) -> Array:
         """A box of the frame in the strip's own pixels."""
         return (box - np.tile(self.origin, 2)) * self.scale
 
 
-def _level_rules(ink: Pixels) -> Pixels:
-    """Long level strokes with paper on at least one side. Blurred letters also run together, but have ink on both."""
+def _horizontal_rules(ink: Pixels) -> Pixels:
+    """Long strokes with paper on at least one side. Blurred letters also run together, but have ink on both."""
     rules = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((1, int(2.6 * LETTER) | 1), np.uint8))
     for outline in cv2.findContours(rules, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(outline)

@@ -9,12 +9,12 @@ import numpy as np
 
 from inkmill.errors import SetupError
 from inkmill.forms.enrolment.form_file import FORM_FILE, Form, Sample
-from inkmill.forms.enrolment.sample_features import kept_study, sample_view
+from inkmill.forms.enrolment.sample_features import cached_features, sample_view
 from inkmill.forms.fields.anchors import locate_anchor
-from inkmill.forms.fields.lines import Line, Strip, letter_height
+from inkmill.forms.fields.lines import InkStrip, LineImage, letter_height
 from inkmill.forms.matching.alignment import Alignment
 from inkmill.forms.matching.compare import slide, slide_all
-from inkmill.forms.matching.library import Entry
+from inkmill.forms.matching.library import EnrolledSample
 from inkmill.forms.matching.normalise import NormalisedPage, framed
 from inkmill.forms.values import FieldType
 from inkmill.vision.arrays import Array
@@ -23,18 +23,18 @@ from inkmill.vision.imaging import View
 
 _ANCHOR_HEIGHT = 9
 """Pixels to a letter's height when an anchor is looked for."""
-_SURE_IN_PLACE = 0.8
-_LEAST_NEAR, _LEAST_FAR = 0.5, 0.62
+_DECISIVE_ANCHOR_SCORE = 0.8
+_MIN_ANCHOR_SCORE, _MIN_MOVED_ANCHOR_SCORE = 0.5, 0.62
 _FAIR_COVERAGE = 0.2
 _RIVALS = 5
 _CONTEXT_WEIGHT, _HOME_ADVANTAGE = 0.3, 0.08
-_MOST_SAMPLES = 3
+_MAX_SAMPLES = 3
 _REACH = {"text": 36, "digits": 12, "amount": 8, "date": 10}
 """How many letter heights a value may run past its box."""
 
 
-class Found(NamedTuple):
-    lines: list[Line]
+class LocatedField(NamedTuple):
+    lines: list[LineImage]
     box: Array
     """Where the value was expected. Like the lines, it is in the sample's frame."""
     transform: Array
@@ -50,7 +50,9 @@ class _Placed(NamedTuple):
     """How well the anchor was seen. None if there is no anchor or it was not seen."""
 
 
-def find_fields(page: NormalisedPage, form: Form, samples: Iterable[tuple[Entry, Alignment]]) -> dict[str, Found]:
+def find_fields(
+    page: NormalisedPage, form: Form, samples: Iterable[tuple[EnrolledSample, Alignment]]
+) -> dict[str, LocatedField]:
     """The form's fields on the page. Each is placed by the sample whose anchor fits best, or else by the first."""
     options: dict[str, list[_Placed]] = {name: [] for name in form.fields}
     unsettled = set(form.fields)
@@ -58,9 +60,9 @@ def find_fields(page: NormalisedPage, form: Form, samples: Iterable[tuple[Entry,
         for name in unsettled & entry.sample.places.keys():
             options[name].append(placed := _targets(entry)[name].place(page, alignment))
             if (
-                (placed.score or 0) > _SURE_IN_PLACE
+                (placed.score or 0) > _DECISIVE_ANCHOR_SCORE
                 or placed.target.anchor is None
-                or len(options[name]) == _MOST_SAMPLES
+                or len(options[name]) == _MAX_SAMPLES
             ):
                 unsettled.remove(name)
         if not unsettled:
@@ -69,13 +71,15 @@ def find_fields(page: NormalisedPage, form: Form, samples: Iterable[tuple[Entry,
     for name, kind in form.fields.items():
         if options[name]:
             target, transform, score = max(options[name], key=lambda option: option.score or 0)
-            strip = Strip(page.view.through(transform), target.box, target.height, _REACH[kind])
+            strip = InkStrip(page.view.through(transform), target.box, target.height, _REACH[kind])
             lines = strip.lines(target.box, target.stops)
-            found[name] = Found(lines, target.box, transform, None if target.anchor is None else score is not None)
+            found[name] = LocatedField(
+                lines, target.box, transform, None if target.anchor is None else score is not None
+            )
     return found
 
 
-def lacks_labels(found: Mapping[str, Found], coverage: float) -> bool:
+def lacks_labels(found: Mapping[str, LocatedField], coverage: float) -> bool:
     """Whether so many anchors are missing that the page must be another layout under the same letterhead."""
     seen = [field.anchor_seen for field in found.values()]
     tolerated = max(2, seen.count(True)) if coverage > _FAIR_COVERAGE else max(1, seen.count(True) / 2)
@@ -85,7 +89,7 @@ def lacks_labels(found: Mapping[str, Found], coverage: float) -> bool:
 def check_sample(sample: Sample, language: str) -> None:
     """Raise `SetupError` if a sample that was edited by hand cannot be read, or lacks the words of an anchor."""
     worded = [name for name, place in sample.places.items() if isinstance(place.anchor, str)]
-    if worded or not kept_study(sample):
+    if worded or not cached_features(sample):
         pixels = sample_view(sample)
         view = NormalisedPage.of(pixels.image).view
         for name in worded:
@@ -116,7 +120,7 @@ class _Target:
         view = page.view.through(transform)
         scale = _ANCHOR_HEIGHT / np.clip(sizes(self.anchor)[1], 0.6 * self.height, self.height)
         score, shift = slide(self.sample, label, view, scale, (self.height, 0.6 * self.height))
-        if score < _SURE_IN_PLACE:
+        if score < _DECISIVE_ANCHOR_SCORE:
             depth = np.abs(transform_box(page.extent, np.linalg.inv(transform))[1::2] - centres(label)[1]).max()
             if rivals := self._rivals(label, view, scale, min(depth, 2 * sizes(page.extent)[1])):
 
@@ -126,7 +130,7 @@ class _Target:
                 moved = max(rivals, key=merit)
                 if merit(moved) > merit((score, shift)) + _HOME_ADVANTAGE:
                     score, shift = moved
-        if score < _LEAST_NEAR:
+        if score < _MIN_ANCHOR_SCORE:
             return _Placed(self, transform, None)
         return _Placed(self, transform @ shifting(shift), score)
 
@@ -135,7 +139,7 @@ class _Target:
         scores, (across, down) = slide_all(self.sample, label, view, scale, (3 * self.height, depth))
         best = scores.max(1)
         rivals: list[tuple[float, Array]] = []
-        while len(rivals) < _RIVALS and best.max() > _LEAST_FAR:
+        while len(rivals) < _RIVALS and best.max() > _MIN_MOVED_ANCHOR_SCORE:
             row = int(best.argmax())
             rivals.append((float(best[row]), np.array([across[scores[row].argmax()], down[row]])))
             best[max(row - _ANCHOR_HEIGHT, 0) : row + _ANCHOR_HEIGHT] = 0
@@ -148,8 +152,8 @@ class _Target:
 
 
 @lru_cache(32)
-def _targets(entry: Entry) -> Mapping[str, _Target]:
-    pixels, frame = sample_view(entry.sample), entry.study.frame
+def _targets(entry: EnrolledSample) -> Mapping[str, _Target]:
+    pixels, frame = sample_view(entry.sample), entry.features.frame
     view = pixels.through(frame)
     boxes = {name: framed(place.box, frame) for name, place in entry.sample.places.items()}
     targets = {}
@@ -188,7 +192,7 @@ def _stops(
         left = anchor[2]
     if kind in ("text", "digits"):
         right = min((other[0] for other in others if beside(other) and other[0] >= box[2] - height), default=right)
-        strip = Strip(view, box, height, 2)
+        strip = InkStrip(view, box, height, 2)
         before = strip.blots[strip.among(np.array([box[0] - 3 * height, box[1], box[0] - 0.1 * height, box[3]]))]
         before = before[sizes(before)[:, 1] > 0.4 * height * strip.scale]
         if len(before) and sizes(box)[1] < 2.2 * height:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from inkmill import tesseract
-from inkmill.forms.fields.lines import Line
+from inkmill.forms.fields.lines import LineImage
 from inkmill.forms.values import Conventions, FieldType, parse, spans, with_digits_restored
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.words import Word, box_of
@@ -18,10 +18,10 @@ _HANGUL = re.compile("[가-힣]")
 _KOREAN_SPACE = 0.3
 """The least gap between words, in line heights."""
 _MARGIN = 8
-_GOOD_ENOUGH = 0.85
+_CONFIDENT = 0.85
 
 
-class Reading(NamedTuple):
+class FieldReading(NamedTuple):
     text: str
     confidence: float
     left: float = 0.0
@@ -29,7 +29,7 @@ class Reading(NamedTuple):
     """The ends of the text, in the frame."""
 
 
-def read_words(line: Line, language: str, picture: Pixels | None = None) -> list[Word]:
+def read_words(line: LineImage, language: str, picture: Pixels | None = None) -> list[Word]:
     """The words of the line, or of another `picture` of it, with boxes in the columns of the line's own."""
     picture = _stretched(line.picture if picture is None else picture)
     found = tesseract.read([np.pad(picture, _MARGIN, constant_values=255)], language)[0]
@@ -61,29 +61,29 @@ def _spaced_as_printed(words: Sequence[Word], picture: Pixels) -> list[Word]:
     return joined
 
 
-def read_field(lines: Sequence[Line], expected: Array, kind: FieldType, language: str) -> Reading:
+def read_field(lines: Sequence[LineImage], expected: Array, kind: FieldType, language: str) -> FieldReading:
     """The text of all the lines, or for a typed field the value nearest to the box `expected`."""
     readings = [_read_line(line, expected, kind, language) for line in lines]
     readings = [reading for reading in readings if reading.text]
     if not readings:
-        return Reading("", 0.0)
+        return FieldReading("", 0.0)
     if kind != "text":
         return max(readings, key=lambda reading: _merit(reading, kind))
     texts, confidences, lefts, rights = zip(*readings, strict=True)
-    return Reading("\n".join(texts), min(confidences), min(lefts), max(rights))
+    return FieldReading("\n".join(texts), min(confidences), min(lefts), max(rights))
 
 
-def _read_line(line: Line, expected: Array, kind: FieldType, language: str) -> Reading:
+def _read_line(line: LineImage, expected: Array, kind: FieldType, language: str) -> FieldReading:
     """Read the line one way after another until it reads well. Readings that agree add up."""
-    readings: list[Reading] = []
+    readings: list[FieldReading] = []
     for picture in _attempts(line.picture):
         readings.append(_value(read_words(line, language, picture), line, expected, kind))
-        if _merit(readings[-1], kind) > 1 + _GOOD_ENOUGH:
+        if _merit(readings[-1], kind) > 1 + _CONFIDENT:
             break
         if _merit(readings[-1], kind) > 1.4 and sum(_gist(each) == _gist(readings[-1]) for each in readings) > 1:
             break
 
-    def support(reading: Reading) -> float:
+    def support(reading: FieldReading) -> float:
         agreeing = sum(other.confidence for other in readings if _gist(other) == _gist(reading))
         return _merit(reading, kind) + 0.5 * (agreeing - reading.confidence)
 
@@ -106,9 +106,9 @@ def _stretched(picture: Pixels) -> Pixels:
     return cv2.LUT(picture, np.interp(np.arange(256), (darkest, 245), (0, 255)).astype(np.uint8))
 
 
-def _value(words: Sequence[Word], line: Line, expected: Array, kind: FieldType) -> Reading:
+def _value(words: Sequence[Word], line: LineImage, expected: Array, kind: FieldType) -> FieldReading:
     if not words:
-        return Reading("", 0.0)
+        return FieldReading("", 0.0)
     text = " ".join(word.text for word in words)
     text = text if kind == "text" else with_digits_restored(text)
     # Each character, and the space after each word, gets an equal share of its word.
@@ -137,13 +137,14 @@ def _value(words: Sequence[Word], line: Line, expected: Array, kind: FieldType) 
         )
     share = confidences[start:stop]
     confidence = (share.min() + share.mean()) / 2
-    return Reading(text[start:stop], float(confidence), float(places[start]), float(places[stop]))
+    return FieldReading(text[start:stop], float(confidence), float(places[start]), float(places[stop]))
 
 
-def _merit(reading: Reading, kind: FieldType) -> float:
+def _merit(reading: FieldReading, kind: FieldType) -> float:
     problem = parse(kind, reading.text, Conventions()).problem
-    return reading.confidence + (problem is None or problem.startswith("ambiguous"))
+    parses = problem is None or problem.startswith("ambiguous")
+    return reading.confidence + 1 if parses else reading.confidence
 
 
-def _gist(reading: Reading) -> str:
+def _gist(reading: FieldReading) -> str:
     return "".join(filter(str.isalnum, reading.text))

@@ -9,9 +9,9 @@ from inkmill.forms.matching.normalise import Features
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import corners, shifting, transform_points
 
-_MOST_BITS_APART = 56
-_MOST_PAIRS, _GLANCE_STEP = 15_000, 97
-_LEAST_MATCHES = 8
+_MAX_HAMMING_DISTANCE = 56
+_MAX_PAIRS, _GLANCE_STEP = 15_000, 97
+_MIN_MATCHES = 8
 _LOOSE, _TIGHT = 14.0, 3.0
 _CELL = 60
 
@@ -36,7 +36,7 @@ class Alignment:
         weights = np.where(np.abs(drops) < _TIGHT, 1.5, 1) / (1 + (distances / 30) ** 2)
         alike = np.abs(drops[:, None] - drops) < _TIGHT
         # One or two matches agree by chance.
-        support = alike @ weights * (alike.sum(1) >= 5)
+        support = np.where(alike.sum(1) >= 5, alike @ weights, 0)
         groups = [np.abs(drops) < 2 * _TIGHT]
         if support.any() and not groups[0][support.argmax()]:
             groups.insert(0, alike[support.argmax()])
@@ -44,17 +44,17 @@ class Alignment:
         return [self.transform @ shifting(shift) for shift in shifts]
 
 
-class Matches:
+class FeatureMatches:
     """The pairs of like features on a sample and a page."""
 
     def __init__(self, sample: Features, page: Features) -> None:
         self.sample = sample
-        likeness = _signs(sample.codes) @ _signs(page.codes).T
+        similarity = _signs(sample.codes) @ _signs(page.codes).T
         # Print repeats itself, so the threshold rises until few enough pairs are left.
-        glance = np.sort(likeness.ravel()[::_GLANCE_STEP])[-_MOST_PAIRS // _GLANCE_STEP :]
-        least = max(256 - 2 * _MOST_BITS_APART, glance[0] if len(glance) else 0)
-        rows, columns = np.divmod(np.flatnonzero(likeness >= least), max(len(page.codes), 1))
-        order = np.argsort(-likeness[rows, columns].astype(np.int16), kind="stable")
+        glance = np.sort(similarity.ravel()[::_GLANCE_STEP])[-_MAX_PAIRS // _GLANCE_STEP :]
+        least = max(256 - 2 * _MAX_HAMMING_DISTANCE, glance[0] if len(glance) else 0)
+        rows, columns = np.divmod(np.flatnonzero(similarity >= least), max(len(page.codes), 1))
+        order = np.argsort(-similarity[rows, columns].astype(np.int16), kind="stable")
         self._rows, self._columns = rows[order], columns[order]
         self._sources, self._targets = sample.points[self._rows], page.points[self._columns]
 
@@ -62,7 +62,7 @@ class Matches:
         """The alignment of the whole sample, or of the box `part` alone."""
         usable = np.ones(len(self._rows), bool) if part is None else inside(self._sources, part)
         best = self._one_to_one(usable)[:400]
-        if len(best) < _LEAST_MATCHES:
+        if len(best) < _MIN_MATCHES:
             return None
         similarity, _ = cv2.estimateAffinePartial2D(
             self._sources[best], self._targets[best], None, cv2.RANSAC, _LOOSE / 2
@@ -73,7 +73,7 @@ class Matches:
         for reach in (3 * _LOOSE, _LOOSE) if part is None else (_LOOSE,):
             transform = self._refit(transform, self._within(transform, reach, usable), perspective=part is None)
         close = self._within(transform, 2 * _TIGHT, usable)
-        if len(close) < _LEAST_MATCHES:
+        if len(close) < _MIN_MATCHES:
             return None
         errors = transform_points(self._targets, np.linalg.inv(transform)) - self._sources
         in_column = self._one_to_one(usable & (np.abs(errors[:, 0]) < 2 * _TIGHT))
@@ -101,7 +101,7 @@ class Matches:
 
     def _refit(self, transform: Array, chosen: Array, perspective: bool) -> Array:
         """The simplest model that explains the matches: a freer one must explain clearly more."""
-        if len(chosen) < _LEAST_MATCHES:
+        if len(chosen) < _MIN_MATCHES:
             return transform
         pairs = self._sources[chosen], self._targets[chosen]
         fits = [

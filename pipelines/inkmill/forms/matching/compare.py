@@ -19,10 +19,10 @@ KEY_LENGTH = 8 * 6 * 6
 _SEARCH_SIDE = 28
 _FIT_SIDE = 56
 _SEARCH_SCALES = 1.09 ** np.arange(-4, 5)
-_LEAST_CORRELATION = 0.25
-_WIDEST_PIECE = 3.2
+_MIN_CORRELATION = 0.25
+_MAX_PIECE_ASPECT = 3.2
 _LINE_HEIGHT = 14
-_SURE, _LEAST_LOGIT = 6.0, 0.8
+_MAX_LOGIT, _MIN_LOGIT = 6.0, 0.8
 _GOOD_CORRELATION = 0.7
 
 
@@ -35,9 +35,9 @@ class Match(NamedTuple):
     """From the sample's frame to the page's."""
 
     @property
-    def evidence(self) -> float:
+    def margin(self) -> float:
         """Above zero if it is the same mark. A poor correlation counts against; siblings have a good one too."""
-        return self.logit - _LEAST_LOGIT + 6 * min(self.correlation - _GOOD_CORRELATION, 0)
+        return self.logit - _MIN_LOGIT + 6 * min(self.correlation - _GOOD_CORRELATION, 0)
 
 
 def logo_key(view: View, box: Array) -> Array:
@@ -51,12 +51,12 @@ def logo_key(view: View, box: Array) -> Array:
     return key / (np.linalg.norm(key) + 1e-6)
 
 
-def sight_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> Match:
+def match_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> Match:
     """Look for the logo about where `guess` lays it, at other sizes too, and judge what is there."""
     window = pad_box(box, *sizes(box) * 0.05)
     correlation, transform = _search(sample, window, page, guess)
-    if correlation < _LEAST_CORRELATION:
-        return Match(-2 * _SURE, correlation, transform)
+    if correlation < _MIN_CORRELATION:
+        return Match(-2 * _MAX_LOGIT, correlation, transform)
     return _judge(sample, window, page, _fit(sample, window, page, transform) or (correlation, transform), matcher)
 
 
@@ -68,10 +68,10 @@ def lost_its_greys(sample: View, box: Array, page: View) -> bool:
     return bool(before > 0.05 and after < 0.5 * before)
 
 
-def sight_copied_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> Match:
-    """Compare the page with the likest of the ways in which a scanner makes the logo black and white."""
+def match_bilevel_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> Match:
+    """Compare the page with the closest of the ways in which a scanner makes the logo black and white."""
     grey, window = cv2.GaussianBlur(sample.image, (0, 0), 0.8), pad_box(box, *sizes(box) * 0.05)
-    copies = [cv2.threshold(grey, level, 255, cv2.THRESH_BINARY)[1] for level in range(50, 240, 25)]
+    copies = [cv2.threshold(grey, threshold, 255, cv2.THRESH_BINARY)[1] for threshold in range(50, 240, 25)]
     # Scanners that threshold against the neighbourhood leave only the outlines of solid shapes.
     copies += [
         cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, side, 12) for side in (11, 41)
@@ -84,11 +84,11 @@ def sight_copied_logo(sample: View, box: Array, page: View, guess: Array, matche
     return _judge(views[best], window, page, _fit(views[best], window, page, placed[1]) or placed, matcher)
 
 
-def sight_heading(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> Match:
+def match_heading(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> Match:
     """Judge a heading by its first line, the name. The other lines can vouch for a name that has faded."""
     logits, correlation = _compare_lines(sample, lines, page, guess, matcher)
-    support = max(0.0, _verdict(np.concatenate(logits[1:]))) / 2 if logits[1:] else 0.0
-    return Match(_verdict(logits[0]) + support, correlation, guess)
+    support = max(0.0, _combined_logit(np.concatenate(logits[1:]))) / 2 if logits[1:] else 0.0
+    return Match(_combined_logit(logits[0]) + support, correlation, guess)
 
 
 def same_print(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> bool:
@@ -109,14 +109,14 @@ def _compare_lines(sample: View, lines: Array, page: View, guess: Array, matcher
             pairs.append(_pair(sample, piece, found, piece + np.tile(shift, 2)))
             scores.append(score)
         ends.append(len(pairs))
-        if np.mean(scores) < _LEAST_CORRELATION:
-            return [np.array([-2 * _SURE])], float(np.mean(scores))
+        if np.mean(scores) < _MIN_CORRELATION:
+            return [np.array([-2 * _MAX_LOGIT])], float(np.mean(scores))
     return np.split(matcher(np.stack(pairs))[0][:, 0], ends[:-1]), float(np.mean(scores))
 
 
 def _judge(sample: View, window: Array, page: View, placed: tuple[float, Array], matcher: Matcher) -> Match:
     pairs = [_pair(sample, piece, page.through(placed[1]), piece) for piece in _pieces(window)]
-    return Match(_verdict(matcher(np.stack(pairs))[0]), *placed)
+    return Match(_combined_logit(matcher(np.stack(pairs))[0]), *placed)
 
 
 def slide(sample: View, box: Array, page: View, scale: float, reach: Sequence[float]) -> tuple[float, Array]:
@@ -173,7 +173,7 @@ def _fit(sample: View, box: Array, page: View, transform: Array) -> tuple[float,
 def _pieces(box: Array) -> list[Array]:
     """A long mark in parts, so that the matcher sees each letter."""
     width, height = sizes(box)
-    edges = np.linspace(box[0], box[2], int(np.ceil(width / height / _WIDEST_PIECE)) + 1)
+    edges = np.linspace(box[0], box[2], int(np.ceil(width / height / _MAX_PIECE_ASPECT)) + 1)
     return [np.array([left, box[1], right, box[3]]) for left, right in pairwise(edges)]
 
 
@@ -182,7 +182,7 @@ def _pair(sample: View, box: Array, page: View, found: Array) -> Array:
     return np.concatenate([standardised(side) for side in sides])[None]
 
 
-def _verdict(logits: Array) -> float:
-    """One logit for the pieces of a mark. A piece that surely differs counts more than one that surely agrees."""
-    bounded = logits.clip(-2 * _SURE, _SURE)
+def _combined_logit(logits: Array) -> float:
+    """One logit for the pieces of a mark. A piece that clearly differs counts more than one that clearly agrees."""
+    bounded = logits.clip(-2 * _MAX_LOGIT, _MAX_LOGIT)
     return float(np.sort(bounded.ravel())[: (len(bounded) + 1) // 2].mean())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inkmill.forms.enrolment.form_file import Form, Sample
-from inkmill.forms.enrolment.sample_features import SampleFeatures, study_of
+from inkmill.forms.enrolment.sample_features import SampleFeatures, features_of
 from inkmill.forms.matching.alignment import inside
 from inkmill.forms.matching.normalise import Features
 from inkmill.nets.models import Models
@@ -15,44 +15,48 @@ from inkmill.vision.arrays import Array
 
 _MARK_FEATURES, _LAYOUT_FEATURES = 200, 300
 _HASHES = 16
-_MOST_SHARERS = 24
+_MAX_SHARERS = 24
 _SCALES = (0.8, 0.9, 1.0, 1.11, 1.25)
 _SHIFT_STEP, _SHIFT_BINS = 36, 16
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class EnrolledSample:
     form: Form
     sample: Sample
-    study: SampleFeatures
+    features: SampleFeatures
 
 
-class Lookalike(NamedTuple):
-    entry: Entry
+class SimilarLogo(NamedTuple):
+    entry: EnrolledSample
     box: Array
     """In the entry's frame."""
     key: int
-    likeness: float
+    similarity: float
 
 
-class Library:
+class FormLibrary:
     def __init__(self, forms: Sequence[Form], models: Models) -> None:
-        self.entries = [Entry(form, sample, study_of(sample, models)) for form in forms for sample in form.samples]
-        self._by_form: dict[str, list[Entry]] = {}
+        self.entries = [
+            EnrolledSample(form, sample, features_of(sample, models)) for form in forms for sample in form.samples
+        ]
+        self._by_form: dict[str, list[EnrolledSample]] = {}
         for entry in self.entries:
             self._by_form.setdefault(entry.form.name, []).append(entry)
-        studies = [entry.study for entry in self.entries]
-        self._keys = np.concatenate([study.keys for study in studies])
-        self._key_boxes = np.concatenate([study.key_boxes for study in studies])
-        self._key_owners = np.repeat(np.arange(len(studies)), [len(study.keys) for study in studies])
-        chosen = [_indexed(study) for study in studies]
-        self._owners = np.repeat(np.arange(len(studies), dtype=np.int32), [len(each) for each in chosen])
-        self._points = np.concatenate([study.points[each] for study, each in zip(studies, chosen, strict=True)])
-        codes = np.concatenate([study.codes[each] for study, each in zip(studies, chosen, strict=True)])
+        all_features = [entry.features for entry in self.entries]
+        self._keys = np.concatenate([features.keys for features in all_features])
+        self._key_boxes = np.concatenate([features.key_boxes for features in all_features])
+        self._key_owners = np.repeat(np.arange(len(all_features)), [len(features.keys) for features in all_features])
+        chosen = [_indexed(features) for features in all_features]
+        self._owners = np.repeat(np.arange(len(all_features), dtype=np.int32), [len(each) for each in chosen])
+        self._points = np.concatenate(
+            [features.points[each] for features, each in zip(all_features, chosen, strict=True)]
+        )
+        codes = np.concatenate([features.codes[each] for features, each in zip(all_features, chosen, strict=True)])
         # A hash in the high half and its feature in the low half: one sort makes an inverted index.
         self._postings = np.sort((_hashes(codes) << 32 | np.arange(len(codes))[:, None]).ravel())
 
-    def samples_of(self, form: Form) -> list[Entry]:
+    def samples_of(self, form: Form) -> list[EnrolledSample]:
         return self._by_form[form.name]
 
     def votes(self, page: Features) -> Array:
@@ -60,11 +64,11 @@ class Library:
         hashes, seekers = np.unique(_hashes(page.codes) << 32, return_index=True)
         starts = np.searchsorted(self._postings, hashes)
         sharers = np.searchsorted(self._postings, hashes + (1 << 32)) - starts
-        taken = np.minimum(sharers, _MOST_SHARERS)
+        taken = np.minimum(sharers, _MAX_SHARERS)
         places = np.repeat(starts - np.cumsum(taken) + taken, taken) + np.arange(taken.sum())
-        features, weights = self._postings[places] & 0xFFFFFFFF, np.repeat(1 / np.sqrt(sharers.clip(1)), taken)
-        sources, targets = self._points[features], page.points[np.repeat(seekers // _HASHES, taken)]
-        bases, votes = self._owners[features] * _SHIFT_BINS**2, np.zeros(len(self.entries))
+        found, weights = self._postings[places] & 0xFFFFFFFF, np.repeat(1 / np.sqrt(sharers.clip(1)), taken)
+        sources, targets = self._points[found], page.points[np.repeat(seekers // _HASHES, taken)]
+        bases, votes = self._owners[found] * _SHIFT_BINS**2, np.zeros(len(self.entries))
         for scale in _SCALES:
             # Shifts wrap around, which keeps the table small and costs only a little noise.
             across, down = ((targets - scale * sources) / _SHIFT_STEP + 1024).astype(np.int32).T & (_SHIFT_BINS - 1)
@@ -73,22 +77,22 @@ class Library:
             votes = np.maximum(votes, table.max(1) - table.mean(1))
         return votes
 
-    def like_logos(self, keys: Array, votes: Array, count: int) -> list[Lookalike]:
+    def similar_logos(self, keys: Array, votes: Array, count: int) -> list[SimilarLogo]:
         """The entries with logos most like one of `keys`, best first."""
         if not len(keys) or not len(self._keys):
             return []
-        likeness = self._keys @ keys.T
+        similarity = self._keys @ keys.T
         # Votes put the right layout first among those of one issuer.
-        merit = likeness.max(1) + 0.1 * votes[self._key_owners] / max(votes.max(), 1)
-        best: dict[int, Lookalike] = {}
+        merit = similarity.max(1) + 0.1 * votes[self._key_owners] / max(votes.max(), 1)
+        best: dict[int, SimilarLogo] = {}
         for row in np.argsort(-merit)[: 2 * count]:
-            owner, key = int(self._key_owners[row]), int(likeness[row].argmax())
-            best.setdefault(owner, Lookalike(self.entries[owner], self._key_boxes[row], key, likeness[row, key]))
+            owner, key = int(self._key_owners[row]), int(similarity[row].argmax())
+            best.setdefault(owner, SimilarLogo(self.entries[owner], self._key_boxes[row], key, similarity[row, key]))
         return list(best.values())[:count]
 
 
-def _indexed(study: SampleFeatures) -> Array:
-    in_mark = inside(study.points, study.mark)
+def _indexed(features: SampleFeatures) -> Array:
+    in_mark = inside(features.points, features.mark)
     return np.concatenate([np.flatnonzero(in_mark)[:_MARK_FEATURES], np.flatnonzero(~in_mark)[:_LAYOUT_FEATURES]])
 
 

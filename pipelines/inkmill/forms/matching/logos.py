@@ -12,16 +12,16 @@ from inkmill.vision.imaging import resized, scale_to_area
 DETECTOR, MATCHER = "form-logos", "form-matcher"
 DETECTOR_AREA = 450_000
 PAIR_SIDE = 64
-LIKELY_LOGO = 0.62
-_LEAST_SCORE = 0.1
-_MOST_LOGOS = 4
+MIN_LOGO_SCORE = 0.62
+_MIN_CANDIDATE_SCORE = 0.1
+_MAX_LOGOS = 4
 
 
 def find_logos(image: Pixels, detect: Callable[[Pixels, float], Detections]) -> Detections:
     """The likeliest logos on an evenly lit page, best first, doubtful ones too."""
     scale = scale_to_area(image, DETECTOR_AREA)
-    found = suppress(detect(resized(image, scale), _LEAST_SCORE), 0.7)
-    return found.take(np.arange(min(len(found), _MOST_LOGOS))).moved(1 / scale)
+    found = suppress(detect(resized(image, scale), _MIN_CANDIDATE_SCORE), 0.7)
+    return found.take(np.arange(min(len(found), _MAX_LOGOS))).moved(1 / scale)
 
 
 def standardised(picture: Pixels) -> Array:

@@ -1,4 +1,4 @@
-"""A page in a standard frame, level and with print of one size, and the local features by which pages are aligned."""
+"""A page in a standard frame, deskewed and with print of one size, and the local features that align pages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ from inkmill.vision.imaging import View, components, even_light, resized, scale_
 
 PRINT_HEIGHT = 10.0
 """The height of a page's usual letters, in its frame."""
-_MOST_AREA = 6_000_000
-_SURVEY_AREA = 1_300_000
+_MAX_AREA = 6_000_000
+_ANALYSIS_AREA = 1_300_000
 _FRAME_AREAS = (150_000, 1_400_000)
-_MOST_LETTERS = 1500
+_MAX_LETTERS = 1500
 _FEATURES = 1400
 _FEATURE_CELL = 40
 _PATCH = 31
@@ -39,7 +39,7 @@ class NormalisedPage:
 
     @staticmethod
     def of(image: Pixels) -> "NormalisedPage":
-        scale = min(1.0, scale_to_area(image, _SURVEY_AREA))
+        scale = min(1.0, scale_to_area(image, _ANALYSIS_AREA))
         letters = _letters(resized(image, scale) if scale < 1 else image) / scale
         if len(letters) < 12:
             frame = scaling(1 / scale_to_area(image, _FRAME_AREAS[0] * 4))
@@ -48,13 +48,13 @@ class NormalisedPage:
             )
         middles = letters[:, :2] + letters[:, 2:] / 2
         height = np.quantile(letters[:, 3], 0.6, weights=letters[:, 2:].min(1), method="inverted_cdf")
-        turn = np.eye(3)
-        turn[:2] = cv2.getRotationMatrix2D((0, 0), -_lean(middles / height), 1)
-        level = middles @ turn[:2, :2]
-        content = pad_box(np.concatenate([level.min(0), level.max(0)]), 5 * height, 5 * height)
+        rotation = np.eye(3)
+        rotation[:2] = cv2.getRotationMatrix2D((0, 0), -_skew(middles / height), 1)
+        deskewed = middles @ rotation[:2, :2]
+        content = pad_box(np.concatenate([deskewed.min(0), deskewed.max(0)]), 5 * height, 5 * height)
         area = np.prod(content[2:] - content[:2])
         zoom = np.clip(PRINT_HEIGHT / height, *np.sqrt(np.divide(_FRAME_AREAS, area)))
-        frame = turn @ shifting(content[:2]) @ scaling(1 / zoom)
+        frame = rotation @ shifting(content[:2]) @ scaling(1 / zoom)
         return NormalisedPage(View(image, frame), np.array([0, 0, *np.round((content[2:] - content[:2]) * zoom)]))
 
     @property
@@ -65,7 +65,7 @@ class NormalisedPage:
         return np.reshape([framed(box, self.view.transform) for box in boxes], (-1, 4))
 
     def features(self) -> Features:
-        """ORB features taken upright: the page is level, and corners of print have no direction of their own."""
+        """ORB features taken upright: the page is deskewed, and corners of print have no direction of their own."""
         picture = self.view.cut(self.extent, 1)
         orb = cv2.ORB.create(4 * _FEATURES, nlevels=4, edgeThreshold=16, scoreType=cv2.ORB_FAST_SCORE, patchSize=_PATCH)
         found = orb.detect(cv2.GaussianBlur(picture, (0, 0), 1.0))
@@ -80,17 +80,17 @@ class NormalisedPage:
 
 
 def framed(box: Box | Array, frame: Array) -> Array:
-    """The level box, in the frame, that an upright box of pixels was drawn around."""
+    """The deskewed box, in the frame, that an upright box of pixels was drawn around."""
     back, edges = np.linalg.inv(frame), np.array(box, float)
     zoom = np.hypot(*back[:2, 0])
     drawn = sizes(edges) * zoom
-    level = np.linalg.solve(np.abs(back[:2, :2]) / zoom, drawn)
-    return around(transform_points(centres(edges), back), np.maximum(level, np.minimum(drawn, 1.2 * PRINT_HEIGHT)))
+    deskewed = np.linalg.solve(np.abs(back[:2, :2]) / zoom, drawn)
+    return around(transform_points(centres(edges), back), np.maximum(deskewed, np.minimum(drawn, 1.2 * PRINT_HEIGHT)))
 
 
 def working_image(scan: Scan) -> Pixels:
     """The scan evenly lit, and no larger than reading needs."""
-    side = round(max(scan.size) * min(1, np.sqrt(_MOST_AREA / np.prod(scan.size, dtype=float))))
+    side = round(max(scan.size) * min(1, np.sqrt(_MAX_AREA / np.prod(scan.size, dtype=float))))
     image = scan.pixels(side * 3 // 4)
     return even_light(resized(image, side / max(image.shape)) if max(image.shape) > side else image)
 
@@ -103,9 +103,9 @@ def _letters(image: Pixels) -> Array:
     return blots[(height >= 4) & (height <= 90) & (width <= 8 * height) & (height <= 8 * width) & (area >= 8), :4]
 
 
-def _lean(middles: Array) -> float:
+def _skew(middles: Array) -> float:
     """Degrees clockwise at which the most letters, given in letter heights, fall into lines."""
-    points = middles[: 4 * _MOST_LETTERS][:: 1 + min(3, len(middles) // _MOST_LETTERS)].astype(np.float32)
+    points = middles[: 4 * _MAX_LETTERS][:: 1 + min(3, len(middles) // _MAX_LETTERS)].astype(np.float32)
     best = 0.0
     for reach, step in ((36, 1.0), (1, 0.1)):
         angles = best + np.arange(-reach, reach + step / 2, step)

@@ -9,11 +9,11 @@ from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections
 
 MASK_SIDE = 32
-_LOWEST = 7
-_STABLE_OVER, _MOST_VARIATION = 4, 0.5
+_MIN_HEIGHT = 7
+_STABLE_OVER, _MAX_VARIATION = 4, 0.5
 _SAME_REGION = 0.8
-_LEAST_CONTRAST = 14
-_MOST_CANDIDATES = 2500
+_MIN_CONTRAST = 14
+_MAX_CANDIDATES = 2500
 
 
 class Candidates(NamedTuple):
@@ -33,7 +33,7 @@ def find_candidates(image: Pixels) -> Candidates:
             smooth = _smoothed_in_stable_regions(plane)
             found += [(*region, is_light) for region in _letter_like_regions(smooth)]
     found.sort(key=lambda region: -region[2])
-    del found[4 * _MOST_CANDIDATES :]
+    del found[4 * _MAX_CANDIDATES :]
     boxes, masks, likeness, lights = ([region[column] for region in found] for column in range(4))
     every = Candidates(
         np.array(boxes, float).reshape(-1, 4),
@@ -41,13 +41,13 @@ def find_candidates(image: Pixels) -> Candidates:
         np.array(lights, bool),
         np.array(likeness),
     )
-    kept = _distinct(every.boxes, every.is_light)[:_MOST_CANDIDATES]
+    kept = _distinct(every.boxes, every.is_light)[:_MAX_CANDIDATES]
     return Candidates(*(column[kept] for column in every))
 
 
-def _dark_regions(plane: Pixels, stable_over: int, most_variation: float) -> tuple[list[Array], Array]:
+def _dark_regions(plane: Pixels, stable_over: int, max_variation: float) -> tuple[list[Array], Array]:
     """The points of each maximally stable dark region, and its x, y, width and height."""
-    finder = cv2.MSER.create(stable_over, 14, plane.size // 3, most_variation, 0)
+    finder = cv2.MSER.create(stable_over, 14, plane.size // 3, max_variation, 0)
     finder.setPass2Only(True)
     points, rectangles = finder.detectRegions(255 - plane) if min(plane.shape) >= 3 else ((), ())
     return list(map(np.asarray, points)), np.reshape(rectangles, (-1, 4))
@@ -56,17 +56,20 @@ def _dark_regions(plane: Pixels, stable_over: int, most_variation: float) -> tup
 def _smoothed_in_stable_regions(plane: Pixels) -> Pixels:
     """Glints and grain break a large letter up. Smoothing everything would wipe out the small ones."""
     inside = np.zeros_like(plane)
-    for points, (_, _, width, height) in zip(*_dark_regions(plane, 2 * _STABLE_OVER, _MOST_VARIATION), strict=True):
-        if height > 4 * _LOWEST and len(points) > 6 * (width + height) and len(points) < plane.size / 16:
+    for points, (_, _, width, height) in zip(*_dark_regions(plane, 2 * _STABLE_OVER, _MAX_VARIATION), strict=True):
+        if height > 4 * _MIN_HEIGHT and len(points) > 6 * (width + height) and len(points) < plane.size / 16:
             inside[points[:, 1], points[:, 0]] = 1
     return cv2.copyTo(cv2.medianBlur(plane, 3), cv2.dilate(inside, np.ones((3, 3))), plane.copy())
 
 
 def _letter_like_regions(plane: Pixels) -> list[tuple[Array, Pixels, float]]:
-    regions, rectangles = _dark_regions(plane, _STABLE_OVER, _MOST_VARIATION)
+    regions, rectangles = _dark_regions(plane, _STABLE_OVER, _MAX_VARIATION)
     (widths, heights), sizes = rectangles[:, 2:].T, np.array(list(map(len, regions)))
     shaped = (
-        (heights >= _LOWEST) & (widths < 4 * heights) & (widths > 0.05 * heights) & (sizes > 0.12 * widths * heights)
+        (heights >= _MIN_HEIGHT)
+        & (widths < 4 * heights)
+        & (widths > 0.05 * heights)
+        & (sizes > 0.12 * widths * heights)
     )
     # Only a bar, such as I, fills its box. Anything wider that does is a brick or a pane.
     shaped &= (sizes < 0.85 * widths * heights) | (widths < 0.5 * heights)
@@ -96,7 +99,7 @@ def _likeness(mask: Pixels, plane: Pixels) -> float:
     height, width = len(mask) - 4, mask.shape[1] - 4
     ring = cv2.subtract(cv2.dilate(mask, np.ones((5, 5), np.uint8)), mask)
     contrast = cv2.mean(plane, ring)[0] - cv2.mean(plane, mask)[0]
-    if contrast < _LEAST_CONTRAST:
+    if contrast < _MIN_CONTRAST:
         return 0
     outlines = sorted(cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
     area, letters = cv2.countNonZero(mask), max(1, 1.3 * width / height)

@@ -1,49 +1,73 @@
-"""From candidates to lines: those that Tesseract believes, those like them, and their grouping by colour."""
+"""From candidates to lines: those that Tesseract takes for letters, those like them, and their grouping by colour."""
 
 import cv2
 import numpy as np
 
-from inkmill.scene.lines import Span, enclosing, members_of_lines
-from inkmill.scene.mser.candidates import Candidates
-from inkmill.scene.mser.scoring import tesseract_scores
+from inkmill import tesseract
+from inkmill.scene.lines import TextSpan, fitted_span, members_of_lines
+from inkmill.scene.mser.candidates import MASK_SIDE, Candidates
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import sizes
 
-_BELIEVED, _BELIEVED_ALONE = 0.7, 0.75
-_MOST_SCORED = 240
+_MIN_LETTER_SCORE, _MIN_LONE_LETTER_SCORE = 0.7, 0.75
+_MAX_SCORED = 240
 # For a vertical overlap of at least the first, histograms may be as far apart as the second, and colours as the third.
 _ALLOWANCES = np.array([(0.5, 0.35, 35), (0.6, 0.45, 45), (0.7, 0.55, 55), (0.9, 0.62, 65)])
-_WIDEST_GAP = 1.3
+_MAX_GAP = 1.3
 _SAMPLE = (12, 12)
-_LEVELS = 4
+_HISTOGRAM_LEVELS = 4
+_GAP, _MARGIN = 9, 6
+_ROW_LENGTH = 60
+# Tesseract gives even a blot a confidence near this.
+_BASELINE = 0.9
 
 
-def lines_of(candidates: Candidates, image: Pixels, language: str) -> list[Span]:
+def lines_of(candidates: Candidates, image: Pixels, language: str) -> list[TextSpan]:
     if not len(candidates.boxes):
         return []
     samples = np.array([_sample(image, box) for box in candidates.boxes.astype(int).tolist()])
     links = _links(candidates, samples)
     # Tesseract's time goes first to the candidates that are large or have a neighbour.
     promise = candidates.likeness * (1 + np.minimum(links.sum(1), 2)) * sizes(candidates.boxes)[:, 1] ** 0.5
-    scored = np.argsort(-promise, kind="stable")[:_MOST_SCORED]
+    scored = np.argsort(-promise, kind="stable")[:_MAX_SCORED]
     groups, lines = _groups(links), []
     scored = scored[np.lexsort((candidates.boxes[scored, 0], groups[scored]))]
     scores = np.zeros(len(samples))
-    scores[scored] = tesseract_scores(Candidates(*(column[scored] for column in candidates)), language)
+    scores[scored] = _tesseract_scores(Candidates(*(column[scored] for column in candidates)), language)
     # Foliage passes these tests too, so they leave more to the reading than the network's scores do.
-    beliefs = 0.25 + 0.24 * scores + 0.3 * candidates.likeness.clip(max=0.85)
+    letter_scores = 0.25 + 0.24 * scores + 0.3 * candidates.likeness.clip(max=0.85)
 
-    def span_of(members: Array) -> Span:
-        return enclosing(candidates.boxes[members], float(beliefs[members].mean()))
+    def span_of(members: Array) -> TextSpan:
+        return fitted_span(candidates.boxes[members], float(letter_scores[members].mean()))
 
     for is_light in (False, True):
-        believed = np.unique(groups[(scores > _BELIEVED) & (candidates.is_light == is_light)])
-        runs = [np.flatnonzero(groups == group) for group in believed]
-        runs = [run for run in runs if len(run) > 1 or scores[run[0]] > _BELIEVED_ALONE]
+        accepted = np.unique(groups[(scores > _MIN_LETTER_SCORE) & (candidates.is_light == is_light)])
+        runs = [np.flatnonzero(groups == group) for group in accepted]
+        runs = [run for run in runs if len(run) > 1 or scores[run[0]] > _MIN_LONE_LETTER_SCORE]
         # A shadow or a word gap breaks a line into runs, and a letter's parts nest a run inside it.
         for line in members_of_lines(list(map(span_of, runs))):
             lines.append(span_of(np.concatenate([runs[index] for index in line])))
     return lines
+
+
+def _tesseract_scores(candidates: Candidates, language: str) -> Array:
+    """Tesseract's confidence that each is a letter, from 0 to 1. It is shown many to a call, in a row like a line's."""
+    extents = sizes(candidates.boxes)
+    widths = (MASK_SIDE * extents[:, 0] / extents[:, 1]).round().clip(2).astype(int)
+    scores = np.zeros(len(widths))
+    for first in range(0, len(widths), _ROW_LENGTH):
+        row = slice(first, first + _ROW_LENGTH)
+        ends = np.cumsum(widths[row] + _GAP)
+        canvas = np.full((MASK_SIDE + 2 * _MARGIN, ends[-1] + _GAP), 255, np.uint8)
+        for mask, width, end in zip(candidates.masks[row], widths[row].tolist(), ends.tolist(), strict=True):
+            canvas[_MARGIN:-_MARGIN, end - width : end] = 255 - cv2.resize(mask, (width, MASK_SIDE))
+        for letter in tesseract.read_letters(canvas, language):
+            index = first + min(
+                int(np.searchsorted(ends + _GAP / 2, (letter.box[0] + letter.box[2]) / 2)), len(ends) - 1
+            )
+            if letter.text.isalnum():
+                scores[index] = max(scores[index], (letter.confidence - _BASELINE) / (1 - _BASELINE))
+    return scores
 
 
 def _sample(image: Pixels, box: list[int]) -> Array:
@@ -54,7 +78,7 @@ def _sample(image: Pixels, box: list[int]) -> Array:
 
 
 def _links(candidates: Candidates, samples: Array) -> Array:
-    """Which candidates are neighbours in a line: level, near, of like histograms and of like text and ground colours.
+    """Which candidates are neighbours in a line: aligned, near, of like histograms and of like text and ground colours.
 
     A chain of links wins back the letters that Tesseract doubts.
     """
@@ -62,7 +86,7 @@ def _links(candidates: Candidates, samples: Array) -> Array:
     (x0, y0, x1, y1), heights = boxes.T, sizes(boxes)[:, 1]
     higher, gaps = np.maximum(heights[:, None], heights), x0 - x1[:, None]
     overlap = (np.minimum(y1[:, None], y1) - np.maximum(y0[:, None], y0)) / higher
-    near = (gaps < _WIDEST_GAP * higher) & (gaps > -0.4 * np.minimum((x1 - x0)[:, None], x1 - x0))
+    near = (gaps < _MAX_GAP * higher) & (gaps > -0.4 * np.minimum((x1 - x0)[:, None], x1 - x0))
     first, second = np.nonzero(
         near & (overlap >= _ALLOWANCES[0, 0]) & (candidates.is_light[:, None] == candidates.is_light)
     )
@@ -81,7 +105,9 @@ def _links(candidates: Candidates, samples: Array) -> Array:
 
 def _histograms(samples: Array) -> Array:
     """Of each channel, softly binned so that a colour near the edge of a bin is near its neighbour too."""
-    nearness = 1 - np.abs(samples[..., None] * (2 * _LEVELS - 1) / 255 - np.arange(2 * _LEVELS, dtype=np.float32))
+    nearness = 1 - np.abs(
+        samples[..., None] * (2 * _HISTOGRAM_LEVELS - 1) / 255 - np.arange(2 * _HISTOGRAM_LEVELS, dtype=np.float32)
+    )
     return nearness.clip(0).mean(1).reshape(len(samples), -1) / 3
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inkmill.signatures.places.candidates import Candidate, Mark, without_repeats
+from inkmill.signatures.places.candidates import Mark, PlaceCandidate, without_repeats
 from inkmill.signatures.places.features import Surroundings
 from inkmill.signatures.places.rules import Call, Caption, caption_of
 from inkmill.signatures.places.slots import Shape, Slot, misfit
@@ -12,18 +12,18 @@ from inkmill.signatures.vocabulary import Meaning, is_bare_caption, mark_in
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import areas, intersections, pad_box
 
-DOUBTFUL, LIKELY, SURE = 0.25, 0.48, 0.55
+MIN_MARK_SCORE, LIKELY_MARK_SCORE, STRONG_MARK_SCORE = 0.25, 0.48, 0.55
 """A mark's strength from which it raises a doubt, signs a place, and makes one where no caption asks for it."""
 _LETTERHEAD_SHARE = 0.16
 # A mark between two lines goes to the one that asks for a signature.
 _HANDICAP = {Call.PLACE: 0.0, Call.OPEN: 0.2, Call.NO: 0.35}
 
 
-def find_places(slots: list[Slot], marks: list[Mark], page: Surroundings) -> list[Candidate]:
+def find_places(slots: list[Slot], marks: list[Mark], page: Surroundings) -> list[PlaceCandidate]:
     """The places from the top down. A mark goes to one of them at most; marks known by their wording join `marks`."""
     em = page.em
     candidates = [
-        Candidate(index, slot, Caption(Call.PLACE) if slot.shape <= Shape.PDF_FIELD else caption_of(slot, page))
+        PlaceCandidate(index, slot, Caption(Call.PLACE) if slot.shape <= Shape.PDF_FIELD else caption_of(slot, page))
         for index, slot in enumerate(slots)
         if slot.shape not in (Shape.UNDERLINE, Shape.MARK, Shape.GAP)
     ]
@@ -58,10 +58,10 @@ def in_letterhead(mark: Mark, page: Surroundings) -> bool:
 
 
 def _signs(mark: Mark, page: Surroundings) -> bool:
-    return mark.strength >= SURE and not in_letterhead(mark, page)
+    return mark.score >= STRONG_MARK_SCORE and not in_letterhead(mark, page)
 
 
-def _only_names_the_signer(place: Candidate, places: list[Candidate], page: Surroundings) -> bool:
+def _only_names_the_signer(place: PlaceCandidate, places: list[PlaceCandidate], page: Surroundings) -> bool:
     """Some blocks have the signature on a bare rule, and the name in print on the `By:` line beneath."""
     if (
         place.marks
@@ -80,7 +80,7 @@ def _only_names_the_signer(place: Candidate, places: list[Candidate], page: Surr
     return signed_above and bool(page.resting_on(slot))
 
 
-def _typed_lines(slots: list[Slot], page: Surroundings) -> Iterator[Candidate]:
+def _typed_lines(slots: list[Slot], page: Surroundings) -> Iterator[PlaceCandidate]:
     """Underlined print is a place when a label asks for a signature there, or when it is one: `/s/ Jane Roe`."""
     for index, slot in enumerate(slots):
         if slot.shape == Shape.UNDERLINE and slot.x1 - slot.x0 < 22 * page.em:
@@ -89,14 +89,14 @@ def _typed_lines(slots: list[Slot], page: Surroundings) -> Iterator[Candidate]:
                 phrase for phrase in page.inside(slot) if abs(page.phrases[phrase, 3] - slot.base) < 0.7 * page.em
             )
             if page.read[left].meaning == Meaning.SIGN or any(mark_in(page.read[phrase].text) for phrase in resting):
-                yield Candidate(index, slot, Caption(Call.PLACE, left))
+                yield PlaceCandidate(index, slot, Caption(Call.PLACE, left))
         elif slot.shape == Shape.LABEL and mark_in(page.read[slot.source].text) == "typed":
-            yield Candidate(
+            yield PlaceCandidate(
                 index, slot._replace(x0=int(page.phrases[slot.source, 0])), Caption(Call.PLACE, slot.source)
             )
 
 
-def _settle(mark: Mark, candidates: list[Candidate], em: float) -> bool:
+def _settle(mark: Mark, candidates: list[PlaceCandidate], em: float) -> bool:
     """Give the mark to the slot in which it sits best, if there is one."""
     takers = [
         each
@@ -110,7 +110,7 @@ def _settle(mark: Mark, candidates: list[Candidate], em: float) -> bool:
     return True
 
 
-def _bare(mark: Mark, slots: list[Slot], page: Surroundings) -> Iterator[Candidate]:
+def _bare(mark: Mark, slots: list[Slot], page: Surroundings) -> Iterator[PlaceCandidate]:
     """A signature on no rule is in a place of its own if words go with it, such as a name beneath."""
     for index, slot in enumerate(slots):
         if (
@@ -118,12 +118,12 @@ def _bare(mark: Mark, slots: list[Slot], page: Surroundings) -> Iterator[Candida
             and slot.source == mark.source
             and (caption := caption_of(slot, page)).call == Call.PLACE
         ):
-            yield Candidate(index, slot, caption, [mark])
+            yield PlaceCandidate(index, slot, caption, [mark])
 
 
 def _twins(
-    candidates: list[Candidate], places: list[Candidate], confirmed: list[Candidate], page: Surroundings
-) -> list[Candidate]:
+    candidates: list[PlaceCandidate], places: list[PlaceCandidate], confirmed: list[PlaceCandidate], page: Surroundings
+) -> list[PlaceCandidate]:
     """Rules with no legible caption that look like a known place. To overlook one would pass a contract as signed."""
     em, twins = page.em, []
     for each in candidates:
@@ -134,15 +134,15 @@ def _twins(
         for place in places:
             other, is_party = place.slot, page.read[place.caption.phrase].meaning == Meaning.PARTY
             alike = other.shape == Shape.RULE and 0.7 < (slot.x1 - slot.x0) / (other.x1 - other.x0) < 1.4
-            level, stacked = abs(slot.base - other.base) < 1.2 * em, abs(slot.x0 - other.x0) < 1.5 * em
+            same_row, stacked = abs(slot.base - other.base) < 1.2 * em, abs(slot.x0 - other.x0) < 1.5 * em
             apart = abs(slot.base - other.base) > 4.5 * em
-            adjoining = level and max(slot.x0 - other.x1, other.x0 - slot.x1) < 0.5 * em
+            adjoining = same_row and max(slot.x0 - other.x1, other.x0 - slot.x1) < 0.5 * em
             repeated = stacked and captioned and (place not in confirmed or apart or is_party)
             heading = page.read[place.caption.phrase].text.casefold()
             second_witness = (
                 stacked and not captioned and "witnesses" in heading and 0 < slot.base - other.base < 6 * em
             )
-            if alike and slot.x1 - slot.x0 > 6 * em and not adjoining and (level or repeated or second_witness):
+            if alike and slot.x1 - slot.x0 > 6 * em and not adjoining and (same_row or repeated or second_witness):
                 each.promote(guessed=not (second_witness or (is_party and meaning == Meaning.PARTY)))
                 each.caption = place.caption if second_witness else each.caption
                 twins.append(each)
@@ -150,18 +150,18 @@ def _twins(
     return twins
 
 
-def _gaps(slots: list[Slot], places: list[Candidate], page: Surroundings) -> list[Candidate]:
-    """The blank over a caption that has no rule, or over a name that stands level with a signed one."""
+def _gaps(slots: list[Slot], places: list[PlaceCandidate], page: Surroundings) -> list[PlaceCandidate]:
+    """The blank over a caption that has no rule, or over a name that stands in one row with a signed one."""
     em = page.em
-    found: list[Candidate] = []
+    found: list[PlaceCandidate] = []
     for index, slot in enumerate(slots):
         if slot.shape != Shape.GAP or any(place.caption.phrase == slot.source for place in places):
             continue
-        level = [place for place in places if abs(slot.base - place.slot.base) < 2.5 * em]
+        same_row = [place for place in places if abs(slot.base - place.slot.base) < 2.5 * em]
         in_column = [
             place for place in places if abs(slot.x0 - place.slot.x0) < 9 * em and place.slot.shape != Shape.MARK
         ]
-        if not level + in_column or page.leads_rule(slot.source):
+        if not same_row + in_column or page.leads_rule(slot.source):
             continue
         reach = (slot.zone(em) + np.array([0, -em, 0, 2.5 * em]))[None]
         if intersections(reach, np.array([place.slot.zone(em) for place in places + found])).any():
@@ -172,16 +172,16 @@ def _gaps(slots: list[Slot], places: list[Candidate], page: Surroundings) -> lis
             continue
         reading = page.read[slot.source]
         is_twin = reading.meaning in (Meaning.PERSON, Meaning.PARTY, Meaning.NAME, Meaning.ATTEST) and any(
-            place.slot.shape == Shape.MARK for place in level
+            place.slot.shape == Shape.MARK for place in same_row
         )
         asks = reading.meaning == Meaning.SIGN and is_bare_caption(reading.text)
-        if is_twin or (asks and (level or not page.is_label(slot.source))):
+        if is_twin or (asks and (same_row or not page.is_label(slot.source))):
             guessed = is_twin and not page.over(slot, 8)
-            found.append(Candidate(index, slot, Caption(Call.PLACE, slot.source), guessed=guessed))
+            found.append(PlaceCandidate(index, slot, Caption(Call.PLACE, slot.source), guessed=guessed))
     return found
 
 
-def _worded_marks(places: list[Candidate], page: Surroundings) -> list[Mark]:
+def _worded_marks(places: list[PlaceCandidate], page: Surroundings) -> list[Mark]:
     """`/s/`, `Digitally signed by` and the small print of e-signature services."""
     found, em = [], page.em
     wordings = list(page.read.small_print()) if places else []
@@ -201,5 +201,5 @@ def _worded_marks(places: list[Candidate], page: Surroundings) -> list[Mark]:
     return found
 
 
-def _is_label_of(place: Candidate, box: Array, page: Surroundings) -> bool:
+def _is_label_of(place: PlaceCandidate, box: Array, page: Surroundings) -> bool:
     return place.caption.phrase is not None and np.array_equal(page.phrases[place.caption.phrase], box)

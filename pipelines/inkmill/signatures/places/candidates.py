@@ -16,13 +16,13 @@ _LONGEST_SINGLE_RULE = 30
 class Mark:
     box: Array
     kind: str
-    strength: float
+    score: float
     source: int = -1
     """Its number among the detector's marks, or -1 for one found by its wording."""
 
 
 @dataclass(eq=False)
-class Candidate:
+class PlaceCandidate:
     index: int
     slot: Slot
     caption: Caption
@@ -40,9 +40,9 @@ class Candidate:
         self.caption, self.guessed = self.caption._replace(call=Call.PLACE), guessed
 
 
-def without_repeats(candidates: list[Candidate], page: Surroundings) -> list[Candidate]:
+def without_repeats(candidates: list[PlaceCandidate], page: Surroundings) -> list[PlaceCandidate]:
     """A field, the rule under it and the label before it are one place."""
-    kept: list[Candidate] = []
+    kept: list[PlaceCandidate] = []
     for each in sorted(candidates, key=_precedence):
         same = next((other for other in kept if other.is_place and _repeats(each, other, page)), None)
         if same is None:
@@ -56,12 +56,12 @@ def without_repeats(candidates: list[Candidate], page: Surroundings) -> list[Can
     return kept
 
 
-def _precedence(each: Candidate) -> tuple[int, int]:
+def _precedence(each: PlaceCandidate) -> tuple[int, int]:
     """Longer rules come first, and lower labels: one that heads a block gives way to the place inside the block."""
     return each.slot.shape, -each.slot.base if each.slot.shape == Shape.LABEL else each.slot.x0 - each.slot.x1
 
 
-def _reaching_its_caption(each: Candidate, page: Surroundings) -> Candidate:
+def _reaching_its_caption(each: PlaceCandidate, page: Surroundings) -> PlaceCandidate:
     """People also sign in the gap between a label and its rule."""
     if each.is_place and each.slot.shape in (Shape.RULE, Shape.CELL) and each.caption.phrase is not None:
         _, _, x1, y1 = page.phrases[each.caption.phrase].tolist()
@@ -70,7 +70,7 @@ def _reaching_its_caption(each: Candidate, page: Surroundings) -> Candidate:
     return each
 
 
-def _repeats(each: Candidate, place: Candidate, page: Surroundings) -> bool:
+def _repeats(each: PlaceCandidate, place: PlaceCandidate, page: Surroundings) -> bool:
     em, slot, other = page.em, each.slot, place.printed_as or place.slot
     if slot.shape <= Shape.PDF_FIELD:
         return False
@@ -90,7 +90,7 @@ def _repeats(each: Candidate, place: Candidate, page: Surroundings) -> bool:
     )
 
 
-def _is_rest_of(each: Candidate, place: Candidate, page: Surroundings) -> bool:
+def _is_rest_of(each: PlaceCandidate, place: PlaceCandidate, page: Surroundings) -> bool:
     """Whether one rule was cut inside a caption such as `Jane Roe        , Director`."""
     first, second = sorted((each, place), key=lambda piece: piece.slot.x0)
     was_cut = first.slot.base == second.slot.base and first.slot.x1 == second.slot.x0
@@ -117,7 +117,7 @@ def _continues(label: Slot, rule: Slot, em: float) -> bool:
     )
 
 
-def _heads(phrase: int, place: Candidate, page: Surroundings) -> bool:
+def _heads(phrase: int, place: PlaceCandidate, page: Surroundings) -> bool:
     """Whether a label stands in a place or close over it."""
     em, slot, reading = page.em, place.printed_as or place.slot, page.read[phrase]
     x0, y0, x1, y1 = page.phrases[phrase]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inkmill.signatures.crops import cut
-from inkmill.signatures.ocr import Reader
+from inkmill.signatures.ocr import PhraseReader
 from inkmill.signatures.places.page_lines import INK_LEVEL
 from inkmill.signatures.places.slots import Shape, Slot, misfit, printed, shared_width
 from inkmill.signatures.vocabulary import FILLED_IN, Meaning, label_and_value
@@ -13,17 +13,17 @@ from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import areas, centres, intersections
 
 _WIDEST_TAB = 10.0
-_MOST_PRINTED_ON, _MOST_INKED = 0.22, 0.12
+_MAX_PRINTED_ON, _MAX_INKED = 0.22, 0.12
 
 
 class Surroundings:
     """Phrases are known by their number in the layout, and `read[number]` reads one."""
 
-    def __init__(self, reader: Reader, signatures: Boxes) -> None:
+    def __init__(self, reader: PhraseReader, signatures: Boxes) -> None:
         self.read, self.layout, self.signatures = reader, reader.layout, signatures
         self.is_print = printed(reader.layout, signatures)
         self.em, self.phrases = reader.layout.em, reader.layout.phrases
-        self.levels = centres(self.layout.rules)[:, 1]
+        self.rule_ys = centres(self.layout.rules)[:, 1]
 
     def width(self, phrase: int) -> float:
         return float(self.phrases[phrase, 2] - self.phrases[phrase, 0]) / self.em
@@ -39,8 +39,8 @@ class Surroundings:
         if slot.shape == Shape.CELL or slot.x0 - ends[phrase] < 1.5 * self.em:
             return phrase
         # Further off, it may be the business of the column to the left.
-        level = np.abs(self.levels - slot.base) < self.em
-        crossed = level & (shared_width(self.layout.rules, self.phrases[phrase, 0], slot.x0) > 2 * self.em)
+        same_row = np.abs(self.rule_ys - slot.base) < self.em
+        crossed = same_row & (shared_width(self.layout.rules, self.phrases[phrase, 0], slot.x0) > 2 * self.em)
         reading = self.read[phrase]
         is_label = reading.meaning in (Meaning.SIGN, *FILLED_IN) and not label_and_value(reading.text)[1]
         return phrase if not crossed.any() and (is_label or reading.text.endswith((":", "："))) else None
@@ -71,7 +71,7 @@ class Surroundings:
             earlier = (shared_width(rules, slot.x0, slot.x1) > 0.6 * (slot.x1 - slot.x0)) & (
                 rules[:, 3] < slot.base - self.em
             )
-            bare = [level for level in self.levels[earlier] if not self._underlines(level, slot)]
+            bare = [y for y in self.rule_ys[earlier] if not self._underlines(y, slot)]
             ceiling = max([ceiling, *bare])
         floor = slot.top if slot.shape in (Shape.CELL, Shape.MARK) else slot.base - 1.1 * self.em
         near = self.is_print & (self.phrases[:, 1] > ceiling) & (centres(self.phrases)[:, 1] < floor)
@@ -98,7 +98,7 @@ class Surroundings:
         _, _, x1, y1 = self.phrases[phrase]
         gaps = self.layout.rules[:, 0] - x1
         reach = 5 if self.layout.labels[phrase] else 1.3
-        return bool(((np.abs(self.levels - y1) < 0.6 * self.em) & (gaps > -self.em) & (gaps < reach * self.em)).any())
+        return bool(((np.abs(self.rule_ys - y1) < 0.6 * self.em) & (gaps > -self.em) & (gaps < reach * self.em)).any())
 
     def is_label(self, phrase: int | None) -> bool:
         return ":" in self.read[phrase].text or "：" in self.read[phrase].text
@@ -108,7 +108,7 @@ class Surroundings:
         if phrase is None:
             return False
         x0, y0, x1, _ = self.phrases[phrase]
-        hanging = (y0 - self.levels < 0.9 * self.em) & (y0 - self.levels > -0.3 * self.em)
+        hanging = (y0 - self.rule_ys < 0.9 * self.em) & (y0 - self.rule_ys > -0.3 * self.em)
         widths = self.layout.rules[:, 2] - self.layout.rules[:, 0]
         hanging &= (shared_width(self.layout.rules, x0, x1) > 0) & (widths < 24 * self.em)
         return bool(hanging.any()) or self.leads_rule(phrase)
@@ -116,11 +116,11 @@ class Surroundings:
     def ends_its_row(self, phrase: int, within: float) -> bool:
         """Whether a rule follows so soon that there is no room to sign under it."""
         x0, _, x1, y1 = self.phrases[phrase]
-        closing = (self.levels > y1 - 3) & (self.levels < y1 + within * self.em)
+        closing = (self.rule_ys > y1 - 3) & (self.rule_ys < y1 + within * self.em)
         return bool((closing & (shared_width(self.layout.rules, x0, x1) > 0)).any())
 
-    def _underlines(self, level: float, slot: Slot) -> bool:
-        resting = self.is_print & (np.abs(self.phrases[:, 3] - level) < 0.4 * self.em)
+    def _underlines(self, y: float, slot: Slot) -> bool:
+        resting = self.is_print & (np.abs(self.phrases[:, 3] - y) < 0.4 * self.em)
         return bool(shared_width(self.phrases[resting], slot.x0, slot.x1).sum() > 0.55 * (slot.x1 - slot.x0))
 
     def fills_next_rule(self, phrase: int | None, slot: Slot) -> bool:
@@ -140,7 +140,7 @@ class Surroundings:
             return False
         space = np.array([[slot.x0, slot.base - 1.2 * self.em, slot.x1, slot.base - 0.2 * self.em]])
         printed_on = intersections(self.phrases[self.is_print], space).sum() / areas(space)[0]
-        return bool(printed_on < _MOST_PRINTED_ON and (cut(self.read.image, space[0]) < INK_LEVEL).mean() < _MOST_INKED)
+        return bool(printed_on < _MAX_PRINTED_ON and (cut(self.read.image, space[0]) < INK_LEVEL).mean() < _MAX_INKED)
 
     def resting_on(self, slot: Slot) -> list[int]:
         """The print that stands on a slot's line."""

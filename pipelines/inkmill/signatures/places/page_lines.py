@@ -1,4 +1,4 @@
-"""The rules and runs of print on a flat page, found without reading it."""
+"""The rules and runs of print on a preprocessed page, found without reading it."""
 
 from typing import NamedTuple
 
@@ -19,12 +19,12 @@ _SHORTEST_RULE = 75
 _THICKEST_RULE = 6
 _WIDEST_BREAK = 17
 _RULE_CONTRAST = 5
-_MOST_DOTS = 4
+_MAX_DOTS = 4
 _LONGEST_LABEL = 24
 """In ems."""
 
 
-class Layout(NamedTuple):
+class PageLines(NamedTuple):
     em: float
     """The size of the page's type in pixels, by which distances are judged."""
     rules: Boxes
@@ -36,16 +36,16 @@ class Layout(NamedTuple):
     """Which phrases look like a label: they end in a colon or a bracket, or begin like `By:`."""
 
 
-def find_layout(image: Pixels, marks: Boxes, bracketed_labels: bool) -> Layout:
+def find_layout(image: Pixels, marks: Boxes, bracketed_labels: bool) -> PageLines:
     """`marks` part phrases too, so that a caption does not run on into the signature beside it.
 
     `bracketed_labels` is for Chinese, Japanese and Korean, where a label may end in a bracket and no colon.
     """
     image = image[: len(image) // _SQUEEZE * _SQUEEZE, : image.shape[1] // _SQUEEZE * _SQUEEZE]
     faint, ink = darker(image, _RULE_LEVEL), darker(image, INK_LEVEL)
-    level, upright = _runs(faint), _runs(cv2.transpose(faint))
+    horizontal, upright = _runs(faint), _runs(cv2.transpose(faint))
     walls = _outside(_thin_lines(upright, 1, _SHORTEST_RUN)[:, [1, 0, 3, 2]], marks)
-    _erase(ink, level, _outside(_thin_lines(level, _WIDEST_BREAK, _SHORTEST_RULE), marks))
+    _erase(ink, horizontal, _outside(_thin_lines(horizontal, _WIDEST_BREAK, _SHORTEST_RULE), marks))
     _erase(ink.T, upright, walls[:, [1, 0, 3, 2]])
     blots = _blots(ink)
     width, height = sizes(blots).T
@@ -54,18 +54,20 @@ def find_layout(image: Pixels, marks: Boxes, bracketed_labels: bool) -> Layout:
 
     # Dots, dashes and the scraps of a faxed rule line up with each other and with the solid runs.
     for x0, y0, x1, y1 in blots[height <= 5].tolist():
-        level[y0:y1, x0 // _SQUEEZE : (x1 - 1) // _SQUEEZE + 1] = 1
-    rules = _outside(_thin_lines(level | _faint_lines(image), _WIDEST_BREAK, _SHORTEST_RULE, least_inked=0.3), marks)
+        horizontal[y0:y1, x0 // _SQUEEZE : (x1 - 1) // _SQUEEZE + 1] = 1
+    rules = _outside(
+        _thin_lines(horizontal | _faint_lines(image), _WIDEST_BREAK, _SHORTEST_RULE, least_inked=0.3), marks
+    )
     rules = rules[[_stands_out(image, rule) for rule in rules.tolist()]]
     glyphs = blots[((height >= 0.3 * em) | ((width >= 0.5 * em) & (height > 5))) & (height < 1.8 * em)]
     glyphs = glyphs[sizes(glyphs)[:, 0] < 9 * em]
     phrases, last_glyphs = _phrases(glyphs, image.shape, em, rules, walls, marks)
     dots = blots[(np.maximum(width, height) < 0.33 * em) & (width * height >= 2)]
-    return Layout(em, rules, walls, phrases, _labels(phrases, last_glyphs, dots, em, bracketed_labels))
+    return PageLines(em, rules, walls, phrases, _labels(phrases, last_glyphs, dots, em, bracketed_labels))
 
 
-def darker(image: Pixels, level: int) -> Pixels:
-    return cv2.threshold(image, level - 1, 255, cv2.THRESH_BINARY_INV)[1]
+def darker(image: Pixels, grey: int) -> Pixels:
+    return cv2.threshold(image, grey - 1, 255, cv2.THRESH_BINARY_INV)[1]
 
 
 def _outside(lines: Boxes, marks: Boxes) -> Boxes:
@@ -87,7 +89,7 @@ def _flat_kernel(pixels: int, rows: int = 1) -> Pixels:
 
 
 def _runs(mask: Pixels) -> Pixels:
-    """The long level runs of a mask, squeezed. Four set bytes in a row are one full word."""
+    """The long horizontal runs of a mask, squeezed. Four set bytes in a row are one full word."""
     whole = (mask.view(np.uint32) == 0xFFFFFFFF).view(np.uint8)
     return cv2.morphologyEx(whole, cv2.MORPH_OPEN, _flat_kernel(_SHORTEST_RUN))
 
@@ -111,7 +113,7 @@ def _blots(mask: Pixels) -> Boxes:
 
 
 def _thin_lines(runs: Pixels, widest_break: int, shortest: int, least_inked: float = 0.5) -> Boxes:
-    """The long, level, thin things that squeezed `runs` make when short breaks are bridged, in whole pixels."""
+    """The long, horizontal, thin things that squeezed `runs` make when short breaks are bridged, in whole pixels."""
     bridged = cv2.erode(cv2.dilate(runs, _flat_kernel(widest_break, 3)), _flat_kernel(widest_break))
     # Strokes and letters that touch a line fall away.
     bridged = cv2.morphologyEx(bridged, cv2.MORPH_OPEN, _flat_kernel(shortest))
@@ -128,7 +130,7 @@ def _rows_of_line(held: Pixels, least_inked: float) -> Array | None:
     """The rows of a squeezed patch that a thin line takes up, if it holds one."""
     thickness, lengths, width = held.sum(0), held.sum(1), held.shape[1]
     if (thickness > 0).mean() >= least_inked and (thickness <= _THICKEST_RULE).mean() > 0.35:
-        # A leaning line fills its rows evenly; a pen stroke along a level one does not.
+        # A skewed line fills its rows evenly; a pen stroke along a horizontal one does not.
         rows = np.flatnonzero(lengths >= 0.5 * lengths.max())
         if rows[-1] - rows[0] < 10 + 0.04 * width * _SQUEEZE:
             return rows
@@ -176,7 +178,7 @@ def _labels(phrases: Boxes, last_glyphs: Boxes, dots: Boxes, em: float, brackete
         at_end, after_by = (xs > x1 - 0.15 * em) & (xs < x1 + em), (xs > x0 + 0.8 * em) & (xs < x0 + 1.6 * em)
         near = (at_end | after_by) & (ys > y0) & (ys < y1 + 2)
         # Among many specks, two always stand like a colon.
-        if (near & (ys < y1 - 0.15 * em)).sum() > _MOST_DOTS:
+        if (near & (ys < y1 - 0.15 * em)).sum() > _MAX_DOTS:
             continue
         across, down = np.abs(xs[near] - xs[near, None]), ys[near] - ys[near, None]
         labels[index] = ((across <= 0.12 * em) & (down > 0.2 * em) & (down < 0.65 * em)).any()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from inkmill.signatures.places.candidates import Candidate
+from inkmill.signatures.places.candidates import PlaceCandidate
 from inkmill.signatures.places.features import Surroundings
 from inkmill.signatures.places.slots import Shape, Slot
 from inkmill.signatures.vocabulary import (
@@ -26,7 +26,7 @@ class Signer(NamedTuple):
     role: str
 
 
-def signers_of(places: list[Candidate], page: Surroundings) -> list[Signer]:
+def signers_of(places: list[PlaceCandidate], page: Surroundings) -> list[Signer]:
     """A nameless place close under a witness's is the second witness's."""
     signers: list[Signer] = []
     for place in places:
@@ -49,7 +49,9 @@ def _signer(slot: Slot, caption: int | None, page: Surroundings) -> Signer:
     start = slot.source if slot.shape == Shape.LABEL else left
     block = slot if start is None else slot._replace(x0=min(slot.x0, int(page.phrases[start, 0])))
     under = page.read[page.under(slot)]
-    person = label_and_value(under.text)[1] if under.meaning == Meaning.NAME else under.text * (under.meaning in SIGNER)
+    person = under.text if under.meaning in SIGNER else ""
+    if under.meaning == Meaning.NAME:
+        person = label_and_value(under.text)[1]
     if slot.shape == Shape.MARK and person:
         return Signer(person.strip(_PUNCTUATION), role_of(label, under.text))
     heading = _heading(block, page)

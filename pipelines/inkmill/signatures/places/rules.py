@@ -174,12 +174,12 @@ def _column_header(cell: Slot, page: Surroundings) -> int | None:
         if mark_in(reading.text):
             continue
         if reading.meaning == Meaning.SIGN:
-            level = np.flatnonzero(
+            same_row = np.flatnonzero(
                 page.is_print & (np.abs(page.phrases[:, 1] - page.phrases[phrase, 1]) < 0.6 * page.em)
             )
             return (
                 phrase
-                if any(page.read[other].meaning in (*FILLED_IN, Meaning.PARTY) for other in level.tolist())
+                if any(page.read[other].meaning in (*FILLED_IN, Meaning.PARTY) for other in same_row.tolist())
                 else None
             )
         if reading.meaning == Meaning.PROSE or (reading.meaning in FILLED_IN and page.ends_its_row(phrase, 0.6)):

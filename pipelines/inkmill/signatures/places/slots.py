@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkmill.signatures.places.page_lines import Layout
+from inkmill.signatures.places.page_lines import PageLines
 from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import areas, centres, intersections, sizes
 
@@ -47,7 +47,7 @@ class Slot(NamedTuple):
 
     def zone(self, em: float) -> Array:
         """What the classifier looks at."""
-        slack = 0.5 * em * (self.shape > Shape.PDF_FIELD)
+        slack = 0.5 * em if self.shape > Shape.PDF_FIELD else 0.0
         return np.array([self.x0, self.top, self.x1, self.base + slack])
 
 
@@ -55,14 +55,14 @@ def shared_width(boxes: Boxes, x0: float, x1: float) -> Array:
     return (np.minimum(boxes[:, 2], x1) - np.maximum(boxes[:, 0], x0)).clip(0)
 
 
-def printed(layout: Layout, marks: Boxes) -> Array:
+def printed(layout: PageLines, marks: Boxes) -> Array:
     """Which phrases are not just pieces of a signature."""
     # The name or caption beneath a signature often lies in the foot of its box.
     bodies = marks - np.outer(sizes(marks)[:, 1], [0, 0, 0, 0.2])
     return layout.labels | (intersections(layout.phrases, bodies).sum(1) < 0.7 * areas(layout.phrases))
 
 
-def find_slots(layout: Layout, marks: Boxes, page_shape: Sequence[int], every_label: bool = False) -> list[Slot]:
+def find_slots(layout: PageLines, marks: Boxes, page_shape: Sequence[int], every_label: bool = False) -> list[Slot]:
     """With `every_label`, for a page whose text is free to read, any short phrase may be a label."""
     is_print = printed(layout, marks)
     slots = list(_ruled(layout, is_print, marks, page_shape))
@@ -75,23 +75,23 @@ def find_slots(layout: Layout, marks: Boxes, page_shape: Sequence[int], every_la
     return [*slots, *_gaps(layout, is_print, marks)] if is_likely else slots
 
 
-def _ruled(layout: Layout, is_print: Array, marks: Boxes, page_shape: Sequence[int]) -> Iterator[Slot]:
+def _ruled(layout: PageLines, is_print: Array, marks: Boxes, page_shape: Sequence[int]) -> Iterator[Slot]:
     em, phrases, labels = layout.em, layout.phrases[is_print], layout.labels[is_print]
     for x0, x1, base, ceiling in _floors(layout, phrases, marks):
         if x1 - x0 < _NARROWEST * em:
             continue
         widths = shared_width(phrases, x0, x1)
-        level = (phrases[:, 3] > base - 0.8 * em) & (phrases[:, 1] < base - 0.25 * em)
+        same_row = (phrases[:, 3] > base - 0.8 * em) & (phrases[:, 1] < base - 0.25 * em)
         if ceiling is not None:
-            level = (phrases[:, 1] > ceiling) & (phrases[:, 1] < base)
+            same_row = (phrases[:, 1] > ceiling) & (phrases[:, 1] < base)
         marked = ((shared_width(marks, x0, x1) > 0) & (marks[:, 1] < base) & (marks[:, 3] > base - 2 * em)).any()
-        before = level & (np.abs(phrases[:, 2] - x0 + em) < 1.5 * em)
+        before = same_row & (np.abs(phrases[:, 2] - x0 + em) < 1.5 * em)
         in_margin = not _MARGIN_SHARE < base / page_shape[0] < 1 - _MARGIN_SHARE and x1 - x0 > 0.5 * page_shape[1]
         if in_margin and not marked and not before.any():
             continue
-        covered = widths[level].sum() / (x1 - x0)
+        covered = widths[same_row].sum() / (x1 - x0)
         if ceiling is not None:
-            roomy = base - ceiling > 2 * em and x1 - x0 > 7 * em and level.sum() <= 5
+            roomy = base - ceiling > 2 * em and x1 - x0 > 7 * em and same_row.sum() <= 5
             if base - ceiling > 1.1 * em and (marked or covered == 0 or roomy):
                 yield Slot(x0, max(ceiling + 3, round(base - 2 * _HEADROOM * em)), x1, base, Shape.CELL)
             continue
@@ -99,11 +99,11 @@ def _ruled(layout: Layout, is_print: Array, marks: Boxes, page_shape: Sequence[i
         yield Slot(x0, _top(layout, x0, x1, base), x1, base, Shape.UNDERLINE if underline else Shape.RULE)
 
 
-def _floors(layout: Layout, phrases: Boxes, marks: Boxes) -> Iterator[tuple[int, int, int, int | None]]:
+def _floors(layout: PageLines, phrases: Boxes, marks: Boxes) -> Iterator[tuple[int, int, int, int | None]]:
     """Start, end and height of each stretch of rule that one could write on, and its ceiling if it is in a table."""
     em, walls = layout.em, layout.walls
-    levels, across = centres(layout.rules)[:, 1], centres(walls)[:, 0]
-    ruled_at_top = (np.abs(walls[:, 1, None] - levels) < 0.6 * em).any(1)
+    rule_ys, across = centres(layout.rules)[:, 1], centres(walls)[:, 0]
+    ruled_at_top = (np.abs(walls[:, 1, None] - rule_ys) < 0.6 * em).any(1)
     for x0, y0, x1, y1 in _mended(layout.rules, phrases, marks, em):
         base = (y0 + y1) // 2
         meeting = ruled_at_top & (across > x0 - 9) & (across < x1 + 9) & (walls[:, 1] < y1 + 6) & (walls[:, 3] > y0 - 6)
@@ -112,8 +112,8 @@ def _floors(layout: Layout, phrases: Boxes, marks: Boxes) -> Iterator[tuple[int,
         if at_ends.sum() >= 2 or (meeting & (walls[:, 3] - walls[:, 1] > 5 * em)).any():
             posts = sorted({x0, x1, *across[rising].astype(int).tolist()}) if rising.any() else []
             for start, end in pairwise(posts):
-                over = (shared_width(layout.rules, start, end) > 0.8 * (end - start)) & (levels < y0 - 3)
-                yield start + 3, end - 3, base, int(levels[over].max(initial=0))
+                over = (shared_width(layout.rules, start, end) > 0.8 * (end - start)) & (rule_ys < y0 - 3)
+                yield start + 3, end - 3, base, int(rule_ys[over].max(initial=0))
             continue
         # One long rule may serve several captions, such as `Signature` and `Date`.
         under = (phrases[:, 1] > base - 0.2 * em) & (phrases[:, 1] < base + em) & (shared_width(phrases, x0, x1) > 0)
@@ -142,12 +142,12 @@ def _mended(rules: Boxes, phrases: Boxes, marks: Boxes, em: float) -> list[list[
     return mended
 
 
-def _top(layout: Layout, x0: int, x1: int, base: int) -> int:
+def _top(layout: PageLines, x0: int, x1: int, base: int) -> int:
     over = (shared_width(layout.rules, x0, x1) > 0.5 * (x1 - x0)) & (layout.rules[:, 3] < base - layout.em)
     return int(max(base - _HEADROOM * layout.em, layout.rules[over, 3].max(initial=0) + 0.2 * layout.em))
 
 
-def _labelled(layout: Layout, is_print: Array, page_width: int, every_label: bool, marks: Boxes) -> Iterator[Slot]:
+def _labelled(layout: PageLines, is_print: Array, page_width: int, every_label: bool, marks: Boxes) -> Iterator[Slot]:
     em, phrases = layout.em, layout.phrases
     width = sizes(phrases)[:, 0]
     for index in np.flatnonzero(is_print & (width < 24 * em) & (width > 0.8 * em)).tolist():
@@ -156,17 +156,17 @@ def _labelled(layout: Layout, is_print: Array, page_width: int, every_label: boo
         end = int(min(phrases[after, 0].min(initial=page_width), x1 + _WIDEST_BLANK * em))
         walls = layout.walls[(layout.walls[:, 1] < y0) & (layout.walls[:, 3] > y1), 0]
         boxed = ((walls < x0) & (walls > x0 - 1.5 * em)).any() and end - x1 > 7 * em and width[index] < 12 * em
-        level_with_mark = (
+        beside_mark = (
             (marks[:, 1] < y1 - 0.5 * em) & (marks[:, 3] > y0 + 0.5 * em) & (shared_width(marks, x0 + em, x1 - em) == 0)
         ).any()
         close = (phrases[:, 3] > y0 - 0.7 * em) & (phrases[:, 1] < y1 + 0.7 * em)
         in_paragraph = (close & (shared_width(phrases, x0, x1 + 22 * em) > 26 * em)).any()
-        if (layout.labels[index] or boxed or every_label or level_with_mark) and not in_paragraph:
+        if (layout.labels[index] or boxed or every_label or beside_mark) and not in_paragraph:
             end = min(int(x1 + _WIDEST_BLANK * em), page_width) if end - x1 < _NARROWEST * em else end
             yield Slot(x1, round(y0 - 1.5 * em), end, round(y1 + (0.8 if boxed else 0.3) * em), Shape.LABEL, index)
 
 
-def _gaps(layout: Layout, is_print: Array, marks: Boxes) -> Iterator[Slot]:
+def _gaps(layout: PageLines, is_print: Array, marks: Boxes) -> Iterator[Slot]:
     em, phrases = layout.em, layout.phrases
     width = sizes(phrases)[:, 0]
     chosen = np.flatnonzero(is_print & (width > 3 * em) & (width < 16 * em) & (phrases[:, 1] > 10 * em))

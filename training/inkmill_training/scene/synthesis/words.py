@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from inkmill.scene.strips import STRIP_HEIGHT, WIDTH_STEP, stretched
+from inkmill.scene.strips import STRIP_HEIGHT, WIDTH_STEP, as_strip
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import corners, onto, transform_points
 from inkmill_training.scene.dataset import WordCrop
@@ -76,7 +76,7 @@ def synthetic_strip(
 def strip_without_text(rng: Generator, width: int, pictures: Sequence[Pixels]) -> LabelledStrip:
     image = camera.recoloured(camera.texture(rng, pictures, (STRIP_HEIGHT, width)), rng)
     if rng.random() < 0.4:
-        mask = stretched(emblem(rng) if width <= 64 else repeating(rng)[: rng.integers(30, 70)], width)
+        mask = as_strip(emblem(rng) if width <= 64 else repeating(rng)[: rng.integers(30, 70)], width)
         background, colour = camera.sign_colours(rng)
         image = camera.paint_text(
             cv2.addWeighted(camera.flat(background, mask.shape), 0.7, image, 0.3, 0), mask, colour, rng, 30
@@ -90,7 +90,7 @@ def real_strip(rng: Generator, width: int, word: WordCrop, backgrounds: Sequence
     room = rng.uniform((-0.02, -0.06), (0.05, 0.16), (4, 2)) * [[1, 1], [-1, 1], [-1, -1], [1, -1]] * size
     room[:, 0] += rng.normal(0, 2) * np.array([1, 1, -1, -1])
     view = cv2.getPerspectiveTransform(frame.astype(np.float32), (frame + room).astype(np.float32))
-    image = cv2.warpPerspective(stretched(word.image, width), view, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+    image = cv2.warpPerspective(as_strip(word.image, width), view, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
     if rng.random() < 0.3:
         share = min(0.4, rng.random() * float(image[:, :, 1].std()) / 120)
         image = cv2.addWeighted(image, 1 - share, camera.texture(rng, backgrounds, image.shape), share, 0)
