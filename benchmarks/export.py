@@ -3,7 +3,7 @@
 python benchmarks/export.py [--pages 100 1000] [--scans KIND...]
 
 The pages are those of ../shared/data/books/test, repeated, in volumes of 250. With `--scans` they are first enlarged to
-6 megapixels and saved as each KIND, and only the PDF export is timed: no other reads the scans.
+6 megapixels and saved as each KIND, and only the formats that hold the scans are timed.
 """
 
 import argparse
@@ -17,8 +17,10 @@ from pathlib import Path
 
 from PIL import Image
 
+from inkmill_worker.exporting.formats import FORMATS
+
 PAGES = Path(__file__).resolve().parents[2] / "shared/data/books/test/images"
-FORMATS = ("text", "alto", "page", "hocr", "pdf", "csv", "xlsx")
+OPTIONS = {"iiif": ["--base-url", "https://example.org"]}
 KINDS = {
     "tiff": ("RGB", ".tif", {}),
     "g4": ("1", ".tif", {"compression": "group4"}),
@@ -60,8 +62,9 @@ def measure(pages, kind):
             link.symlink_to(path)
         reading, _ = inkmill("run", "books", folder / "scans", "--out", folder / "job")
         print(f"{pages:,} pages of {kind or 'jpeg'}: recognition {reading:.1f} s", flush=True)
-        for format in ["pdf"] if kind else FORMATS:
-            seconds, memory = inkmill("export", folder / "job", "--format", format, "--out", folder / format)
+        for format in [name for name, format in FORMATS.items() if format.holds_scans or not kind]:
+            options = "--format", format, "--out", folder / format, *OPTIONS.get(format, [])
+            seconds, memory = inkmill("export", folder / "job", *options)
             size = sum(path.stat().st_size for path in (folder / format).rglob("*.*")) / pages / 1000
             print(f"  {format:5}{seconds:6.2f} s {seconds / reading:5.0%} {memory:5.0f} MB {size:7.1f} kB a page")
 

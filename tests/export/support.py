@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 from lxml import etree
@@ -9,6 +10,7 @@ from PIL import Image
 
 from inkmill.page import Page, Region
 from inkmill.words import enclosing
+from inkmill_worker.exporting.run import export
 
 SIZE = 900, 1300
 COLUMNS = ("子曰學而時習之(馬曰子者/男子通稱)不亦說乎", "有朋自𥙊遠方〓來不亦樂乎", "人", "(包曰同門/曰朋)人不知而不慍")
@@ -60,6 +62,32 @@ def print_page(document="a.jpg", number=1, rows=("Signed & <sealed> today", "by 
     return Page(document, number, "ok", None, *SIZE, text="\n".join(rows), confidence=0.8, regions=regions)
 
 
+def with_glyphs(page, changes):
+    """`changes` gives new fields for glyphs by their text. `collation` goes into the details."""
+
+    def changed(region):
+        fields = dict(changes.get(region.text, {})) if region.kind == "glyph" else {}
+        if "collation" in fields:
+            fields["details"] = {**(region.details or {}), "collation": fields.pop("collation")}
+        return region._replace(**fields)
+
+    return replace(page, regions=[changed(region) for region in page.regions])
+
+
+def with_row(page, text, direction, y):
+    """Adds a horizontal line of glyphs: first in order if it is above the columns, else last."""
+    line, order = 2000 + y, y - 100
+    lefts = [200 + 50 * at for at in range(len(text))][:: -1 if direction == "rtl" else 1]
+    glyphs = [
+        Region(line + 1 + at, "glyph", (x, y, x + 40, y + 40), 0.9, line, at, "body", character)
+        for at, (character, x) in enumerate(zip(text, lefts, strict=True))
+    ]
+    box, details = enclosing(glyph.box for glyph in glyphs), {"direction": direction}
+    row = Region(line, "line", box, 0.9, None, order, "body", text, details=details)
+    rows = [text, page.text] if order < 0 else [page.text, text]
+    return replace(page, regions=[*page.regions, row, *glyphs], text="\n".join(rows))
+
+
 def blank_page(document, number=1, size=SIZE, rotation=0):
     return Page(document, number, "blank", None, *size, rotation, text="")
 
@@ -77,6 +105,12 @@ def with_scans(folder, pages):
         (path := folder / page.document).parent.mkdir(parents=True, exist_ok=True)
         picture().rotate(page.rotation, expand=True).save(path, "JPEG")
     return folder
+
+
+def exported(job, format, **options):
+    outcome = export(job, format, out := job.parent / format, **{"workers": 1} | options)
+    assert not outcome.problems
+    return out
 
 
 def files_in(folder):

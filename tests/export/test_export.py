@@ -15,26 +15,14 @@ from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page, Region
 from inkmill_worker.corrections.edits import Edit, SourcePageKey
 from inkmill_worker.corrections.ledger import Action, Ledger
+from inkmill_worker.exporting.formats import FORMATS
 from inkmill_worker.exporting.run import export
 from inkmill_worker.job.model import Request
 from inkmill_worker.job.progress import Status
 from inkmill_worker.results import Results
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
-from tests.export.support import blank_page, book_page, files_in, picture, with_scans
-
-
-@pytest.fixture
-def make_job(tmp_path):
-    def make(pages, pipeline="books"):
-        return job_of(tmp_path / "job", pages, pipeline, with_scans(tmp_path / "scans", pages))
-
-    return make
-
-
-def exported(job, format, **options):
-    export(job, format, out := job.parent / format, **{"workers": 1} | options)
-    return out
+from tests.export.support import blank_page, book_page, exported, files_in, picture, with_scans
 
 
 def texts_in(pdf):
@@ -175,3 +163,16 @@ def test_scans_results_and_exports_can_all_be_in_s3(s3, tmp_path):
     names = ["books.xlsx", "lines.csv", "pages.csv", "冊.pdf", "冊/0.hocr", "冊/1.hocr", "冊/2.hocr"]
     assert sorted(file.key for file in store.list("out") if "/." not in file.key) == [f"out/{name}" for name in names]
     assert texts_in(store.read("out/冊.pdf")) == ["天地"] * 3
+
+
+def test_every_format_has_the_text_of_a_new_kind_of_region(make_job):
+    barcode = Region(0, "barcode", (100, 100, 400, 160), 0.9, text="ZX4711")
+    job = make_job([replace(blank_page("a/1.jpg"), status="ok", text=None, regions=[barcode])], "print")
+    for format in FORMATS:
+        out = exported(job, format, base_url="https://example.org" if format == "iiif" else None)
+        if format == "pdf":
+            assert texts_in(out / "a.pdf") == ["ZX4711"]
+        elif format == "xlsx":
+            assert openpyxl.load_workbook(out / "print.xlsx")["pages"]["H2"].value == "ZX4711"
+        else:
+            assert any(b"ZX4711" in (out / name).read_bytes() for name in files_in(out)), format

@@ -9,11 +9,13 @@ from inkmill.declarations import Declarations
 from inkmill.export.alto import alto_page
 from inkmill.export.hocr import hocr_page
 from inkmill.export.page_xml import page_xml_page
+from inkmill.export.tei import tei_page, tei_volume
 from inkmill.export.text import text_page
-from inkmill.export.text_blocks import ExportPage, blocks_of
+from inkmill.export.text_blocks import ExportPage, blocks_of, lines_of
 from inkmill.page import Page, Region
-from tests.export.support import COLUMNS, SIZE, blank_page, book_page, print_page
+from tests.export.support import COLUMNS, SIZE, blank_page, book_page, print_page, with_glyphs, with_row
 
+XML_ID = "{http://www.w3.org/XML/1998/namespace}id"
 FORM = Page(
     "bill.png",
     1,
@@ -32,23 +34,22 @@ class WithGraphics(Declarations):
     non_text_kinds = ("logo", "signature", "picture", "seal", "unread_ink", "1 odd:kind")
 
 
+MIXED = with_row(with_row(book_page(), "欽定全書", "rtl", 20), "Vol 2", "ltr", 1240)
+PICTURES = [Region(3000 + at, kind, (5, 5, 50, 50), 1.0) for at, kind in enumerate(WithGraphics.non_text_kinds)]
+MIXED = replace(MIXED, regions=[*MIXED.regions, *PICTURES], details={"leaf": "12"})
+
+
+def tei_of(*pages):
+    return "".join(tei_volume(pages[0].image, [tei_page(page, "a.jpg") for page in pages])).encode()
+
+
 @pytest.fixture(scope="module")
-def validate(shared_data):
-    folder = shared_data / "formats/schemas"
-
-    def schema(name):
-        tree = etree.parse(folder / name)
-        for imported in tree.iterfind("{*}import"):
-            imported.set("schemaLocation", "xlink.xsd")
-        return etree.XMLSchema(tree)
-
-    writers = {"alto-4-3.xsd": alto_page, "alto-4-4.xsd": alto_page, "pagecontent-2019-07-15.xsd": page_xml_page}
-    schemas = [(schema(name), writer) for name, writer in writers.items()]
-
-    def validate(folio):
-        for each, writer in schemas:
-            each.assertValid(etree.fromstring(writer(folio)))
-        etree.fromstring(hocr_page(folio))
+def validate(valid):
+    def validate(page):
+        valid("alto", alto_page(page))
+        valid("page", page_xml_page(page))
+        valid("tei", tei_of(page))
+        etree.fromstring(hocr_page(page))
 
     return validate
 
@@ -57,7 +58,7 @@ def parsed(writer, page):
     return etree.fromstring(writer(ExportPage(page, "0001.jpg")))
 
 
-@pytest.mark.parametrize("page", [book_page(), book_page(rotation=270), print_page(), blank_page("a"), FORM])
+@pytest.mark.parametrize("page", [book_page(), book_page(rotation=270), print_page(), blank_page("a"), FORM, MIXED])
 def test_every_kind_of_page_is_valid(validate, page):
     validate(ExportPage.of(page, WithGraphics, "卷一 & 二.jpg", position=3, label="1a"))
 
@@ -70,12 +71,13 @@ def test_every_kind_of_page_is_valid(validate, page):
     st.tuples(*[st.integers(-50, 2000)] * 4),
     st.floats(),
     st.sampled_from([0, 90, 180, 270]),
-    st.sampled_from([book_page(), print_page(), FORM]),
+    st.sampled_from([book_page(), print_page(), FORM, MIXED]),
 )
 def test_any_text_box_or_confidence_is_valid(validate, texts, box, confidence, rotation, page):
     odd = {"text": texts[0], "alternatives": texts[1:], "box": box, "confidence": confidence}
     regions = [region._replace(**odd) if at % 5 == 1 else region for at, region in enumerate(page.regions)]
-    validate(ExportPage(replace(page, document=texts[1], regions=regions, rotation=rotation), texts[2], 1, texts[0]))
+    page = replace(page, document=texts[1], regions=regions, rotation=rotation)
+    validate(ExportPage.of(page, WithGraphics, texts[2], label=texts[0]))
 
 
 def test_alto_has_columns_notes_glyphs_and_variants():
@@ -144,3 +146,86 @@ def test_text_marks_pages_and_notes_and_normalises_nothing():
     ]
     assert text_page(ExportPage(blank_page("a"), "a.jpg")) == b"<pb:1 a.jpg> [blank]\n"
     assert text_page(ExportPage(Page("a", 1).failed("Cut\nshort."), "a.jpg")) == b"<pb:1 a.jpg> [failed: Cut short.]\n"
+
+
+def test_alto_is_also_valid_as_4_4(valid, shared_data):
+    valid(shared_data / "formats/schemas/alto-4-4.xsd", alto_page(ExportPage.of(MIXED, WithGraphics, "a.jpg")))
+
+
+def test_every_format_follows_a_line_s_direction():
+    page = ExportPage.of(MIXED, WithGraphics, "a.jpg")
+    alto, page_xml, hocr = (etree.fromstring(writer(page)) for writer in (alto_page, page_xml_page, hocr_page))
+    assert [(block.get("BASEDIRECTION"), block.get("LANG")) for block in alto.iter("{*}TextBlock")] == [
+        *(("rtl", "lzh-Hant"), ("ttb", "lzh-Hant"), ("ltr", None), ("ttb", "lzh-Hant"))
+    ]
+    directions = [each.get("readingDirection") for each in page_xml.iter("{*}Page", "{*}TextRegion")]
+    assert directions == ["top-to-bottom", "right-to-left", "top-to-bottom", "left-to-right", "top-to-bottom"]
+    assert [block.get("dir") for block in hocr.iterfind(".//*[@class='ocr_carea']")] == ["rtl", None, None, None]
+    styles = [block.get("style", "")[:14] for block in etree.fromstring(tei_of(page)).iter("{*}ab")]
+    assert styles == ["direction: rtl", "writing-mode: ", ""]
+    assert [each.get("CONTENT") for each in alto.findall(".//{*}TextBlock")[2][0][1:]] == ["Vol", None, "2"]
+    assert text_page(page).decode().split("\n")[1:-1] == ["欽定全書", *COLUMNS, "Vol 2"]
+
+
+def test_pictures_seals_and_the_leaf_number_are_kept():
+    page = ExportPage.of(MIXED, WithGraphics, "a.jpg")
+    alto, page_xml, tei = map(etree.fromstring, (alto_page(page), page_xml_page(page), tei_of(page)))
+    assert {"picture", "seal"} < {each.get("TAGREFS") for each in alto.iter("{*}GraphicalElement")}
+    assert page_xml.find(".//{*}ImageRegion") is not None
+    assert page_xml.find(".//{*}GraphicRegion[@type='stamp']") is not None
+    assert {"picture", "seal"} < {each.get("type") for each in tei.iter("{*}figure")}
+    assert alto.find(".//{*}Page").get("PRINTED_IMG_NR") == tei.find(".//{*}pb").get("n") == "12"
+
+
+def test_a_pipeline_s_own_blocks_outrank_geometry():
+    page = book_page(columns=["天地", "玄黃", "宇宙"], margin=None)
+    lines = [line._replace(details={"block": line.order // 2}) for line in page.regions[:3]]
+    blocks = blocks_of(replace(page, regions=[*lines, *page.regions[3:]]))
+    assert [[line.text for line in block.lines] for block in blocks] == [["天地", "玄黃"], ["宇宙"]]
+
+
+LINE = Region(0, "line", (0, 0, 200, 20), 0.9, text="Total 12")
+
+
+@pytest.mark.parametrize(
+    ("text", "regions", "lines"),
+    [
+        (None, [Region(1, "barcode", (0, 0, 90, 20), 0.9, text="ZX")], ["ZX"]),
+        ("Dear sir", [Region(1, "barcode", (0, 0, 90, 20), 0.9, text="ZX")], ["Dear sir", "ZX"]),
+        ("ZX", [Region(1, "barcode", (0, 0, 90, 20), 0.9, text="ZX")], ["ZX"]),
+        ("Total 12", [LINE, Region(1, "amount", (150, 0, 200, 20), 0.9, 0, text="12")], ["Total 12"]),
+        ("Total 12", [LINE, Region(1, "stamp", (150, 0, 200, 20), 0.9, 0, text="PAID")], ["Total 12", "PAID"]),
+        (None, [Region(1, "logo", (0, 0, 90, 20), 0.9, text="ACME")], []),
+    ],
+)
+def test_a_new_kind_of_region_adds_its_text_and_hides_none(text, regions, lines):
+    page = ExportPage.of(Page("a", 1, width=300, height=300, text=text, regions=regions), WithGraphics, "a")
+    assert [line.text for line in lines_of(page.page)] == lines
+    assert text_page(page).decode().splitlines()[1:] == lines
+
+
+def test_tei_has_breaks_notes_gaps_doubts_and_variants_with_their_zones(valid):
+    changes = {
+        "說": {"collation": {"text": "論語 & 註.txt", "reading": "悅", "after": "。"}},
+        "時": {"confidence": 0.4, "collation": {"text": "other.txt", "reading": ""}},
+        "遠": {"collation": {"text": "other.txt", "added": "之"}},
+    }
+    page = with_glyphs(book_page(columns=[*COLUMNS, "  題"]), changes)
+    failed = ExportPage(Page("b", 1).failed("Cut <short>."), "b.jpg", 2)
+    tei = valid("tei", tei_of(ExportPage(page, "a.jpg"), failed, ExportPage(blank_page("c"), "c.jpg", 3, "2a")))
+    by_id = {f"#{each.get(XML_ID)}": each for each in tei.iter() if each.get(XML_ID)}
+    assert all(pointer in by_id for pointer in tei.xpath("//@facs | //@wit"))
+    assert [each.get("n") for each in tei.iter("{*}pb")] == ["1", "2", "2a"]
+    assert [
+        ("".join(lemma.itertext()), reading.text, by_id[reading.get("wit")].text)
+        for lemma, reading in tei.iter("{*}app")
+    ] == [("時", None, "other.txt"), ("說", "悅", "論語 & 註.txt"), ("", "之", "other.txt")]
+    (unclear,) = tei.iter("{*}unclear")
+    zone, glyph = by_id[unclear.get("facs")], next(each for each in page.regions if each.text == "時")
+    assert tuple(int(zone.get(edge)) for edge in ("ulx", "uly", "lrx", "lry")) == glyph.box
+    assert [gap.get("reason") for gap in tei.iter("{*}gap")] == ["illegible", "failed"]
+    assert [list(note.itertext()) for note in tei.iter("{*}note")] == [["馬曰子者", "男子通稱"], ["包曰同門", "曰朋"]]
+    assert [space.get("quantity") for space in tei.iter("{*}space")] == ["2"]
+    assert "".join(tei.find(".//{*}fw").itertext()).strip() == "論語卷一"
+    etree.strip_elements(tei, "{*}rdg", with_tail=False)
+    assert "".join(tei.find(".//{*}ab").itertext()).strip() == page.text.replace("〓", "")

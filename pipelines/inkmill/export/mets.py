@@ -1,4 +1,4 @@
-"""METS 1.12, in the shape that OCR-D and the DFG viewer read: scans and ALTO files, tied together page by page."""
+"""METS 1.12: scans and ALTO files, tied together page by page."""
 
 from __future__ import annotations
 
