@@ -5,9 +5,12 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 import uuid
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 INKMILL = [sys.executable, "-m", "inkmill_worker"]
@@ -39,16 +42,43 @@ def fetch(port, path):
         return answer.read().decode()
 
 
+@contextmanager
+def serving(handler, tls=None):
+    """An HTTP server in a thread, with its address as `url`."""
+    handler.log_message = lambda *_: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def certificate(folder):
+    """The files of a self-signed certificate for 127.0.0.1, and of its key."""
+    subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", "key.pem"]
+    command = ["openssl", "req", "-x509", *key, *subject, "-out", "certificate.pem"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return folder / "certificate.pem", folder / "key.pem"
+
+
 class Server:
     """It can be killed and started again on the same port."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
+        """`options` go after the command's own, and `{port}` in them is the server's."""
         self.folder, self.port = folder, free_port()
+        self._options = [str(option).format(port=self.port) for option in options]
         self.start()
 
     def start(self):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(self.command(), env=os.environ | self.environment, cwd=self.folder, **quiet)
+        command = [*self.command(), *self._options]
+        self.process = subprocess.Popen(command, env=os.environ | self.environment, cwd=self.folder, **quiet)
         wait_for(self.ready)
 
     def kill(self):
@@ -118,8 +148,8 @@ class S3(Server):
 
     def new_bucket(self):
         """Needs `environment` to be in force."""
-        from inkmill_worker.store.s3 import S3Store
+        from inkmill_worker.store.s3_client import call
 
-        bucket = S3Store(f"s3://test-{uuid.uuid4().hex[:12]}")
-        bucket._call(lambda client: client.create_bucket(Bucket=bucket._bucket))
-        return bucket.address
+        name = f"test-{uuid.uuid4().hex[:12]}"
+        call(lambda client: client.create_bucket(Bucket=name), f"s3://{name}")
+        return f"s3://{name}"

@@ -13,6 +13,13 @@ from inkmill_worker.system.limits import keep_to_one_thread
 keep_to_one_thread()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder `../shared/data`: real, labelled material that is not part of the project."""
@@ -25,7 +32,7 @@ def shared_data():
 @pytest.fixture
 def redis_server(tmp_path_factory):
     if not shutil.which("redis-server"):
-        pytest.fail("These tests need redis-server, from the Debian package of that name.")
+        pytest.skip("redis-server is not installed: see docs/development.md.")
     with servers.Redis(tmp_path_factory.mktemp("redis")) as server:
         yield server
 

@@ -46,12 +46,12 @@ def test_one_of_many_creators_wins(store):
 
 
 def test_an_open_file_reads_like_one_in_memory(store):
-    chance = random.Random(0)
-    data = chance.randbytes(700_000)
+    rng = random.Random(0)
+    data = rng.randbytes(700_000)
     store.write("file", data)
     with store.open("file") as file:
         for _ in range(40):
-            start, size = chance.randrange(720_000), chance.choice([0, 1, 5000, 131_072, 300_000])
+            start, size = rng.randrange(720_000), rng.choice([0, 1, 5000, 131_072, 300_000])
             file.seek(start)
             assert file.read(size) == data[start : start + size]
         file.seek(-3, io.SEEK_END)
@@ -82,6 +82,6 @@ def test_wrong_credentials_are_named(s3, monkeypatch):
 
 def test_a_server_that_never_answers_is_named(s3, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setattr("inkmill_worker.store.s3.FIRST_CONTACT_SECONDS", 0)
+    monkeypatch.setattr("inkmill_worker.store.s3_client.FIRST_CONTACT_SECONDS", 0)
     with pytest.raises(StoreError, match=r"Cannot reach .* http://127.0.0.1"):
         open_store(s3).read("key")

@@ -10,10 +10,14 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from inkmill.errors import UsageError
+from inkmill.errors import PageError, UsageError
 from inkmill_worker.system.faults import StoreError, disk_faults
 
 S3 = "s3://"
+
+
+class ForbiddenError(PageError):
+    """S3 denies access to one input, though it allows others."""
 
 
 class Stored(NamedTuple):
@@ -75,11 +79,13 @@ def open_store(address: str | Path) -> Store:
 
 
 def locate(address: str | Path) -> tuple[Store, str]:
-    """The store that holds one file, and the file's key."""
+    """The store that holds one of the user's files, and the file's key."""
     address = absolute(address)
     if address.startswith(S3):
+        from inkmill_worker.store.s3 import S3Store
+
         bucket, _, key = address.removeprefix(S3).partition("/")
-        return open_store(S3 + bucket), key
+        return S3Store(S3 + bucket, holds_inputs=True), key
     return LocalStore(Path(address).parent), Path(address).name
 
 

@@ -1,52 +1,51 @@
-"""The store on S3. It waits out an outage, and names the cause of any other fault."""
+"""The store on S3."""
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import io
-import logging
 import os
-import random
+import posixpath
 import tempfile
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
-import boto3
-import botocore.session
-from botocore import exceptions
-from botocore.config import Config
-from urllib3.exceptions import HTTPError
-
+from inkmill.decode import SUFFIXES
 from inkmill.errors import PageError
-from inkmill_worker.store import S3, Store, Stored, checked
-from inkmill_worker.system import watchdog
+from inkmill.files.walk import suffix_of
+from inkmill_worker.store import S3, ForbiddenError, Store, Stored, checked
+from inkmill_worker.store.keys import EVIDENCE
+from inkmill_worker.store.ranged_file import RangedFile
+from inkmill_worker.store.s3_client import (
+    TRANSIENT_CODES,
+    AccessDeniedError,
+    InvalidRangeError,
+    TransientError,
+    call,
+    identity,
+)
 from inkmill_worker.system.faults import StoreError, disk_faults
 
-OUTAGE_SECONDS = 900
-FIRST_CONTACT_SECONDS = 15
-"""A server that has never answered is more likely a wrong address than an outage."""
-_REQUEST_SECONDS = 30
-_BLOCK = 128 * 1024
-_CACHED_BLOCKS = 64
-_LARGEST_PUT = 1024**3
-_PASSING = {"SlowDown", "RequestTimeout", "Throttling", "ConditionalRequestConflict", "OperationAborted", "429"}
-_BROKEN_LINE = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
+MAX_PUT_BYTES = 256 << 20
+PART_BYTES = 32 << 20
+_MAX_PARTS = 10_000
+_UPLOAD_THREADS = 4
+_MAX_DELETED_AT_ONCE = 1000
+_PROBES_A_FOLDER = 4
+_AFTER_EVERY_NAME = "\U0010ffff"
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
-_connecting = threading.Lock()
-_answered: set[str] = set()
+_buckets_read: set[Hashable] = set()
+"""Those in which this process has been allowed a scan."""
 
 
 class S3Store(Store):
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, address: str, holds_inputs: bool = False) -> None:
+        """Only where it `holds_inputs` can a forbidden object fail alone."""
+        self.address, self._holds_inputs = address, holds_inputs
         self._bucket, _, prefix = address.removeprefix(S3).partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
 
@@ -63,7 +62,7 @@ class S3Store(Store):
 
     def stat(self, key: str) -> Stored | None:
         try:
-            found = self._call(lambda client: client.head_object(**self._object(key)))
+            found = self._get(key, lambda client: client.head_object(**self._object(key)))
         except FileNotFoundError:
             return None
         return Stored(key, found["ContentLength"], found["ETag"].strip('"'))
@@ -72,27 +71,34 @@ class S3Store(Store):
         if stop is not None and stop <= start:
             return b""
         extent = {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"} if start or stop else {}
-        return self._call(lambda client: client.get_object(**self._object(key), **extent)["Body"].read(), key, b"")
+        try:
+            return self._get(key, lambda client: client.get_object(**self._object(key), **extent)["Body"].read())
+        except InvalidRangeError:
+            return b""
 
     def open(self, key: str, size: int | None = None) -> IO[bytes]:
         if size is None:
             if (found := self.stat(key)) is None:
                 raise FileNotFoundError(self.address_of(key))
             size = found.size
-        return _RangedFile(self, key, size)  # type: ignore[return-value]
+        return cast(IO[bytes], RangedFile(partial(self.read, key), size, lambda: (self.address, self.stat(key))))
 
     def write(self, key: str, data: bytes) -> None:
         self._put(key, data)
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
-        with disk_faults(tempfile.gettempdir()), tempfile.NamedTemporaryFile() as file:
+        with disk_faults(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
             yield file
             file.flush()
-            if file.seek(0, io.SEEK_END) <= _LARGEST_PUT:
+            if (size := file.seek(0, io.SEEK_END)) <= MAX_PUT_BYTES:
                 self._put(key, file)
-            else:
-                self._call(lambda client: client.upload_file(file.name, **self._object(key)))
+                return
+            try:
+                self._upload_parts(key, file, size)
+            except FileNotFoundError:
+                # The server has forgotten the upload: it was restarted, or its answer to the last step was lost.
+                self._upload_parts(key, file, size)
 
     def create(self, key: str, data: bytes | IO[bytes]) -> bool:
         try:
@@ -103,13 +109,23 @@ class S3Store(Store):
 
     def delete(self, keys: Iterable[str]) -> None:
         remaining = iter(keys)
-        while batch := list(islice(remaining, 1000)):
-            self._delete({"Objects": [{"Key": self._prefix + checked(key)} for key in batch], "Quiet": True})
+        while batch := list(islice(remaining, _MAX_DELETED_AT_ONCE)):
+            self._delete(batch)
 
-    def _delete(self, objects: dict[str, Any]) -> None:
-        answer = self._call(lambda client: client.delete_objects(Bucket=self._bucket, Delete=objects))
-        if refused := answer.get("Errors"):
-            raise StoreError(f"S3 refused to delete {refused[0]['Key']}: {refused[0]['Code']}.")
+    def _delete(self, keys: Iterable[str]) -> None:
+        objects = [{"Key": self._prefix + checked(key)} for key in keys]
+
+        def delete(client: Any) -> None:
+            answer = client.delete_objects(Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True})
+            errors = [error for error in answer.get("Errors", ()) if error["Code"] != "NoSuchKey"]
+            for error in errors:
+                if error["Code"] not in TRANSIENT_CODES:
+                    raise StoreError(f"S3 refused to delete {error['Key']}: {error['Code']}.")
+            if errors:
+                objects[:] = [{"Key": error["Key"]} for error in errors]
+                raise TransientError(errors[0]["Code"])
+
+        self._call(delete)
 
     def _put(self, key: str, data: bytes | IO[bytes], **condition: str) -> None:
         def put(client: Any) -> None:
@@ -117,139 +133,98 @@ class S3Store(Store):
                 data.seek(0)
             client.put_object(**self._object(key), Body=data, **condition)
 
-        self._call(put)
+        self._call(put, key)
+
+    def _upload_parts(self, key: str, file: IO[bytes], size: int) -> None:
+        """Each part waits out an outage on its own, where boto3's uploader would give up the whole file."""
+        started = self._call(lambda client: client.create_multipart_upload(**self._object(key)), key)
+        upload = self._object(key) | {"UploadId": started["UploadId"]}
+        part_bytes = max(PART_BYTES, -(-size // _MAX_PARTS))
+
+        def send(number: int) -> dict[str, Any]:
+            body = os.pread(file.fileno(), part_bytes, (number - 1) * part_bytes)
+            sent = self._call(lambda client: client.upload_part(**upload, PartNumber=number, Body=body), key)
+            return {"PartNumber": number, "ETag": sent["ETag"]}
+
+        try:
+            with ThreadPoolExecutor(_UPLOAD_THREADS) as threads:
+                parts = {"Parts": [*threads.map(send, range(1, -(-size // part_bytes) + 1))]}
+            self._call(lambda client: client.complete_multipart_upload(**upload, MultipartUpload=parts), key)
+        except BaseException:
+            self._call(lambda client: _abort(client, upload), key)
+            raise
+
+    def _get(self, key: str, request: Callable[[Any], T]) -> T:
+        """A 403 may mean wrong credentials, a missing key, a folder, or one forbidden object."""
+        try:
+            answer = self._call(request, key)
+        except AccessDeniedError as error:
+            name = self._object(key)["Key"]
+            if self._is_no_object(name):
+                raise FileNotFoundError(self.address_of(key)) from error
+            if self._holds_inputs and self._may_read_others(name):
+                raise ForbiddenError(f"S3 denies access to {self.address_of(key)}.") from error
+            raise
+        self._note_allowed(key)
+        return answer
+
+    def _is_no_object(self, name: str) -> bool:
+        """A policy for `scans/*` refuses any question about `scans`, and may hide that a key is missing."""
+        for prefix in (name, f"{name}/"):
+            with suppress(AccessDeniedError):
+                return name not in self._names(Prefix=prefix, MaxKeys=1)
+        return False
+
+    def _may_read_others(self, name: str) -> bool:
+        """Without rights to any scan, the job must stop, not fail every page. Tries the nearest scans first."""
+        tried, after = {name}, name
+        for folder in _folders_above(name):
+            for start in ("", after):
+                if (identity(), self._bucket) in _buckets_read:
+                    return True
+                with suppress(AccessDeniedError):
+                    scans = [*filter(_is_input, self._names(Prefix=folder, StartAfter=start))]
+                    for scan in {*scans[:: len(scans) // _PROBES_A_FOLDER or 1]} - tried:
+                        tried.add(scan)
+                        self._probe(scan)
+            after = folder + _AFTER_EVERY_NAME
+        return (identity(), self._bucket) in _buckets_read
+
+    def _probe(self, name: str) -> None:
+        with suppress(AccessDeniedError, InvalidRangeError, FileNotFoundError, PageError):
+            self._call(
+                lambda client: client.get_object(Bucket=self._bucket, Key=name, Range="bytes=0-0")["Body"].read()
+            )
+            self._note_allowed(name)
+
+    def _note_allowed(self, key: str) -> None:
+        if self._holds_inputs and _is_input(key):
+            _buckets_read.add((identity(), self._bucket))
+
+    def _names(self, **arguments: Any) -> tuple[str, ...]:
+        """The first page of a listing."""
+        listed = self._call(lambda client: client.list_objects_v2(Bucket=self._bucket, **arguments))
+        return tuple(found["Key"] for found in listed.get("Contents", ()))
 
     def _object(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + checked(key)}
 
-    def _call(self, request: Callable[[Any], T], key: str = "", past_the_end: Any = None) -> T:
-        """Make a request, again and again while the server is down or throttling."""
-        began, pause = time.monotonic(), 0.0
-        while True:
-            try:
-                client = _client()
-                with watchdog.waiting(2 * _REQUEST_SECONDS):
-                    answer = request(client)
-                _answered.add(client.meta.endpoint_url)
-                return answer
-            except exceptions.ClientError as error:
-                _answered.add(client.meta.endpoint_url)
-                if error.response["Error"].get("Code") == "InvalidRange":
-                    return past_the_end
-                trouble = self._passing_trouble(error, key)
-            except exceptions.SSLError as error:
-                raise StoreError(f"Cannot trust the S3 server of {self.address}: {error}") from error
-            except _BROKEN_LINE as error:
-                trouble = type(error).__name__
-            except exceptions.NoCredentialsError as error:
-                raise StoreError(
-                    f"There are no credentials for {self.address}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-                ) from error
-            except (exceptions.BotoCoreError, ValueError) as error:
-                raise StoreError(f"Cannot use {self.address}: {error}") from error
-            server = client.meta.endpoint_url
-            if time.monotonic() - began > (OUTAGE_SECONDS if server in _answered else FIRST_CONTACT_SECONDS):
-                raise StoreError(f"Cannot reach {self.address} on the S3 server {server} ({trouble}).")
-            if pause == 0.8:
-                log.warning("The S3 server %s is not serving (%s). Waiting for it.", server, trouble)
-            pause = min(2 * pause or 0.1, 4)
-            with watchdog.waiting(pause):
-                time.sleep(random.uniform(pause / 2, pause))
-
-    def _passing_trouble(self, error: exceptions.ClientError, key: str) -> str:
-        """What the server said, if asking again can help. Otherwise raises what it means."""
-        code, message = (error.response["Error"].get(part, "") for part in ("Code", "Message"))
-        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-        if code == "NoSuchBucket":
-            raise StoreError(f"The bucket {self._bucket} does not exist.") from error
-        if status == 404:
-            raise FileNotFoundError(self.address_of(key)) from error
-        if status == 412:
-            raise FileExistsError(self.address_of(key)) from error
-        if code == "InvalidObjectState":
-            raise PageError("The file is in an archive storage class. Restore it first.") from error
-        if status == 507 or "Quota" in code:
-            raise StoreError(f"The storage behind {self.address} is full: {message}") from error
-        if status in (401, 403):
-            raise StoreError(f"S3 refused the credentials for {self.address} ({code}): {message}") from error
-        if code not in _PASSING and status not in (429, 500, 502, 503, 504):
-            raise StoreError(f"S3 refused a request for {self.address} ({code}): {message}") from error
-        return str(code)
+    def _call(self, request: Callable[[Any], T], key: str = "") -> T:
+        return call(request, self.address_of(key) if key else self.address)
 
 
-class _RangedFile(io.RawIOBase):
-    """Small reads are served from cached blocks, and a large one is a single request."""
-
-    remote = True
-    """Tells a decoder that reading all over the file is costly."""
-
-    def __init__(self, store: Store, key: str, size: int) -> None:
-        self._size, self._position = size, 0
-        self._fetch = lambda start, stop: store.read(key, start, min(stop, size))
-        fetch = self._fetch
-        self._block = lru_cache(_CACHED_BLOCKS)(lambda index: fetch(index * _BLOCK, (index + 1) * _BLOCK))
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise OSError("The position lies before the start of the file.")
-        self._position = position
-        return position
-
-    def read(self, size: int | None = -1) -> bytes:
-        start = self._position
-        stop = self._size if size is None or size < 0 else min(start + size, self._size)
-        if stop - start > _BLOCK:
-            data = self._fetch(start, stop)
-        else:
-            blocks = range(start // _BLOCK, (stop - 1) // _BLOCK + 1) if start < stop else ()
-            data = b"".join(self._block(at)[max(start - at * _BLOCK, 0) : stop - at * _BLOCK] for at in blocks)
-        self._position += len(data)
-        return data
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        data = self.read(len(view))
-        view[: len(data)] = data
-        return len(data)
-
-    def close(self) -> None:
-        self._block.cache_clear()
-        super().close()
+def _abort(client: Any, upload: dict[str, str]) -> None:
+    """Abandoned parts are billed. It is tried once, since the server may be the reason for giving up."""
+    with suppress(Exception):
+        client.abort_multipart_upload(**upload)
 
 
-def _client() -> Any:
-    """One for each process, since a forked child must not share its parent's connections."""
-    settings = map(os.environ.get, ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
-    with _connecting:
-        return _connect(os.getpid(), *settings)
+def _folders_above(name: str) -> Iterator[str]:
+    while name := posixpath.dirname(name).rstrip("/"):
+        yield f"{name}/"
+    yield ""
 
 
-@cache
-def _connect(*_: object) -> Any:
-    session = botocore.session.get_session()
-    # Nothing here reads a timestamp, and parsing them is most of the cost of a listing.
-    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
-    config = Config(
-        connect_timeout=5,
-        read_timeout=_REQUEST_SECONDS,
-        retries={"mode": "standard", "total_max_attempts": 1},
-        max_pool_connections=32,
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
-    )
-    client = boto3.Session(botocore_session=session).client("s3", config=config)
-    client.meta.events.register("before-sign.s3.DeleteObjects", _add_md5)
-    return client
-
-
-def _add_md5(request: Any, **_: object) -> None:
-    """Many servers other than Amazon's still demand it."""
-    digest = hashlib.md5(request.body, usedforsecurity=False).digest()
-    request.headers["Content-MD5"] = base64.b64encode(digest).decode()
+def _is_input(name: str) -> bool:
+    """DEST may lie in the same bucket, and rights to its images prove nothing."""
+    return suffix_of(name) in (*SUFFIXES, ".zip") and EVIDENCE not in name.split("/")

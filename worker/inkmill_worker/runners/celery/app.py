@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import ssl
 from collections.abc import Collection
 from typing import Any, TypedDict
 
@@ -11,7 +10,7 @@ from celery import Celery, chain
 
 from inkmill.pipeline import STAGES
 from inkmill_worker.job.model import Job, Shard
-from inkmill_worker.runners.celery.broker import LEASE, TIMEOUTS, pool_keys, task_id
+from inkmill_worker.runners.celery.broker import LEASE, TIMEOUTS, normalised_url, pool_keys, task_id
 
 app = Celery("inkmill", include=["inkmill_worker.runners.celery.tasks"])
 app.conf.update(
@@ -46,7 +45,7 @@ class Ticket(TypedDict):
 
 def connect(broker: str, stages: Collection[str] = STAGES) -> None:
     # Celery prefers this variable to any setting, and spawned children inherit it.
-    os.environ["CELERY_BROKER_URL"] = broker
+    os.environ["CELERY_BROKER_URL"] = normalised_url(broker)
     app.conf.broker_transport_options = {
         "visibility_timeout": LEASE,
         "unacked_restore_interval": max(1, LEASE // 10),
@@ -55,9 +54,6 @@ def connect(broker: str, stages: Collection[str] = STAGES) -> None:
         **TIMEOUTS,
         **pool_keys(stages),
     }
-    # Kombu would otherwise accept any certificate.
-    if broker.startswith("rediss:") and "ssl_cert_reqs" not in broker:
-        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 
 
 def chain_for(job: Job, shard: Shard, page_timeout: float) -> Any:

@@ -10,10 +10,11 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import combinations
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import redis
 from redis.backoff import ConstantBackoff
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError, NoPermissionError
 from redis.retry import Retry
 
 from inkmill.errors import SetupError, UsageError
@@ -29,7 +30,9 @@ _WORKERS = "inkmill:workers"
 _PRESENCE_SECONDS = 10
 _PROBLEM_SECONDS = 15
 _CLAIM_SECONDS = 2
-_STRIKE_SECONDS = 24 * 3600
+_CRASH_COUNT_SECONDS = 24 * 3600
+_CERTIFICATE_CHECKS = ("required", "optional", "none")
+_CLUSTER_ERRORS = (ClusterCrossSlotError, ClusterDownError, AskError)
 
 
 class BrokerError(SetupError):
@@ -67,6 +70,19 @@ def task_id(plan: str, shard: tuple[int, int]) -> str:
     return f"inkmill/{plan}/{shard[0]}/{shard[1]}/{os.urandom(6).hex()}"
 
 
+def normalised_url(url: str) -> str:
+    """The address as both redis-py and Kombu understand it. Left alone, Kombu would accept any certificate."""
+    base, _, query = url.partition("?")
+    if not base.lower().startswith("rediss:"):
+        return url
+    options = dict(parse_qsl(query))
+    given = options.get("ssl_cert_reqs", "required")
+    options["ssl_cert_reqs"] = given.lower().removeprefix("ssl.").removeprefix("cert_")
+    if options["ssl_cert_reqs"] not in _CERTIFICATE_CHECKS:
+        raise UsageError(f"ssl_cert_reqs in the broker's address is required, optional or none, not {given!r}.")
+    return f"{base}?{urlencode(options, safe='/')}"
+
+
 class Broker(CrashCounts):
     def __init__(self, url: str) -> None:
         try:
@@ -75,7 +91,9 @@ class Broker(CrashCounts):
             if parts.scheme not in ("redis", "rediss") or "@" in parts.path + parts.query + parts.fragment:
                 raise ValueError
             self.name = f"{parts.hostname}:{parts.port or 6379}"
-            self._redis: Any = redis.Redis.from_url(url, retry=Retry(ConstantBackoff(0.1), 1), **TIMEOUTS)
+            self._redis: Any = redis.Redis.from_url(
+                normalised_url(url), retry=Retry(ConstantBackoff(0.1), 1), **TIMEOUTS
+            )
         except ValueError:
             raise UsageError(
                 "The broker's address has the form redis://[:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS. "
@@ -83,17 +101,20 @@ class Broker(CrashCounts):
             ) from None
 
     def require(self, seconds: float) -> None:
-        """Wait that long for Redis to answer. A refused password ends the wait, with a `SetupError` of its own."""
+        """Wait that long for Redis to answer. A fault that no waiting mends raises a plain `SetupError` at once."""
         deadline = time.monotonic() + seconds
         while True:
             try:
-                self._do(("PING",))
+                # Like the workers' own requests it spans all the queues, which no cluster or sharding proxy allows.
+                self._redis.exists(*STAGES)
                 return
-            except BrokerError as error:
-                if isinstance(error.__cause__, redis.AuthenticationError):
-                    raise SetupError(f"Redis at {self.name} refused the password.") from None
+            except TypeError as error:
+                raise UsageError(f"The broker's address has an option that does not fit it: {error}.") from None
+            except redis.RedisError as error:
+                if fault := _permanent_fault(error):
+                    raise SetupError(redacted(f"Redis at {self.name} {fault}")) from None
                 if time.monotonic() > deadline:
-                    raise
+                    raise self._failed(error) from error
             time.sleep(0.5)
 
     def snapshot(self, plan: str) -> Snapshot:
@@ -139,7 +160,7 @@ class Broker(CrashCounts):
 
     def _add(self, work: str, change: int) -> int:
         key = f"inkmill:strikes:{work}"
-        count = int(self._do(("INCRBY", key, change), ("EXPIRE", key, _STRIKE_SECONDS))[0])
+        count = int(self._do(("INCRBY", key, change), ("EXPIRE", key, _CRASH_COUNT_SECONDS))[0])
         if count <= 0:
             self._forget(work)
         return count
@@ -155,7 +176,22 @@ class Broker(CrashCounts):
         try:
             return list(transaction.execute())
         except redis.RedisError as error:
-            raise BrokerError(redacted(f"Cannot use Redis at {self.name}: {error}")) from error
+            raise self._failed(error) from error
+
+    def _failed(self, error: redis.RedisError) -> BrokerError:
+        return BrokerError(redacted(f"Cannot use Redis at {self.name}: {error}"))
+
+
+def _permanent_fault(error: redis.RedisError) -> str | None:
+    if isinstance(error, redis.AuthenticationError):
+        return "refused the password."
+    if isinstance(error, _CLUSTER_ERRORS) or "cluster mode" in str(error):
+        return "runs in cluster mode, which Celery cannot use. Give the address of a single Redis."
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return f"cannot be trusted. Name its authority with ?ssl_ca_certs=FILE. {error}"
+    if isinstance(error, NoPermissionError) or "DB index" in str(error):
+        return f"refused the first request: {error}."
+    return None
 
 
 def _scores(answer: list[Any]) -> dict[bytes, float]:
