@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from inkmill.nets import tbb
 from inkmill.nets.weights import SCALE
 from inkmill.vision.arrays import Array
+
+_HOST_USES_OPENVINO = "openvino" in sys.modules
 
 # Importing OpenVINO would also import its model converter, which reports usage to its makers.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -24,6 +27,8 @@ _CACHED_KERNELS = 1500
 
 @cache
 def _core() -> Any:
+    if not _HOST_USES_OPENVINO:
+        tbb.keep_to_one_thread()
     return openvino.Core()
 
 
@@ -39,7 +44,8 @@ class CpuEngine:
     def __init__(self, graph: list[dict[str, Any]], tensors: dict[str, Array], shape: tuple[int, ...]) -> None:
         options = {
             "INFERENCE_NUM_THREADS": 1,
-            "NUM_STREAMS": 1,
+            # A stream is a thread of OpenVINO's own, for which a forked child would wait for ever.
+            "NUM_STREAMS": 0,
             "ENABLE_CPU_PINNING": False,
             "INFERENCE_PRECISION_HINT": "f32",
             "CPU_RUNTIME_CACHE_CAPACITY": _CACHED_KERNELS,

@@ -1,5 +1,6 @@
 """Runs a trained network on arrays, on the best device at hand."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,18 +18,36 @@ _CPU_BATCH_PIXELS = 16 * 40 * 40
 _GPU_BATCH_PIXELS = 4096 * 40 * 40
 _GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 
+log = logging.getLogger(__name__)
+
 
 def choose_device(wanted: str) -> str:
     """`cpu` or `cuda`. Torch takes a second to import, so it is asked only where a GPU driver is present."""
     if wanted == "cpu" or (wanted == "auto" and not any(Path(file).exists() for file in _GPU_DRIVER_FILES)):
         return "cpu"
-    import torch
-
-    if torch.cuda.is_available():
+    if not (problem := _gpu_problem()):
         return "cuda"
     if wanted == "cuda":
-        raise SetupError("--device cuda needs a GPU and a CUDA build of torch; this machine lacks one of them.")
+        raise SetupError(f"--device cuda needs a GPU that torch can run, but {problem}")
+    log.warning("Using the CPU, not the GPU: %s Give --device cpu to skip this check.", problem)
     return "cpu"
+
+
+def _gpu_problem() -> str | None:
+    """Torch calls a card available even if it has no kernels for it, so only running one is proof."""
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        return f"torch cannot be imported ({error})."
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} finds none. It needs a CUDA build, and a driver as new as that build."
+    try:
+        ones = torch.ones(1, 1, 3, 3, dtype=torch.float16, device="cuda")
+        torch.conv2d(ones, ones).item()
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        return f"torch {torch.__version__} fails on this card ({cause})."
+    return None
 
 
 class Network:
@@ -74,8 +93,8 @@ class Network:
             return best_of_shortlists([shortlist(logits, count) for (logits,) in self.batches(inputs)], count)
         engine, size = self._engine(()), self._batch_size(inputs)
         parts = [engine(inputs[start : start + size], count) for start in range(0, len(inputs), size)]
-        chances, classes = map(np.concatenate, zip(*parts, strict=True))
-        return classes.astype(int), chances
+        probabilities, classes = map(np.concatenate, zip(*parts, strict=True))
+        return classes.astype(int), probabilities
 
     def _batch_size(self, inputs: Array) -> int:
         pixels = _CPU_BATCH_PIXELS if self.device == "cpu" else _GPU_BATCH_PIXELS

@@ -30,7 +30,7 @@ class TorchEngine:
         self.network = load_module(path).to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, batch: Array, likeliest: int = 0) -> list[Array]:
-        """With `likeliest`, only that many chances and their classes leave the device."""
+        """With `likeliest`, only that many probabilities and their classes leave the device."""
         try:
             with torch.inference_mode():
                 outputs = self.network(torch.from_numpy(batch).to(self.device).to(self.dtype))
