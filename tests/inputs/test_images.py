@@ -128,6 +128,66 @@ def test_reduced_copies_are_no_pages_and_serve_small_requests():
         assert (document.scan(1).pixels(60) == 77).all()
 
 
+def raw_tiff(pages, order="<", photometric=1, loop=False):
+    """A page for each array, each before its directory."""
+    data, pointer_at = bytearray(b"II*\0\0\0\0\0" if order == "<" else b"MM\0*\0\0\0\0"), 4
+    for samples in pages:
+        tags = {256: samples.shape[1], 257: len(samples), 258: 8 * samples.itemsize, 259: 1, 262: photometric}
+        tags |= {273: len(data), 278: len(samples), 279: samples.nbytes, 339: 3 if samples.dtype.kind == "f" else 1}
+        data += samples.astype(samples.dtype.newbyteorder(order)).tobytes()
+        struct.pack_into(f"{order}I", data, pointer_at, len(data))
+        data += struct.pack(f"{order}H", len(tags))
+        data += b"".join(struct.pack(f"{order}HHII", tag, 4, 1, value) for tag, value in tags.items())
+        pointer_at = len(data)
+        data += data[4:8] if loop else bytes(4)
+    return bytes(data)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(("kind", "black"), [("u1", 255), ("u2", 4095), ("u2", 65535), ("f4", 1)])
+def test_white_is_zero(order, kind, black):
+    samples = ((1 - np.asarray(marked().convert("L")) / 255) * black).astype(kind)
+    assert is_upright(first(raw_tiff([samples], order, photometric=0)).pixels())
+
+
+def test_a_blank_page_in_which_white_is_zero_stays_light():
+    assert first(raw_tiff([np.asarray(noise(), "u2")], photometric=0)).pixels().min() > 230
+
+
+def test_a_page_of_a_long_remote_tiff_costs_only_its_own_bytes():
+    pages = [noise((100 + number, 100)) for number in range(100)]
+    data, fetched = encoded(pages[0], "TIFF", save_all=True, append_images=pages[1:], compression="tiff_lzw"), []
+
+    class Remote(io.BufferedReader):
+        def identity(self):
+            return hash(data)
+
+        def read(self, size=-1):
+            fetched.append(len(chunk := super().read(size)))
+            return chunk
+
+    for number in (1, 90, 50):
+        fetched.clear()
+        with open_document(Remote(io.BytesIO(data))) as document:
+            assert np.array_equal(document.scan(number).pixels(), pages[number - 1])
+        assert sum(fetched) < len(data) / 20
+    assert len(fetched) < len(pages)
+
+
+def test_a_long_tiff_that_is_replaced_is_indexed_again(tmp_path):
+    for widths in ((2, 4), (4, 2)):
+        (tmp_path / "new").write_bytes(raw_tiff([np.zeros((2, width), "u1") for width in widths * 50]))
+        with open_document((tmp_path / "new").replace(tmp_path / "long.tif")) as document:
+            assert document.scan(99).pixels().shape == (2, widths[0])
+
+
+def test_directories_in_a_circle_or_past_the_limit():
+    page = np.zeros((2, 2), "u1")
+    assert len(open_document(raw_tiff([page] * 3, loop=True))) == 3
+    with pytest.raises(PageError, match="limit"):
+        open_document(raw_tiff([page] * 50_001))
+
+
 def test_a_preview_before_its_page():
     (pixels,) = every_page(tiff_of((marked((30, 20)), {254: 1}), (marked(), {})))
     assert pixels.shape == (80, 120)

@@ -16,8 +16,8 @@ from inkmill.decode.document import Document, Layout, Scan
 from inkmill.errors import PageError, SetupError
 from inkmill.vision.arrays import Pixels
 
-_MOST_SUBSAMPLING = 12
-_PATIENCE_SECONDS = 300
+_MAX_SUBSAMPLING = 12
+_TIMEOUT_SECONDS = 300
 
 
 class DjvuScan(Scan):
@@ -37,7 +37,7 @@ class DjvuScan(Scan):
         return Layout((height, width) if turns % 2 else (width, height), float(dpi[1]) if dpi else None)
 
     def _decode(self, reduction: float, colour: bool) -> Pixels:
-        subsampling = min(int(reduction), _MOST_SUBSAMPLING)
+        subsampling = min(int(reduction), _MAX_SUBSAMPLING)
         kind = "ppm" if colour else "pgm"
         image = self.document.run("ddjvu", f"-format={kind}", f"-page={self._number}", f"-subsample={subsampling}")
         width, height = map(int, image[:40].split()[1:3])
@@ -50,7 +50,7 @@ class DjvuDocument(Document):
 
     def run(self, program: str, *arguments: str) -> bytes:
         try:
-            done = subprocess.run([program, self._path, *arguments], capture_output=True, timeout=_PATIENCE_SECONDS)
+            done = subprocess.run([program, self._path, *arguments], capture_output=True, timeout=_TIMEOUT_SECONDS)
         except FileNotFoundError as error:
             raise SetupError("Reading DjVu needs DjVuLibre: install the package djvulibre-bin.") from error
         if done.returncode:

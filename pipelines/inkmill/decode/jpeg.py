@@ -20,8 +20,8 @@ def decode_jpeg(data: bytes, reduction: float, colour: bool) -> Pixels | None:
             return None
         # Only halves have fast transforms.
         divisor = min(8, 1 << int(math.log2(reduction)))
-        least = {"min_height": -(-height // divisor), "min_width": -(-width // divisor)} if divisor > 1 else {}
-        pixels: Pixels = simplejpeg.decode_jpeg(data, "RGB" if colour else "GRAY", **least)
+        minimum = {"min_height": -(-height // divisor), "min_width": -(-width // divisor)} if divisor > 1 else {}
+        pixels: Pixels = simplejpeg.decode_jpeg(data, "RGB" if colour else "GRAY", **minimum)
     except ValueError as error:
         if any(loss in str(error).lower() for loss in _LOSSES):
             raise PageError(f"The JPEG image is truncated or damaged: {error}.") from error

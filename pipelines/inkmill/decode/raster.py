@@ -13,8 +13,8 @@ from inkmill.decode.tones import eight_bit, to_full_range
 from inkmill.vision.arrays import Pixels
 
 _ORIENTATION = 0x0112
-_LEAST_DPI, _MOST_DPI = 50, 10_000
-_MOST_STRETCH = 4.5
+_MIN_DPI, _MAX_DPI = 50, 10_000
+_MAX_STRETCH = 4.5
 
 
 class RasterScan(Scan):
@@ -97,9 +97,9 @@ def decoded(image: Image.Image, colour: bool, reduction: float) -> Pixels:
 def square_layout(size: tuple[int, int], dpi: tuple[float, float] | None) -> Layout:
     """The size once the coarser axis, as in a fax, is stretched to the resolution of the finer."""
     across, down = map(float, dpi or (0, 0))
-    if not (_LEAST_DPI <= across <= _MOST_DPI and _LEAST_DPI <= down <= _MOST_DPI):
+    if not (_MIN_DPI <= across <= _MAX_DPI and _MIN_DPI <= down <= _MAX_DPI):
         return Layout(size, None)
     finer = max(across, down)
-    if not 1.03 < (stretch := finer / min(across, down)) < _MOST_STRETCH:
+    if not 1.03 < (stretch := finer / min(across, down)) < _MAX_STRETCH:
         return Layout(size, round(finer, 1))
     return Layout((round(size[0] * finer / across), round(size[1] * finer / down)), round(finer, 1), stretch)

@@ -30,6 +30,17 @@ def to_full_range(samples: Array) -> Pixels:
     return cv2.convertScaleAbs(samples, alpha=255 / brightest if brightest > 0 else 0)
 
 
+def from_white_is_zero(samples: Array) -> Pixels:
+    """Black is the top of the fewest bits that hold the samples. Scaled to its darkest, a blank page would be noise."""
+    import cv2
+
+    samples = samples.astype(samples.dtype.newbyteorder("="), copy=False)
+    darkest = float(samples.max())
+    depths = (1.0,) if samples.dtype.kind == "f" else (2**12 - 1, 2**14 - 1, 2**16 - 1)
+    black = next((depth for depth in depths if depth >= darkest), darkest)
+    return cv2.convertScaleAbs(samples, alpha=-255 / black, beta=255)
+
+
 def _on_paper(image: Image.Image, mode: str) -> Image.Image:
     image = image if image.mode in ("RGBA", "LA") else image.convert("RGBA")
     alpha, ink = image.getchannel("A"), image.convert(mode)

@@ -91,6 +91,7 @@ class _CachingFile(io.RawIOBase):
 
     def __init__(self, file: IO[bytes]) -> None:
         self.remote: bool = getattr(file, "remote", False)
+        self.identity = getattr(file, "identity", None)
         self._file, self._position = file, 0
         self._copy = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._start = self._stop = 0
@@ -101,6 +102,9 @@ class _CachingFile(io.RawIOBase):
         for chunk in _chunks(self._file, start, stop):
             with disk_faults(tempfile.gettempdir()):
                 self._stop += self._copy.write(chunk)
+
+    def fileno(self) -> int:
+        return self._file.fileno()
 
     def readable(self) -> bool:
         return True
