@@ -1,41 +1,57 @@
 import json
 import re
-import threading
-from collections import namedtuple
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import time
+from collections import Counter, namedtuple
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from inkmill.errors import PageError, SetupError
-from inkmill_worker.sources import iiif, list_sources, web
+from inkmill_worker.results import Results
+from inkmill_worker.sources import iiif, list_sources, pacing, web
 from inkmill_worker.store import open_store
 from tests.inputs.samples import encoded, marked, widths
+from tests.servers import free_port, serving
 
 
 @pytest.fixture
-def site(monkeypatch):
-    """A server on loopback. Its `files` hold bytes, a status, or a string to redirect to."""
+def site(monkeypatch, tmp_path_factory):
+    """A server on loopback. Its `files` hold bytes, a status, or a string to redirect to.
+
+    `refusal()` may give a status and a Retry-After with which to turn the request away.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            answer = server.files.get(self.path, 404)
+            answer, retry_after = server.refusal() or (server.files.get(self.path, 404), None)
             body = answer if isinstance(answer, bytes) else b""
+            server.log.append((time.time(), self.path, 200 if body else answer))
             self.send_response(200 if body else 302 if isinstance(answer, str) else answer)
             self.send_header("Location", str(answer) if not body else "")
-            self.send_header("Content-Length", str(len(body) + 9 * self.path.endswith("cut")))
+            self.send_header("Content-Length", str(len(body) + (9 if self.path.endswith("cut") else 0)))
+            if retry_after:
+                self.send_header("Retry-After", retry_after)
             self.end_headers()
             self.wfile.write(body)
 
-        def log_message(self, *_):
-            pass
-
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(web.RETRY, "backoff_factor", 0)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.url = {}, f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr(web, "RETRY_PAUSES", (0,))
+    monkeypatch.setattr(pacing, "MIN_BACKOFF_SECONDS", 0.01)
+    with serving(Handler) as server:
+        server.files, server.log, server.refusal = {}, [], lambda: None
         yield server
-        server.shutdown()
+
+
+def book(site, pages):
+    site.files |= {f"/{page}": image(20 + page) for page in range(pages)}
+    site.files["/book"] = manifest(*({"id": str(page)} for page in range(pages)))
+    return f"{site.url}/book"
+
+
+def served(site):
+    return Counter(path for _, path, status in site.log if status == 200)
 
 
 def image(width):
@@ -92,6 +108,110 @@ def test_a_collection_and_manifests_of_one_name(site):
         site.files |= {f"/{volume}/manifest": manifest({"id": "1"}), f"/{volume}/1": image(width)}
     assert widths(f"{site.url}/set") == [("set/1", 4), ("set/2", 3)]
     assert widths(*(part["id"] for part in parts)) == [("b/manifest", 4), ("a/manifest", 3)]
+
+
+@pytest.mark.parametrize(
+    ("own", "service", "offered"),
+    [
+        ("/p", {"@id": "/p", "profile": "http://iiif.io/api/image/2/level1.json"}, "/p/full/full/0/default.jpg"),
+        ("/p/", {"id": "/p/info.json", "type": "ImageService3"}, "/p/full/max/0/default.jpg"),
+        (None, {"@id": "/p/", "@context": "http://iiif.io/api/image/1/context.json"}, "/p/full/full/0/native.jpg"),
+        ("/small.jpg", [{"@id": "/login", "profile": "auth/1/login"}, {"@id": "/p"}], "/p/full/full/0/default.jpg"),
+        ("/small.jpg", {"@id": "/p"}, "/p/full/max/0/default.jpg"),
+        ("/p/full/full/0/default.jpg", None, "/p/full/max/0/default.jpg"),
+        ("/p/full/max/0/default.jpg", {"id": "/p", "type": "ImageService3"}, "/p/full/full/0/default.jpg"),
+        ("/p/0,0,9,9/200,/90/gray.png?key=1", {"@id": "/p"}, "/p/0,0,9,9/full/90/gray.png?key=1"),
+    ],
+)
+def test_the_largest_image_is_found_from_the_service(site, own, service, offered):
+    site.files |= {own: image(3), "/p": b"{}", "/p/full/full/0/default.jpg": 400, "/p/full/max/0/default.jpg": 404}
+    site.files[offered] = image(50)
+    site.files["/book"] = manifest({"id": own, "service": service}).replace(b'"/', f'"{site.url}/'.encode())
+    assert widths(f"{site.url}/book") == [("book", 50)]
+
+
+@pytest.mark.parametrize("answer", [403, 500, b"<html>Too large</html>", "service is gone"])
+def test_the_manifests_own_image_is_the_last_resort(site, tmp_path, caplog, answer):
+    base = f"http://127.0.0.1:{free_port()}" if answer == "service is gone" else site.url
+    site.files |= {"/small.jpg": image(3), "/p/full/full/0/default.jpg": answer, "/p/full/max/0/default.jpg": answer}
+    (tmp_path / "m.json").write_bytes(manifest({"id": f"{site.url}/small.jpg", "service": {"@id": f"{base}/p"}}))
+    assert widths(tmp_path / "m.json") == [("m.json", 3)]
+    assert "small.jpg in place of" in caplog.text
+
+
+def test_a_paged_collection(site):
+    def page(members, **links):
+        return {"@type": "sc:Collection", "manifests": [{"@id": f"{site.url}/{name}"} for name in members], **links}
+
+    for width, name in enumerate("abc", 3):
+        site.files |= {f"/{name}": manifest({"id": f"{name}.jpg"}), f"/{name}.jpg": image(width)}
+    pages = {
+        "/set": page("", first=f"{site.url}/pages/1"),
+        "/embedded": page("", first=page("ab", next="pages/2")),
+        "/pages/1": page("ab", next={"@id": "2"}),
+        "/pages/2": page("bc", next=f"{site.url}/pages/1"),
+    }
+    site.files |= {path: json.dumps(content).encode() for path, content in pages.items()}
+    for name in ("set", "embedded"):
+        assert widths(f"{site.url}/{name}") == [(f"{name}/1", 3), (f"{name}/2", 4), (f"{name}/3", 5)]
+    del site.files["/pages/2"]
+    with pytest.raises(SetupError, match="later page"):
+        widths(f"{site.url}/set")
+
+
+def test_a_rate_limit_is_waited_out_by_all_processes(site, trivial, spawn, tmp_path):
+    def five_a_second():
+        recent = [when for when, _, status in site.log if status == 200 and when > time.time() - 1]
+        return (429, "1") if len(recent) >= 5 else None
+
+    site.refusal = five_a_second
+    run = spawn("run", "trivial", book(site, 16), "--out", tmp_path / "out", "--workers", 2)
+    assert run.wait(120) == 0
+    assert len(list(Results(tmp_path / "out").pages(regions=False))) == 16
+    assert set(served(site).values()) == {1}
+    assert len(site.log) < 2 * 17
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("form", [lambda: "1", lambda: formatdate(time.time() + 2, usegmt=True)])
+def test_retry_after_is_honoured(site, status, form):
+    site.refusal = lambda: None if site.log else (status, form())
+    assert widths(book(site, 1)) == [("book", 20)]
+    assert site.log[1][0] - site.log[0][0] >= 1
+
+
+def test_refusals_without_retry_after_from_any_server_fail_no_page(site, tmp_path):
+    site.files["/a"] = image(3)
+    site.refusal = lambda: (429, None) if len(site.log) < 6 else None
+    (tmp_path / "m.json").write_bytes(manifest({"id": f"{site.url}/a"}))
+    assert widths(tmp_path / "m.json") == [("m.json", 3)]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause"), [((429, "86400"), "24.0 hours"), ((429, None), "429"), ((503, None), "503")]
+)
+def test_what_was_fetched_before_a_stop_is_not_fetched_again(site, monkeypatch, refusal, cause):
+    monkeypatch.setattr(pacing, "MAX_REFUSING_SECONDS", 0.05)
+    site.refusal = lambda: refusal if len(site.log) >= 4 else None
+    with pytest.raises(SetupError, match=cause):
+        widths(book(site, 5))
+    site.refusal = lambda: None
+    assert widths(f"{site.url}/book") == [("book", 20 + page) for page in range(5)]
+    assert served(site) == {"/book": 2} | {f"/{page}": 1 for page in range(5)}
+
+
+def test_a_server_without_trouble_is_always_asked(site):
+    widths(book(site, 1))
+    site.files["/0"] = image(7)
+    assert widths(f"{site.url}/book") == [("book", 7)]
+
+
+def test_a_stated_rate_is_kept_from_the_start(site, monkeypatch):
+    monkeypatch.setenv("INKMILL_REQUESTS_PER_MINUTE", "600")
+    began = time.time()
+    widths(book(site, 4))
+    assert site.log[-1][0] - began >= 0.4
+    assert pacing.last_download() > 0
 
 
 def test_a_remote_manifest_cannot_reach_local_files(site, s3, tmp_path):

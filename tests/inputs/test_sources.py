@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from inkmill.errors import PageError, SetupError, UsageError
 from inkmill.files.walk import natural_key
-from inkmill_worker.sources import Entry, Opener, Skipped, archives, list_sources, opener
+from inkmill_worker.sources import Entry, Opener, Skipped, archives, list_sources, lists, opener
 from inkmill_worker.sources.entries import contained
 from inkmill_worker.store import open_store
 from tests.inputs.samples import encoded, marked, pdf, widths
@@ -146,27 +146,53 @@ def test_an_archive(root):
     assert "truncated" in cut
 
 
+def zipped_in(encoding, names):
+    """With names that are not marked as UTF-8."""
+    spelled = {chr(ord("Z") - index) * len(raw): raw for index, raw in enumerate(n.encode(encoding) for n in names)}
+    data = zipped({stand_in: scan(3) for stand_in in sorted(spelled)})
+    for stand_in, name in spelled.items():
+        data = data.replace(stand_in.encode(), name)
+    return data
+
+
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        ("gbk", "论语卷二 论语卷十"),
-        ("gbk", "論語卷二 論語卷十"),
-        ("big5", "論語卷二 論語卷十"),
-        ("cp932", "ほん巻二 ほん巻十"),
-        ("utf-8", "卷二 卷十"),
-        ("cp437", "Bücher été"),
+        ("gbk", "论语卷二.png 论语卷十.png"),
+        ("gbk", "論語卷二.png 論語卷十.png"),
+        ("gbk", "史記/001.png"),
+        ("gbk", "图片/1.png"),
+        ("big5", "論語卷二.png 論語卷十.png"),
+        ("big5", "禮記/001.png"),
+        ("big5", "許蓋/卷二成功"),
+        ("cp932", "ほん巻二.png ほん巻十.png"),
+        ("utf-8", "卷二.png 卷十.png"),
+        ("utf-8", "Bücher.png Книга.png"),
+        ("cp437", "Bücher.png été.png"),
+        ("cp437", "Übersicht.png"),
     ],
 )
 def test_names_in_a_windows_code_page(folder, encoding, names):
-    spelled = {
-        letter * len(name.encode(encoding)): name.encode(encoding)
-        for letter, name in zip("YX", names.split(), strict=True)
-    }
-    data = zipped({f"{stand_in}.png": scan(3) for stand_in in sorted(spelled)})
-    for stand_in, name in spelled.items():
-        data = data.replace(stand_in.encode(), name)
-    fill(folder, {"b.zip": data})
-    assert widths(folder) == [(f"b.zip/{name}.png", 3) for name in names.split()]
+    fill(folder, {"b.zip": zipped_in(encoding, names.split())})
+    assert widths(folder) == [(f"b.zip/{name}", 3) for name in names.split()]
+
+
+def test_ambiguous_names_are_reported_and_take_an_encoding(caplog):
+    def names(encoding, name, given=None):
+        file = io.BytesIO(zipped_in(encoding, [name]))
+        return [entry.member for entry in archives.members(Entry("b.zip", "/b.zip"), file, given)]
+
+    names("big5", "楚辭/1.png")
+    assert "b.zip is ambiguous" in caplog.text and "楚辭" in caplog.text and "--zip-encoding" in caplog.text
+    caplog.clear()
+    assert names("big5", "楚辭/1.png", "big5") == ["楚辭/1.png"]
+    assert names("cp949", "계약서.png", "cp949") == ["계약서.png"]
+    assert names("utf-8", "卷二.png") == ["卷二.png"]
+    assert not caplog.text
+    with pytest.raises(PageError, match="not in utf-8"):
+        names("big5", "楚辭.png", "utf-8")
+    with pytest.raises(UsageError, match="code page"):
+        names("big5", "楚辭.png", "chinese-ish")
 
 
 def test_damaged_locked_and_swollen_members_fail_alone(folder, monkeypatch):
@@ -209,6 +235,41 @@ def test_a_list_with_missing_repeated_and_outside_files(folder):
     assert skipped(f"{folder}/in/list.csv") == {"a.png": "listed twice"}
 
 
+@pytest.mark.parametrize(
+    ("text", "read", "failed", "headings"),
+    [
+        ("vol1\nvol2\nvol3", "vol2 vol3", "vol1", ""),
+        ("Odes\n詩經\nvol2", "vol2", "Odes 詩經", ""),
+        ("vol1\na.png", "a.png", "vol1", ""),
+        ("vol0\nvol1", "", "vol0 vol1", ""),
+        ("vol2\nscan\nvol3", "vol2 scan vol3", "", ""),
+        ("scan\nvol2", "scan vol2", "", ""),
+        ("vol2\nsource\nvol3", "vol2 vol3", "source", ""),
+        ("gone.png,image\na.png,text", "a.png", "gone.png", ""),
+        ("gone.png\npath\na.png", "a.png", "gone.png path", ""),
+        ("Odes,text\nvol2,scan\nvol3,text", "vol2 vol3", "Odes", ""),
+        ("path\nOdes\nvol2", "vol2", "Odes", ""),
+        ("scan\nscan/1.png", "scan", "", ""),
+        ("source\nvol2", "vol2", "", "source"),
+        ("Odes\na.png", "a.png", "", "Odes"),
+        ("Shelf,\n2026-01-02,\npath,note\nvol2,x", "vol2", "", "Shelf 2026-01-02"),
+    ],
+)
+def test_no_row_of_a_list_is_dropped_in_silence(folder, text, read, failed, headings):
+    fill(folder, dict.fromkeys(["a.png", "vol2/1.png", "vol3/1.png", "scan/1.png"], scan(3)) | {"list.txt": text})
+    found = widths(f"{folder}/list.txt")
+    assert [name.partition("/")[0] for name, result in found if result == 3] == read.split()
+    assert [name for name, result in found if result != 3] == failed.split()
+    assert [name.partition(": ")[2] for name in skipped(f"{folder}/list.txt")] == headings.split()
+
+
+def test_a_list_over_the_limit_is_refused(folder, monkeypatch):
+    monkeypatch.setattr(lists, "MAX_BYTES", 10)
+    fill(folder, {"list.txt": "a.png\nb.png\n"})
+    with pytest.raises(UsageError, match="limit"):
+        widths(f"{folder}/list.txt")
+
+
 def test_a_list_in_s3_cannot_name_local_files(s3, folder):
     fill(folder, {"a.png": scan(3)})
     fill(s3, {"list.csv": f"{folder}/a.png\nfile://{folder}/a.png"})
@@ -223,6 +284,7 @@ def test_a_list_in_s3_cannot_name_local_files(s3, folder):
         ("a.png,b.png", "several columns"),
         ("path,note\na.png,\n,lost", "line 3"),
         ('path\n"a.png\nb.png\nc.png\n', "unclosed quote"),
+        ('path,note\na.png,"torn\nb.png,"faded\nc.png,', "line 2: an unclosed quote"),
     ],
 )
 def test_an_unclear_list_names_the_cause(folder, text, cause):

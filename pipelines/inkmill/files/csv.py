@@ -7,6 +7,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -44,20 +45,33 @@ def read_rows(source: bytes | Path, name: str | None = None, headings: Collectio
     If a row near the top holds one of `headings`, it comes first, with its cells as `heading` spells them.
     """
     text = read_text(source, name)
-    try:
+    with _invalid_named(name):
         delimiter, header = _dialect(text, headings)
         for row in _rows(text, delimiter):
             if row.line == header:
                 yield Row(header, [heading(cell) for cell in row.cells])
             elif row.line > header:
                 yield row
-    except csv.Error as error:
-        raise UsageError(f"{name or 'The table'} is not valid CSV, perhaps for an unclosed quote: {error}.") from error
+
+
+def all_rows(source: bytes | Path, name: str | None = None, headings: Collection[str] = ()) -> Iterator[Row]:
+    """Like `read_rows`, but with the titles and the header as they stand. `headings` only help find the delimiter."""
+    text = read_text(source, name)
+    with _invalid_named(name):
+        yield from _rows(text, _dialect(text, headings)[0])
 
 
 def heading(cell: str) -> str:
     """`File Name` and `file-name` are both `file_name`."""
     return re.sub(r"[\s_-]+", "_", cell.strip(" :#")).casefold()
+
+
+@contextmanager
+def _invalid_named(name: str | None) -> Iterator[None]:
+    try:
+        yield
+    except csv.Error as error:
+        raise UsageError(f"{name or 'The table'} is not valid CSV, perhaps for an unclosed quote: {error}.") from error
 
 
 def _dialect(text: str, headings: Collection[str]) -> tuple[str, int]:

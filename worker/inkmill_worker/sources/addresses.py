@@ -70,7 +70,10 @@ def file_at(address: str, name: str) -> Entry | None:
         return Entry(name, address)
     if address.startswith(S3):
         store, key = locate(address)
-        found = store.stat(key) if key else None
+        try:
+            found = store.stat(key) if key else None
+        except PageError as error:
+            return Entry(name, address, error=str(error))
         return found and Entry(name, address, found.size, found.version)
     path = Path(local_path(address))
     try:
@@ -95,12 +98,14 @@ def files_below(address: str, exclude: Collection[str]) -> Iterator[Entry]:
             yield Entry(printable(name), _local_address(path), size, str(modified), error=error)
 
 
-def open_file(address: str, size: int | None = None, manifest: str | None = None) -> IO[bytes]:
+def open_file(
+    address: str, size: int | None = None, manifest: str | None = None, fallback: str | None = None
+) -> IO[bytes]:
     """A seekable file. Raises `PageError` if this one file is missing or barred, and `SetupError` in an outage."""
     if is_web(address):
         from inkmill_worker.sources.web import download
 
-        return download(address, manifest)
+        return download(address, manifest, fallback)
     try:
         if address.startswith(S3):
             store, key = locate(address)

@@ -33,6 +33,8 @@ class Entry(NamedTuple):
     label: str | None = None
     error: str | None = None
     """Why the file cannot be read, where listing has already shown it."""
+    fallback: str | None = None
+    """The manifest's own address of an image, for when its image service does not give `address`."""
 
     @property
     def pages(self) -> int | None:

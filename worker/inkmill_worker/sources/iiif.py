@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import posixpath
 import re
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
@@ -15,25 +16,37 @@ from inkmill_worker.sources.entries import printable
 from inkmill_worker.store import S3
 
 MAX_BYTES = 100 << 20
-_IMAGE_REQUEST = re.compile(r"(?P<service>.*)/full/(?P<size>[^/]+)/(?P<rest>0/\w+\.\w+)")
+MAX_COLLECTION_PAGES = 100_000
+_IMAGE_REQUEST = re.compile(
+    r"(?P<service>[^?]*)/(?P<region>full|square|(?:pct:)?[\d.]+(?:,[\d.]+){3})/(?P<size>[^/?]+)"
+    r"/(?P<rest>!?\d+/\w+(?:\.\w+)?(?:\?.*)?)"
+)
+_IMAGE_SERVICE = re.compile(r"ImageService|api/image|image-api|level[012]")
+_LARGEST_SIZES = ("full", "max")
+_COLLECTIONS = ("Collection", "CollectionPage", "OrderedCollection", "OrderedCollectionPage")
 
 
 class Canvas(NamedTuple):
     id: str | None
     label: str | None
     image: str | None
+    """At full size."""
+    fallback: str | None = None
+    """The manifest's own address, where `image` was built from a service."""
 
     @property
-    def file_name(self) -> str:
-        """What a copy of the image would be called."""
-        request = _IMAGE_REQUEST.fullmatch(self.image or "")
-        return unquote(request["service"] if request else self.image or "").rpartition("/")[2]
+    def file_names(self) -> list[str]:
+        """What a copy of the image might be called."""
+        addresses = [address for address in (self.image, self.fallback) if address]
+        names = [request["service"] if (request := _IMAGE_REQUEST.fullmatch(one)) else one for one in addresses]
+        return [unquote(name).rpartition("/")[2] for name in names]
 
 
 class Manifest(NamedTuple):
     canvases: list[Canvas]
-    parts: list[str]
-    """The manifests of a collection."""
+    members: list[str]
+    """The manifests of a collection, or of one page of it."""
+    next_page: str | None = None
 
 
 def parse(data: bytes) -> Manifest | None:
@@ -44,15 +57,46 @@ def parse(data: bytes) -> Manifest | None:
         root = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise PageError(f"The manifest is truncated or not valid JSON: {error}.") from error
-    if _kind(root) == "Collection":
-        parts = (part for key in ("items", "members", "collections", "manifests") for part in _all(root, key))
-        return Manifest([], list(dict.fromkeys(filter(None, map(_id, parts)))))
+    if _kind(root) in _COLLECTIONS:
+        return _collection(root)
     if _kind(root) != "Manifest" and not _all(root, "sequences"):
         return None
     canvases = _all(root, "items") or _all(_first(root, "sequences"), "canvases")
     if not 0 < len(canvases) <= MAX_PAGES:
         raise PageError(f"The manifest has {len(canvases):,} canvases, and the limit is 1 to {MAX_PAGES:,}.")
-    return Manifest([Canvas(_id(canvas), _label(canvas), _image(canvas)) for canvas in canvases], [])
+    return Manifest([Canvas(_id(canvas), _label(canvas), *_image(canvas)) for canvas in canvases], [])
+
+
+def members(collection: Manifest, address: str, fetch: Callable[[str], bytes]) -> Iterator[str]:
+    """The references to a collection's manifests, each once. `fetch` reads a further page by its reference."""
+    listed: set[str] = set()
+    visited = {address}
+    reference = ""
+    while True:
+        for member in (_relative_to(reference, member) for member in collection.members):
+            if member not in listed:
+                listed.add(member)
+                yield member
+        if not collection.next_page or (reference := _relative_to(reference, collection.next_page)) in visited:
+            return
+        visited.add(reference)
+        if len(visited) > MAX_COLLECTION_PAGES:
+            raise PageError(f"The collection has more than {MAX_COLLECTION_PAGES:,} pages, which is the limit.")
+        try:
+            page = parse(fetch(reference))
+        except PageError as error:
+            raise PageError(f"A later page of the collection cannot be read. {error}") from error
+        if page is None or page.canvases:
+            raise PageError("A later page of the collection is not a IIIF collection.")
+        collection = page
+
+
+def with_other_size_keyword(address: str) -> str | None:
+    """For an image request of the size `full`, the one of the size `max`, and the reverse."""
+    request = _IMAGE_REQUEST.fullmatch(address)
+    if not request or request["size"] not in _LARGEST_SIZES:
+        return None
+    return _resized(request, "max" if request["size"] == "full" else "full")
 
 
 def resolve(reference: str, manifest: str) -> str:
@@ -72,21 +116,52 @@ def resolve(reference: str, manifest: str) -> str:
     raise PageError("The manifest names a file that is neither on the web nor in the manifest's own folder.")
 
 
-def _image(canvas: Any) -> str | None:
+def _collection(root: Any) -> Manifest:
+    keys = ("items", "orderedItems", "members", "collections", "manifests")
+    found = [member for key in keys for member in map(_id, _all(root, key)) if member]
+    following = _first(root, "next") or (None if found else _first(root, "first"))
+    # The first page may be embedded.
+    if any(_all(following, key) for key in keys) and not found:
+        return _collection(following)
+    return Manifest([], found, _id(following))
+
+
+def _relative_to(page: str, reference: str) -> str:
+    try:
+        return urljoin(page, reference)
+    except ValueError:
+        return reference  # `resolve` refuses it.
+
+
+def _image(canvas: Any) -> tuple[str | None, str | None]:
+    """The address at full size, and the manifest's own if that is another. Many name only a preview, or the service."""
     annotations = _all(canvas, "images") or [item for page in _all(canvas, "items") for item in _all(page, "items")]
     painted = next((item for item in annotations if "painting" in str(_first(item, "motivation") or "painting")), None)
     body = _first(painted, "body") or _first(painted, "resource")
     # The first of a choice, or the whole of which a part is shown.
     body = next(filter(None, (_first(body, key) for key in ("default", "items", "source", "full"))), body)
-    service, image = _first(body, "service"), _id(body)
-    largest = "max" if "image/3" in str(service) or "ImageService3" in str(service) else "full"
-    if not image:
-        return (base := _id(service)) and f"{base.rstrip('/')}/full/{largest}/0/default.jpg"
-    request = _IMAGE_REQUEST.fullmatch(image)
-    # Many manifests name a preview, and leave the master to the service, unless that only has fixed sizes.
-    if request and service and request["size"] not in ("full", "max") and "level0" not in str(service):
-        return f"{request['service']}/full/{largest}/{request['rest']}"
-    return image
+    own, service = _id(body), next(filter(_is_image_service, _all(body, "service")), None)
+    base = re.sub(r"/(?:info\.json)?$", "", _id(service) or "")
+    version = re.search(r"ImageService(\d)|image(?:-api)?/(\d)", str(service))
+    major = version and (version[1] or version[2])
+    largest = "max" if major == "3" else "full"
+    if request := _IMAGE_REQUEST.fullmatch(own or ""):
+        return (_resized(request, largest), own) if service and request["size"] not in _LARGEST_SIZES else (own, None)
+    # A file beside the manifest needs no server.
+    if not base or (own and own != base and not is_web(own)):
+        return own, None
+    names_service = not own or re.sub(r"/(?:info\.json)?$", "", own) == base
+    return f"{base}/full/{largest}/0/{'native' if major == '1' else 'default'}.jpg", None if names_service else own
+
+
+def _is_image_service(service: Any) -> bool:
+    """Others are for logging in, or give the physical size. One that does not describe itself is taken on trust."""
+    description = [value for key in ("type", "@type", "profile", "@context") for value in _all(service, key)]
+    return not description or bool(_IMAGE_SERVICE.search(str(description)))
+
+
+def _resized(request: re.Match[str], size: str) -> str:
+    return f"{request['service']}/{request['region']}/{size}/{request['rest']}"
 
 
 def _label(canvas: Any) -> str | None:

@@ -65,8 +65,10 @@ class _Lister:
             data = _contents(file)
         except PageError as error:
             raise UsageError(f"{file.address}: {error}") from error
+        headings, references = lists.parse(data, file.address)
+        yield from headings
         # The same manifest twice running would pass for one with twice the canvases.
-        wanted = (lists.listed(cell, file.address) for cell, _ in groupby(lists.references(data, file.address)))
+        wanted = (lists.listed(cell, file.address) for cell, _ in groupby(references))
         for entry, found in _looked_up(
             wanted, lambda row: row if row.error else addresses.file_at(row.address, row.document)
         ):
@@ -156,8 +158,12 @@ def _manifest(file: Entry, data: bytes, depth: int) -> Iterator[Entry]:
         raise PageError("The JSON file is not a IIIF manifest or collection.")
     for canvas in manifest.canvases:
         entry = _target(canvas.image, file.address, file.document)
-        yield entry._replace(manifest=file.address, canvas=canvas.id, label=canvas.label)
-    for number, reference in enumerate(manifest.parts, 1):
+        yield entry._replace(manifest=file.address, canvas=canvas.id, label=canvas.label, fallback=canvas.fallback)
+
+    def page(reference: str) -> bytes:
+        return _contents(_target(reference, file.address, file.document)._replace(manifest=file.address))
+
+    for number, reference in enumerate(iiif.members(manifest, file.address, page), 1):
         part = _target(reference, file.address, f"{file.document}/{number}")
         try:
             if not depth:
@@ -204,11 +210,11 @@ def _reordered(
 def _names_in(order_file: Entry, contents: Callable[[Entry], bytes]) -> list[str]:
     try:
         if suffix_of(order_file.document) == ".csv":
-            return list(lists.references(contents(order_file), order_file.address))
+            return list(lists.parse(contents(order_file), order_file.address).references)
         manifest = iiif.parse(contents(order_file))
     except PageError:
         return []
-    return [canvas.file_name for canvas in manifest.canvases] if manifest else []
+    return [name for canvas in manifest.canvases for name in canvas.file_names] if manifest else []
 
 
 def _stem(name: str) -> str:

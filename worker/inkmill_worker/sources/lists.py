@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import chain, dropwhile, islice, takewhile
+from itertools import chain, islice
+from typing import NamedTuple
 
 from inkmill.decode import SUFFIXES
 from inkmill.errors import UsageError
-from inkmill.files.csv import Row, read_rows
+from inkmill.files.csv import Row, all_rows, heading
 from inkmill.files.walk import suffix_of
 from inkmill_worker.sources.addresses import (
     beside,
@@ -23,32 +26,51 @@ from inkmill_worker.sources.addresses import (
     name_of,
     normalised,
 )
-from inkmill_worker.sources.entries import Entry, contained
+from inkmill_worker.sources.entries import Entry, Skipped, contained, printable
 from inkmill_worker.store import S3
 
 HEADINGS = ("path", "file_path", "filepath", "file", "file_name", "filename", "files", "url", "image", "source", "scan")
+MAX_BYTES = 100 << 20
+_FOLDER_NAMES = ("file", "files", "image", "source", "scan")
+"""Headings that people also give to folders."""
 _SAMPLE_ROWS = 50
+_LIKE_A_PATH = re.compile(r"(?=\S*$)(?=.*[a-zA-Z]).*[/\\\d].*")
+
+log = logging.getLogger(__name__)
+Exists = Callable[[str], bool]
 
 
-def references(data: bytes, address: str) -> Iterator[str]:
-    """The cells that name files, from top to bottom, in the list at `address`."""
+class FileList(NamedTuple):
+    headings: list[Skipped]
+    """The rows at the top that name no file, but for a header that is beyond doubt."""
+    references: Iterator[str]
+    """The cells that name files, from top to bottom."""
+
+
+def parse(data: bytes, address: str) -> FileList:
+    """The list at `address`. Any row that is not its header is read, fails, or is named as skipped."""
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{address} is over the limit of {MAX_BYTES >> 20} MB for a list. Split it into several.")
     exists = cache(lambda cell: bool(cell) and _exists(listed(cell, address)))
-    rows = read_rows(data, address, HEADINGS)
+    rows = all_rows(data, address, HEADINGS)
     sample = list(islice(rows, _SAMPLE_ROWS))
-    header = sample[0] if sample and set(sample[0].cells) & set(HEADINGS) else None
-    if header and _holds_files(takewhile(lambda row: row.line <= sample[0].line, read_rows(data, address)), exists):
-        # It is no header, only a row with a value such as "image".
-        rows, header = read_rows(data, address), None
-        sample = list(islice(rows, _SAMPLE_ROWS))
+    header = next((row for row in sample if any(heading(cell) in HEADINGS for cell in row.cells)), None)
     column = _file_column(sample, header, exists, address)
-    # Titles stand above the files, but so may a folder or a file without a known ending.
-    body = sample[1:] if header else dropwhile(lambda row: not _names_file(row.cell(column), exists), sample)
-    for row in chain(body, rows):
-        if not row.cell(column):
-            raise UsageError(
-                f"{address}, line {row.line}: column {column + 1} names no file. Fill in or delete the row."
-            )
-        yield row.cell(column)
+    if header and not _is_header(header, sample, column, exists):
+        header, rows = None, all_rows(data, address)
+        sample = list(islice(rows, _SAMPLE_ROWS))
+        column = _file_column(sample, None, exists, address)
+    start = sample.index(header) + 1 if header else _first_entry(sample, column, exists, address)
+    titles = sample[:start]
+    if header and not (
+        heading(header.cell(column)) in _FOLDER_NAMES and _names_folders(sample[start:], column, exists)
+    ):
+        titles.pop()
+    name = posixpath.basename(name_of(address))
+    headings = [Skipped(printable(f"{name}, line {row.line}: {_text(row)}"), "heading of a list") for row in titles]
+    for skipped in headings:
+        log.warning("%s is taken for a heading. If it names a scan, put a line `path` above it.", skipped.name)
+    return FileList(headings, _references(chain(sample[start:], rows), column, address))
 
 
 def listed(reference: str, address: str) -> Entry:
@@ -63,29 +85,88 @@ def listed(reference: str, address: str) -> Entry:
     return Entry(contained(name_of(target).removeprefix(posixpath.dirname(name_of(address)) + "/")), target)
 
 
-def _file_column(sample: list[Row], header: Row | None, exists: Callable[[str], bool], address: str) -> int:
-    named = [header.cells.index(heading) for heading in HEADINGS if heading in header.cells] if header else []
+def _references(rows: Iterable[Row], column: int, address: str) -> Iterator[str]:
+    for row in rows:
+        if not row.cell(column):
+            raise UsageError(
+                f"{address}, line {row.line}: column {column + 1} names no file. Fill in or delete the row."
+            )
+        if any(_holds_rows(cell) for cell in row.cells if "\n" in cell):
+            raise UsageError(f"{address}, line {row.line}: an unclosed quote takes in the rows below. Close it.")
+        yield row.cell(column)
+
+
+def _holds_rows(cell: str) -> bool:
+    values = (value.strip(' "') for value in re.split(r"[\n\t,;]", cell.partition("\n")[2]))
+    return any(suffix_of(value) in SUFFIXES for value in values)
+
+
+def _file_column(sample: list[Row], header: Row | None, exists: Exists, address: str) -> int:
+    headings = [heading(cell) for cell in header.cells] if header else []
+    named = [headings.index(name) for name in HEADINGS if name in headings]
+    below = sample[sample.index(header) + 1 :] if header else sample
     for test in (_looks_like_file, exists):
-        votes = Counter(column for row in sample for column, cell in enumerate(row.cells) if test(cell))
+        votes = Counter(column for row in below or sample for column, cell in enumerate(row.cells) if test(cell))
         for column in named:
-            if votes[column] or any(exists(row.cell(column)) for row in sample[1:]):
+            if votes[column] or any(exists(row.cell(column)) for row in below):
                 return column
         if votes:
             (column, most), *others = votes.most_common()
             if others and others[0][1] == most:
                 raise UsageError(f"{address} names files in several columns. Head the one to read `path`.")
             return column
-    if not named:
+    if not named and any(len(row.cells) > 1 for row in sample):
         raise UsageError(f"{address} names no files. Put their paths in a column headed `path`.")
-    return named[0]
+    return named[0] if named else 0
 
 
-def _holds_files(rows: Iterable[Row], exists: Callable[[str], bool]) -> bool:
-    return any(_looks_like_file(cell) and exists(cell) for row in rows for cell in row.cells)
+def _is_header(header: Row, sample: list[Row], column: int, exists: Exists) -> bool:
+    """A word such as "image" may also be a value, or the name of a folder."""
+    index, cell = sample.index(header), header.cell(column)
+    if any(_looks_like_file(row.cell(column)) or exists(row.cell(column)) for row in sample[:index]):
+        return False
+    if heading(cell) not in HEADINGS:
+        return not _is_entry(cell, exists)
+    if not exists(cell):
+        return True
+    below = sample[index + 1 :]
+    holds_the_rest = any(row.cell(column).replace("\\", "/").removeprefix("./").startswith(f"{cell}/") for row in below)
+    return holds_the_rest or (len(header.cells) > 1 and not _names_folders(below, column, exists))
 
 
-def _names_file(cell: str, exists: Callable[[str], bool]) -> bool:
-    return _looks_like_file(cell) or exists(cell)
+def _first_entry(sample: list[Row], column: int, exists: Exists, address: str) -> int:
+    """Without a known header. Among folders, a word that names nothing may as well be a missing folder as a title."""
+    first = next((index for index, row in enumerate(sample) if _is_entry(row.cell(column), exists)), None)
+    if first is None:
+        raise UsageError(f"{address} names no files. Put their paths in a column headed `path`.")
+    if _names_folders(sample[first:], column, exists):
+        while first and (above := sample[first - 1]).cell(column) and _width(above) >= min(2, _width(sample[first])):
+            first -= 1
+            log.warning(
+                "%s, line %d: %r does not exist. If it is a heading, write `path` there.",
+                name_of(address),
+                above.line,
+                above.cell(column),
+            )
+    return first
+
+
+def _names_folders(rows: list[Row], column: int, exists: Exists) -> bool:
+    cells = (row.cell(column) for row in rows)
+    return any(not _looks_like_file(cell.rstrip("/")) and _is_entry(cell, exists) for cell in cells)
+
+
+def _is_entry(cell: str, exists: Exists) -> bool:
+    """A name such as `vol1` is no title, even if there is no such folder."""
+    return _looks_like_file(cell) or bool(_LIKE_A_PATH.fullmatch(cell)) or exists(cell)
+
+
+def _width(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _text(row: Row) -> str:
+    return ", ".join(filter(None, row.cells))
 
 
 def _exists(entry: Entry) -> bool:
@@ -97,4 +178,4 @@ def _exists(entry: Entry) -> bool:
 
 
 def _looks_like_file(cell: str) -> bool:
-    return suffix_of(cell) in SUFFIXES or suffix_of(cell) in (".zip", ".json") or "://" in cell or cell.endswith("/")
+    return suffix_of(cell) in (*SUFFIXES, ".zip", ".json") or cell.endswith("/") or bool(re.match(r"\w+://", cell))

@@ -75,7 +75,7 @@ def _fetch(entry: Entry, whole: bool) -> IO[bytes]:
     try:
         if entry.member:
             return _unpacked(entry)
-        file = addresses.open_file(entry.address, entry.size, entry.manifest)
+        file = addresses.open_file(entry.address, entry.size, entry.manifest, entry.fallback)
         if addresses.is_local(entry.address) or addresses.is_web(entry.address):
             return file
         if _held(entry, whole) == entry.size:
