@@ -7,12 +7,12 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from harness.servers import free_port, serving
 from inkmill.errors import PageError, SetupError
 from inkmill_worker.results import Results
 from inkmill_worker.sources import iiif, list_sources, pacing, web
 from inkmill_worker.store import open_store
 from tests.inputs.samples import encoded, marked, widths
-from tests.servers import free_port, serving
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
+from harness.servers import Redis, certificate, free_port
+from harness.trivial_jobs import ordinary, put
 from inkmill.errors import SetupError, UsageError
 from inkmill_worker.runners.celery.broker import Broker, BrokerError
-from tests.job.support import ordinary, put
-from tests.servers import Redis, certificate, free_port
 
 pytestmark = pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not installed")
 

@@ -10,11 +10,11 @@ from http.server import BaseHTTPRequestHandler
 import boto3
 import pytest
 
+from harness.servers import S3, certificate, serving
 from inkmill_worker.store import open_store, s3_client
 from inkmill_worker.store import s3 as s3_store
 from inkmill_worker.system.faults import StoreError
 from tests.inputs.samples import encoded, marked, widths
-from tests.servers import S3, certificate, serving
 
 needs_minio = pytest.mark.skipif(not S3.is_minio, reason="moto enforces no policies")
 SCANS = ["scans/a/1.png", "scans/a/2.png", "scans/b/1.png", "scans/b/2.png"]
