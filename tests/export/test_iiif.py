@@ -1,5 +1,6 @@
 import json
 import shutil
+from copy import deepcopy
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -27,11 +28,18 @@ PATIENCE = 120_000
 def manifest_in(format_checks, monkeypatch):
     """Reads a manifest, which must fit the models that the IIIF Consortium generates from its schema."""
     monkeypatch.syspath_prepend(format_checks)
-    from iiif_prezi3 import Manifest
+    import iiif_prezi3
+
+    def checked(node):
+        """Each resource on its own: within its parent, a faulty one would pass for a reference."""
+        kind = node.get("type")
+        if kind == "Annotation" or ("items" in node and kind in ("Manifest", "Canvas", "AnnotationPage", "Range")):
+            assert node["id"].startswith("http")
+            getattr(iiif_prezi3, kind)(**deepcopy(node))
+        return node
 
     def read(path):
-        Manifest(**json.loads(path.read_text()))
-        return json.loads(path.read_text())
+        return json.loads(path.read_text(), object_hook=checked)
 
     return read
 
@@ -160,6 +168,22 @@ def test_a_real_manifest_of_version_2_is_upgraded(manifest_in, shared_data, tmp_
     (tmp_path / "3.json").write_text(json.dumps(upgraded(source)))
     canvases = manifest_in(tmp_path / "3.json")["items"]
     assert [canvas["id"] for canvas in canvases] == [canvas["@id"] for canvas in source["sequences"][0]["canvases"]]
+
+
+def places_in(node):
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        yield node, key
+        yield from places_in(value)
+
+
+def test_a_careless_manifest_is_upgraded_as_far_as_it_goes(website):
+    source = version_2(website)
+    for node, key in list(places_in(source)):
+        kept = node[key]
+        for odd in (None, "", "text", 7, [], [None], {}, [kept, kept], {"@id": 7}, {"@id": [1]}):
+            node[key] = odd
+            assert upgraded(source)["type"] == "Manifest"
+        node[key] = kept
 
 
 def test_a_manifest_of_version_3_only_gains_the_text(manifest_in, library_job, website):

@@ -25,7 +25,7 @@ _SERVICE_TYPES = {
 
 
 def upgraded(manifest: Resource) -> Resource:
-    if "sequences" not in manifest:
+    if manifest.get("items"):
         return manifest
     sequence = next(iter(_resources(manifest, "sequences")), {})
     merged = {name: value for name, value in sequence.items() if name in _FROM_SEQUENCE} | manifest
@@ -66,9 +66,9 @@ def _services(resource: Resource) -> list[Resource]:
     """Services of earlier versions keep their `@id` and `@type`."""
     services = []
     for service in _resources(resource, "service"):
-        if "id" in service and "type" in service:
+        if service.get("id") and "type" in service:
             services.append(service)
-        elif "@id" in service:
+        elif service.get("@id"):
             profile = next((each for each in listed(service.get("profile")) if isinstance(each, str)), None)
             hints = f"{profile} {service.get('@context')}"
             kind = next((kind for pattern, kind in _SERVICE_TYPES.items() if re.search(pattern, hints)), "Service")
@@ -141,7 +141,7 @@ def _texts(value: Any) -> dict[str, list[str]]:
     texts: dict[str, list[str]] = {}
     for text in listed(value):
         language, text = (text.get("@language"), text.get("@value", "")) if isinstance(text, dict) else (None, text)
-        texts.setdefault(language or "none", []).append(str(text))
+        texts.setdefault(str(language or "none"), []).append(str(text))
     return texts
 
 

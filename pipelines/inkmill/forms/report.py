@@ -33,7 +33,8 @@ def _row(page: Page, names: Sequence[str]) -> list[Cell]:
     if page.status != "ok":
         problems.append(page.error or page.status)
     elif page.label is None:
-        problems.append(f"unknown form; nearest is {details.get('nearest')}, but {details.get('reason')}")
+        nearest = f"nearest is {details['nearest']}, but " if details.get("nearest") else ""
+        problems.append(f"unknown form; {nearest}{details.get('reason')}")
     confidence = min((field.confidence for field in fields.values()), default=page.confidence)
     values = [_cell(fields[name]) if name in fields else None for name in names]
     return [page.document, page.number, page.label, *values, confidence and round(confidence, 2), "; ".join(problems)]

@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from inkmill.errors import PageError, UsageError
 from inkmill.export.iiif import (
-    IiifPage,
     Resource,
     annotated,
     iiif_volume,
@@ -33,6 +32,12 @@ from inkmill_worker.sources.entries import entry_of
 _NEEDS_BASE_URL = "Add --base-url with the address at which --out will be on the web."
 
 
+class _SourceManifest(NamedTuple):
+    content: Resource
+    canvas_ids: list[str]
+    """As the job has stored them."""
+
+
 class IiifWriter(VolumeWriter):
     def check(self) -> None:
         if base_url := self.options.base_url:
@@ -51,7 +56,10 @@ class IiifWriter(VolumeWriter):
     def render(self, volume: Volume, pages: Sequence[tuple[Slot, ExportPage]]) -> Iterator[Any]:
         if not self.options.base_url and not volume.first.entry.manifest:
             raise PageError(pages[0][1].page.error or _NEEDS_BASE_URL)
-        manifest_id = self._properties(volume)["id"]
+        properties = self._properties(volume)
+        manifest_id = properties["id"]
+        if pages[0][0].position == 1:
+            yield properties
         for slot, exported in pages:
             source = _source_canvas(slot)
             if _is_whole(source):
@@ -70,12 +78,13 @@ class IiifWriter(VolumeWriter):
             id = source["id"] if _has_address(source) else f"{manifest_id}/canvas/{slot.position}"
             yield annotated(image_canvas(exported, id, image), exported, manifest_id, upright=copied)
 
-    def assemble(self, volume: Volume, pieces: Iterable[IiifPage], file: IO[bytes]) -> None:
-        write_text(iiif_volume(self._properties(volume), pieces), file)
+    def assemble(self, volume: Volume, pieces: Iterable[Any], file: IO[bytes]) -> None:
+        remaining = iter(pieces)
+        write_text(iiif_volume(next(remaining), remaining), file)
 
     def _properties(self, volume: Volume) -> Resource:
         address = volume.first.entry.manifest or ""
-        source = _source_manifest(address) if address else {}
+        source = _source_manifest(address).content if address else {}
         if self.options.base_url:
             id = self._url(volume, "manifest.json")
         elif _has_address(source) or is_web(address):
@@ -120,25 +129,28 @@ def _source_canvas(slot: Slot) -> Resource:
     """Empty for a page that came from no manifest."""
     if not slot.entry.manifest:
         return {}
-    canvases, wanted = listed(_source_manifest(slot.entry.manifest).get("items")), public(slot.entry.canvas or "")
-    for canvas in (*canvases[slot.page - 1 : slot.page], *canvases):
-        if isinstance(canvas, dict) and str(canvas.get("id") or "").strip() == wanted:
-            return canvas
-    raise PageError(f"The manifest no longer has the canvas of page {slot.page}. Run the job again.")
+    manifest, id = _source_manifest(slot.entry.manifest), public(slot.entry.canvas or "")
+    ids, index = manifest.canvas_ids, slot.page - 1
+    if ids[index : index + 1] != [id]:
+        if id not in ids:
+            raise PageError(f"The manifest no longer has the canvas of page {slot.page}. Run the job again.")
+        index = ids.index(id)
+    canvas = listed(manifest.content["items"])[index]
+    return canvas if isinstance(canvas, dict) else {}
 
 
-@lru_cache(2)
-def _source_manifest(address: str) -> Resource:
+@lru_cache(1)
+def _source_manifest(address: str) -> _SourceManifest:
     """As it is now, as Presentation 3, and without the secrets in its addresses."""
     try:
         with open_file(address) as file:
             data = file.read(iiif.MAX_BYTES + 1)
-        if not iiif.parse(data):
+        if not (parsed := iiif.parse(data)) or not parsed.canvases:
             raise PageError("It is no longer a manifest.")
     except PageError as error:
         raise PageError(f"The manifest {public(address)} is needed for its canvases. {error}") from error
-    manifest: Resource = _without_secrets(upgraded(json.loads(data)))
-    return manifest
+    ids = [public(canvas.id or "") for canvas in parsed.canvases]
+    return _SourceManifest(_without_secrets(upgraded(json.loads(data))), ids)
 
 
 def _without_secrets(value: Any) -> Any:
