@@ -100,3 +100,8 @@ def test_a_photo_serves_as_the_sample(tmp_path):
     enrolled(tmp_path, "gas", degraded(bill_of(ISSUERS["gas"]), np.random.default_rng(5), photo=True))
     bill = bill_of(ISSUERS["gas"], 1)
     assert texts_of(read(tmp_path, bill.image)) == bill.values
+
+
+def test_without_forms_every_page_is_unknown(tmp_path):
+    page = read(tmp_path, bill_of(ISSUERS["gas"]).image)
+    assert (page.label, page.flags, page.details["reason"]) == (None, ("unknown_form",), "no form is enrolled")
