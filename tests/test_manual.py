@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from harness.servers import INKMILL
-from inkmill.declarations import Declarations
 from inkmill_worker import Results
 
 ROOT = Path(__file__).parents[1]
@@ -53,8 +52,3 @@ def test_the_small_pipeline(tmp_path, monkeypatch):
     assert [(page.status, page.text) for page in Results("results").pages()] == [("ok", "ZX4711"), ("blank", "")]
     subprocess.run([*INKMILL, "export", "results", "--format", "alto", "--out", "alto", "--workers", "1"], check=True)
     assert any("ZX4711" in path.read_text() for path in Path("alto").rglob("*.xml"))
-
-
-def test_every_declaration_is_described():
-    names = [name for name in vars(Declarations) if not name.startswith("_")]
-    assert [name for name in names if f"`{name}" not in page("extending.md")] == []

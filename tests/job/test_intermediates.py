@@ -12,6 +12,7 @@ from inkmill.page import Page, Region
 from inkmill.state import Lazy, Packer
 from inkmill_worker.execution.batches import SourcedPage
 from inkmill_worker.execution.intermediates import Intermediates
+from inkmill_worker.job.model import Obsolete
 from inkmill_worker.job.tables import Origin
 from inkmill_worker.store import open_store
 
@@ -148,3 +149,12 @@ def test_any_state_comes_back_as_it_was_and_is_written_once():
         again = packer.pack(unpacked)
         assert not any(len(blob) > 1 for blob in blobs[written:])
         assert_same(packer.unpack(again), state)
+
+
+def test_a_shard_that_an_earlier_release_began_starts_again(tmp_path):
+    store, records = open_store(tmp_path), b'[[{"document":"a","number":1},["a",1,1,"[]"],[],{},{}]]'
+    for stage in ("detect", "classify"):
+        store.write(f"shard/{stage}", records + len(records).to_bytes(8))
+    with pytest.raises(Obsolete):
+        next(Intermediates(store, "shard").load("classify", len(records) + 8))
+    assert not list(store.list("shard"))

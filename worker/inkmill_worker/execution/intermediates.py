@@ -13,7 +13,7 @@ from dataclasses import fields
 from typing import IO
 
 from inkmill.page import Page, Region
-from inkmill.pipeline import Stage
+from inkmill.pipeline import STAGES, Stage
 from inkmill.state import Packer
 from inkmill_worker.execution.batches import BATCH, SourcedPage, encoded_or_failed
 from inkmill_worker.job.model import Obsolete
@@ -44,14 +44,17 @@ class Intermediates:
         with disk_faults(tempfile.gettempdir()), tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
             self._writing = stage, file
             records = [encoded_or_failed(sourced, self._record) for batch in batches for sourced in batch]
-            length = file.write(f"[{','.join(records)}]".encode(errors="replace"))
+            length = file.write(f'{{"pages":[{",".join(records)}]}}'.encode(errors="replace"))
             file.write(length.to_bytes(_LENGTH))
             self._store.create(f"{self._folder}/{stage}", file)
 
     def load(self, stage: Stage, size: int) -> Iterator[SourcedPage]:
         length = int.from_bytes(self._read(stage, max(0, size - _TAIL), size, ahead=0)[-_LENGTH:])
-        records = json.loads(bytes(self._read(stage, size - _LENGTH - length, size - _LENGTH, ahead=0)))
-        for plain, origin, regions, state, evidence in records:
+        stored = json.loads(bytes(self._read(stage, size - _LENGTH - length, size - _LENGTH, ahead=0)))
+        if isinstance(stored, list):
+            self._store.delete([f"{self._folder}/{each}" for each in STAGES])
+            raise Obsolete("An earlier release began the shard, so it starts again.")
+        for plain, origin, regions, state, evidence in stored["pages"]:
             packer = self._packer()
             self._packers = dict(list(self._packers.items())[1 - BATCH :])
             self._packers[plain["document"], plain["number"]] = packer
