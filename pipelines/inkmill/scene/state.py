@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from inkmill.scene.lines import TextSpan
-from inkmill.scene.mser.candidates import Candidates
+from inkmill.scene.mser.candidates import MserCandidates
 from inkmill.state import Lazy
 from inkmill.vision.arrays import Pixels
 
@@ -13,7 +13,7 @@ class LetterCandidates:
     """From `detect` to `classify`, with `--detector regions`. Boxes are pixels of `image`."""
 
     image: Pixels
-    candidates: Candidates
+    candidates: MserCandidates
 
 
 @dataclass(frozen=True)

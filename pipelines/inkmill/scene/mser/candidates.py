@@ -16,7 +16,7 @@ _MIN_CONTRAST = 14
 _MAX_CANDIDATES = 2500
 
 
-class Candidates(NamedTuple):
+class MserCandidates(NamedTuple):
     boxes: Boxes
     masks: Array
     """Each region stretched to a small square."""
@@ -26,7 +26,7 @@ class Candidates(NamedTuple):
     """To a letter, from 0 to 1."""
 
 
-def find_candidates(image: Pixels) -> Candidates:
+def find_candidates(image: Pixels) -> MserCandidates:
     found = []
     for channel in cv2.split(image):
         for is_light, plane in enumerate((channel, 255 - channel)):
@@ -35,14 +35,14 @@ def find_candidates(image: Pixels) -> Candidates:
     found.sort(key=lambda region: -region[2])
     del found[4 * _MAX_CANDIDATES :]
     boxes, masks, likeness, lights = ([region[column] for region in found] for column in range(4))
-    every = Candidates(
+    every = MserCandidates(
         np.array(boxes, float).reshape(-1, 4),
         np.array(masks, np.uint8).reshape(-1, MASK_SIDE, MASK_SIDE),
         np.array(lights, bool),
         np.array(likeness),
     )
     kept = _distinct(every.boxes, every.is_light)[:_MAX_CANDIDATES]
-    return Candidates(*(column[kept] for column in every))
+    return MserCandidates(*(column[kept] for column in every))
 
 
 def _dark_regions(plane: Pixels, stable_over: int, max_variation: float) -> tuple[list[Array], Array]:

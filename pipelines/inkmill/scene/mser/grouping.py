@@ -5,7 +5,7 @@ import numpy as np
 
 from inkmill import tesseract
 from inkmill.scene.lines import TextSpan, fitted_span, members_of_lines
-from inkmill.scene.mser.candidates import MASK_SIDE, Candidates
+from inkmill.scene.mser.candidates import MASK_SIDE, MserCandidates
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import sizes
 
@@ -22,7 +22,7 @@ _ROW_LENGTH = 60
 _BASELINE = 0.9
 
 
-def lines_of(candidates: Candidates, image: Pixels, language: str) -> list[TextSpan]:
+def lines_of(candidates: MserCandidates, image: Pixels, language: str) -> list[TextSpan]:
     if not len(candidates.boxes):
         return []
     samples = np.array([_sample(image, box) for box in candidates.boxes.astype(int).tolist()])
@@ -33,7 +33,7 @@ def lines_of(candidates: Candidates, image: Pixels, language: str) -> list[TextS
     groups, lines = _groups(links), []
     scored = scored[np.lexsort((candidates.boxes[scored, 0], groups[scored]))]
     scores = np.zeros(len(samples))
-    scores[scored] = _tesseract_scores(Candidates(*(column[scored] for column in candidates)), language)
+    scores[scored] = _tesseract_scores(MserCandidates(*(column[scored] for column in candidates)), language)
     # Foliage passes these tests too, so they leave more to the reading than the network's scores do.
     letter_scores = 0.25 + 0.24 * scores + 0.3 * candidates.likeness.clip(max=0.85)
 
@@ -50,7 +50,7 @@ def lines_of(candidates: Candidates, image: Pixels, language: str) -> list[TextS
     return lines
 
 
-def _tesseract_scores(candidates: Candidates, language: str) -> Array:
+def _tesseract_scores(candidates: MserCandidates, language: str) -> Array:
     """Tesseract's confidence that each is a letter, from 0 to 1. It is shown many to a call, in a row like a line's."""
     extents = sizes(candidates.boxes)
     widths = (MASK_SIDE * extents[:, 0] / extents[:, 1]).round().clip(2).astype(int)
@@ -77,7 +77,7 @@ def _sample(image: Pixels, box: list[int]) -> Array:
     return cv2.resize(patch, _SAMPLE, interpolation=cv2.INTER_NEAREST).reshape(-1, 3).astype(np.float32)
 
 
-def _links(candidates: Candidates, samples: Array) -> Array:
+def _links(candidates: MserCandidates, samples: Array) -> Array:
     """Which candidates are neighbours in a line: aligned, near, of like histograms and of like text and ground colours.
 
     A chain of links wins back the letters that Tesseract doubts.
