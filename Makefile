@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 TESTS ?= tests
 
 BIN := .venv/bin
-TOOLS := docker-compose etcd kubernetes-client kubernetes-server minio-server seaweedfs
+TOOLS := docker-compose etcd kubernetes-client kubernetes-server minio-server nodejs seaweedfs
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The tests start hundreds of processes, and each would compile the source anew.
@@ -32,7 +32,8 @@ lint: develop
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-tools: .tools/installed
+tools: .tools/installed .tools/formats/installed
+	@scripts/install-packages $$(cat scripts/packages/tools.txt)
 
 $(BIN)/pip:
 	scripts/create-venv $(PYTHON) .venv
@@ -49,4 +50,8 @@ $(BIN)/pip:
 	@command -v micromamba >/dev/null || { echo "Install micromamba first: the tools come from conda-forge." >&2; exit 1; }
 	rm -rf .tools
 	micromamba create --quiet --yes --prefix '$(CURDIR)/.tools' --override-channels --channel conda-forge $(TOOLS)
+	@touch $@
+
+.tools/formats/installed: scripts/fetch-format-checks .tools/installed | $(BIN)/pip
+	scripts/fetch-format-checks $(BIN)/python .tools/formats
 	@touch $@

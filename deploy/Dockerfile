@@ -12,7 +12,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* /tmp/packages.txt \
     && useradd --uid 10001 --user-group --home-dir /tmp --no-create-home inkmill
 
-# torch's wheel brings CUDA with it, and the host brings the driver.
+# torch's wheel brings CUDA with it, and the host brings the driver. GKE mounts that here, and tells no linker.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib:/usr/local/nvidia/lib64
 ARG DEVICE=cpu
 WORKDIR /usr/src/inkmill
 COPY pyproject.toml deploy/requirements.py ./

@@ -8,9 +8,20 @@ from pathlib import Path
 import pytest
 
 from harness import servers
+from inkmill.errors import SetupError
 from inkmill_worker.system.limits import keep_to_one_thread
 
 keep_to_one_thread()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except SetupError as error:
+        if str(error).startswith("Fonts for synthesis are missing"):
+            pytest.skip(f"{error} `make tools` does that.")
+        raise
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -4,17 +4,16 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from inkmill_worker.results import Results
+from inkmill_worker.store import open_store
 
 ROOT = Path(__file__).resolve().parents[2]
 DEPLOY, K8S, EXAMPLE = ROOT / "deploy", ROOT / "k8s", ROOT / "examples" / "book"
 ENTRYPOINT = json.loads(re.search(r"^ENTRYPOINT (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1])
-PYTHON_BIN = Path(sys.executable).parent
 
 
 def tool(name):
@@ -39,6 +38,7 @@ def on_loopback(port):
 
 
 def assert_example_was_read(dest):
+    assert open_store(dest).stat("_SUCCESS")
     pages = list(Results(dest).pages(regions=False))
     assert [page.document for page in pages] == sorted(scan.name for scan in EXAMPLE.iterdir())
     assert all(page.status == "ok" and len(page.text) > 20 for page in pages)
