@@ -139,6 +139,15 @@ def test_the_manifests_own_image_is_the_last_resort(site, tmp_path, caplog, answ
     assert "small.jpg in place of" in caplog.text
 
 
+def test_a_gateway_that_gives_up_on_one_image_is_no_outage(site):
+    site.files["/book"] = manifest({"id": "p/full/99,/0/default.jpg", "service": {"@id": f"{site.url}/p"}})
+    site.files |= {"/p/full/full/0/default.jpg": 504, "/p/full/99,/0/default.jpg": image(3), "/p/info.json": b"{}"}
+    assert widths(f"{site.url}/book") == [("book", 3)]
+    site.files["/p/info.json"] = 504
+    with pytest.raises(SetupError, match="504"):
+        widths(f"{site.url}/book")
+
+
 def test_a_paged_collection(site):
     def page(members, **links):
         return {"@type": "sc:Collection", "manifests": [{"@id": f"{site.url}/{name}"} for name in members], **links}

@@ -2,7 +2,9 @@ import io
 import json
 import os
 import random
+import struct
 import zipfile
+import zlib
 
 import pytest
 from hypothesis import given, settings
@@ -175,6 +177,14 @@ def zipped_in(encoding, names):
 def test_names_in_a_windows_code_page(folder, encoding, names):
     fill(folder, {"b.zip": zipped_in(encoding, names.split())})
     assert widths(folder) == [(f"b.zip/{name}", 3) for name in names.split()]
+
+
+def test_an_archives_own_unicode_name_needs_no_guess(folder):
+    raw, unicode = "계약.png".encode("cp949"), "계약.png".encode()
+    info = zipfile.ZipInfo("Z" * len(raw))
+    info.extra = struct.pack("<HHBI", 0x7075, 5 + len(unicode), 1, zlib.crc32(raw)) + unicode
+    fill(folder, {"b.zip": zipped([(info, scan(3))]).replace(info.filename.encode(), raw)})
+    assert widths(folder) == [("b.zip/계약.png", 3)]
 
 
 def test_ambiguous_names_are_reported_and_take_an_encoding(caplog):

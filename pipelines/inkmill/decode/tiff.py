@@ -20,7 +20,7 @@ from inkmill.decode.tiff_index import Directories, Frame
 from inkmill.decode.tones import from_white_is_zero
 from inkmill.vision.arrays import Pixels
 
-_INCHES_A_UNIT = {2: 1.0, 3: 2.54}
+_UNITS_PER_INCH = {2: 1.0, 3: 2.54}
 _WHITE_IS_ZERO, _BLACK_IS_ZERO = 0, 1
 _OLD_JPEG = 6
 _COPY_BYTES = 16 << 20
@@ -50,7 +50,7 @@ class TiffScan(Scan):
     def _layout(self) -> Layout:
         image = self.image()
         tags = image.tag_v2
-        unit = _INCHES_A_UNIT.get(tags.get(Tag.ResolutionUnit, 2), 1.0)
+        unit = _UNITS_PER_INCH.get(tags.get(Tag.ResolutionUnit, 2), 1.0)
         dpi = float(tags.get(Tag.XResolution, 0)) * unit, float(tags.get(Tag.YResolution, 0)) * unit
         # Pillow has applied the orientation to the size, and will apply it to the pixels.
         return square_layout(image.size, dpi[::-1] if tags.get(Tag.Orientation) in (5, 6, 7, 8) else dpi)

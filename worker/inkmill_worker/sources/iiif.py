@@ -99,6 +99,12 @@ def with_other_size_keyword(address: str) -> str | None:
     return _resized(request, "max" if request["size"] == "full" else "full")
 
 
+def description_of(address: str) -> str | None:
+    """For an image request, the address at which its service describes the image."""
+    request = _IMAGE_REQUEST.fullmatch(address)
+    return f"{request['service']}/info.json" if request else None
+
+
 def resolve(reference: str, manifest: str) -> str:
     """The address that a manifest means: on the web or, for a manifest that is not, within its own folder."""
     if is_web(reference):

@@ -115,11 +115,22 @@ def _fetched(url: str, manifest: str | None) -> IO[bytes]:
             if pauses:
                 with watchdog.waiting(pause := pauses.pop(0)):
                     time.sleep(pause)
+            elif isinstance(error, _UnavailableError) and _service_answers(url, session, pacer):
+                # Gateways time out on an image that is too large to render.
+                raise PageError(str(error)) from error
             elif isinstance(error, _UnavailableError) and named_by == _host(url):
                 pacer.note_outage()
                 raise StoreError(str(error)) from error
             else:
                 raise
+
+
+def _service_answers(url: str, session: requests.Session, pacer: Pacer) -> bool:
+    if description := iiif.description_of(url):
+        with suppress(PageError), pacer.connection():
+            pacer.wait()
+            return _requested(description, session, pacer) is not None
+    return False
 
 
 def _requested(url: str, session: requests.Session, pacer: Pacer) -> IO[bytes] | None:

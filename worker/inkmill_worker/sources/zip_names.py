@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import logging
 import re
+import struct
 import zipfile
+import zlib
 from contextlib import suppress
 
 from inkmill.errors import PageError, UsageError
 
 _UTF8_FLAG = 0x800
+_UNICODE_PATH_FIELD = 0x7075
 _CODE_PAGES = {"gbk": "gb18030", "cp950": "big5", "cp932": "cp932", "cp437": "cp437"}
 """Each with chardet's name for it."""
 _MOJIBAKE = re.compile(
@@ -22,6 +25,8 @@ log = logging.getLogger(__name__)
 
 def decoded_names(infos: list[zipfile.ZipInfo], archive: str, encoding: str | None = None) -> list[str]:
     """`encoding` is for the names that the archive does not mark as UTF-8. Without it, theirs is detected."""
+    for info in filter(_is_unmarked, infos):
+        info.filename = _unicode_path(info) or info.filename
     unmarked = {info: info.filename.encode("cp437") for info in infos if _is_unmarked(info)}
     if unmarked and not encoding:
         encoding = _detected(list(unmarked.values()), archive)
@@ -34,8 +39,18 @@ def decoded_names(infos: list[zipfile.ZipInfo], archive: str, encoding: str | No
 
 
 def _is_unmarked(info: zipfile.ZipInfo) -> bool:
-    # From Python 3.12 a name may come from the archive's Unicode field instead.
     return not (info.flag_bits & _UTF8_FLAG or info.filename.isascii() or info.filename != info.orig_filename)
+
+
+def _unicode_path(info: zipfile.ZipInfo) -> str | None:
+    """WinRAR and Info-ZIP add the name in UTF-8, which zipfile reads only from Python 3.12."""
+    extra, expected = info.extra, struct.pack("<BI", 1, zlib.crc32(info.filename.encode("cp437")))
+    while len(extra) >= 4:
+        field, length = struct.unpack_from("<HH", extra)
+        data, extra = extra[4 : 4 + length], extra[4 + length :]
+        if field == _UNICODE_PATH_FIELD and data.startswith(expected):
+            return data.removeprefix(expected).decode(errors="replace")
+    return None
 
 
 def _detected(names: list[bytes], archive: str) -> str:

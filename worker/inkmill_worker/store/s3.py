@@ -34,7 +34,7 @@ PART_BYTES = 32 << 20
 _MAX_PARTS = 10_000
 _UPLOAD_THREADS = 4
 _MAX_DELETED_AT_ONCE = 1000
-_PROBES_A_FOLDER = 4
+_PROBES_PER_FOLDER = 4
 _AFTER_EVERY_NAME = "\U0010ffff"
 
 T = TypeVar("T")
@@ -184,7 +184,7 @@ class S3Store(Store):
                     return True
                 with suppress(AccessDeniedError):
                     scans = [*filter(_is_input, self._names(Prefix=folder, StartAfter=start))]
-                    for scan in {*scans[:: len(scans) // _PROBES_A_FOLDER or 1]} - tried:
+                    for scan in {*scans[:: len(scans) // _PROBES_PER_FOLDER or 1]} - tried:
                         tried.add(scan)
                         self._probe(scan)
             after = folder + _AFTER_EVERY_NAME

@@ -116,7 +116,6 @@ def _raise_unless_transient(error: exceptions.ClientError, address: str, client:
     if status == 507 or "Quota" in code:
         raise StoreError(f"The storage behind {address} is full: {message}") from error
     if status in (401, 403) and client.meta.config.signature_version is UNSIGNED:
-        _connect.cache_clear()  # A cloud role's credentials may only have been slow to come.
         raise AccessDeniedError(
             f"{address} is not public, and there are no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         ) from error

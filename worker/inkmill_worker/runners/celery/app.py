@@ -18,7 +18,7 @@ app.conf.update(
     task_serializer="json",
     task_ignore_result=True,
     task_routes={f"inkmill.{stage}": {"queue": stage} for stage in STAGES},
-    # A message outlives its worker. Strikes end the loop that a deadly page would otherwise cause.
+    # A message outlives its worker. Crash counts end the loop that a deadly page would otherwise cause.
     task_acks_late=True,
     task_reject_on_worker_lost=True,
     task_acks_on_timeout=False,

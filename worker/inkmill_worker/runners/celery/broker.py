@@ -159,7 +159,7 @@ class Broker(CrashCounts):
         )
 
     def _add(self, work: str, change: int) -> int:
-        key = f"inkmill:strikes:{work}"
+        key = f"inkmill:crashes:{work}"
         count = int(self._do(("INCRBY", key, change), ("EXPIRE", key, _CRASH_COUNT_SECONDS))[0])
         if count <= 0:
             self._forget(work)
@@ -167,7 +167,7 @@ class Broker(CrashCounts):
 
     def _forget(self, work: str) -> None:
         with suppress(BrokerError):
-            self._do(("DEL", f"inkmill:strikes:{work}"))
+            self._do(("DEL", f"inkmill:crashes:{work}"))
 
     def _do(self, *commands: tuple[Any, ...]) -> list[Any]:
         transaction = self._redis.pipeline()
