@@ -59,9 +59,9 @@ def build(folder, count):
         scan, (CORNERS[:, None] + rng.integers(8, PITCH - 12, (GLYPHS, 12, 2))).astype(np.int32), False, (30,), 3
     )
     (folder / "scans/000").mkdir(parents=True)
-    cv2.imwrite(str(folder / "scan.jpg"), scan)
+    picture = cv2.imencode(".jpg", scan)[1].tobytes()
     for name in names[:VOLUME]:
-        (folder / "scans" / name).hardlink_to(folder / "scan.jpg")
+        (folder / "scans" / name).write_bytes(picture + name.encode())  # Equal files would share corrections.
     blank = Page("", 1, width=width, height=height)
     pages = (replace(blank, document=name, confidence=1 - rng.random() ** 8) for name in names)
     job_of(folder / "job", pages, sources=folder / "scans")
@@ -75,7 +75,7 @@ def build(folder, count):
                 writer.write_table(regions_for(rows["document"][start : start + GROUP], rng))
 
 
-class Server:
+class ReviewServer:
     def __init__(self, folder):
         environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
         command = [*INKMILL, "review", folder / "job", "--port", "0"]
@@ -144,7 +144,7 @@ def measure(server):
 def main(folder, count=100_000):
     if not (folder / "job").exists():
         build(folder, count)
-    server = Server(folder)
+    server = ReviewServer(folder)
     try:
         measure(server)
     finally:

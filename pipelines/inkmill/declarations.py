@@ -3,28 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 if TYPE_CHECKING:
     from inkmill.export.report import Findings, Sheet
-    from inkmill.page import Box, Page
-
-
-class RegionEdit(Protocol):
-    """A person's change to one region. It names a box or a label, never an id, so that it outlives a rerun."""
-
-    @property
-    def kind(self) -> str | None: ...
-    @property
-    def box(self) -> Box | None: ...
-    @property
-    def was(self) -> str | None: ...
-    @property
-    def text(self) -> str | None: ...
-    @property
-    def label(self) -> str | None: ...
-    @property
-    def details(self) -> Mapping[str, Any] | None: ...
 
 
 class Declarations:
@@ -36,8 +18,12 @@ class Declarations:
     unit_kind: ClassVar[str] = "word"
     """The kind of region that is searched, and that a person confirms or corrects."""
     editing: ClassVar[Literal["characters", "words", "fields", "states"]] = "words"
-    """What a person edits in a unit. Characters and words are running text, in which units come and go. A field is
-    known by its label, and its text is edited. A state is a unit's label. The last two need `apply_edit`."""
+    """The view in which the review page shows units. Characters and words are running text. A field is known by its
+    label, and its text is edited. A state is a unit's label."""
+    editor: ClassVar[str] = "inkmill.editing.text:TextEditor"
+    """The subclass of `inkmill.editing.editor.Editor` that makes and applies corrections. It is imported on demand."""
+    searched_details: ClassVar[tuple[str, ...]] = ()
+    """Keys in a unit's `details` whose text is searched with its own."""
     unit_labels: ClassVar[tuple[str, ...]] = ()
     """The labels that a person may give a unit: its roles, or its states."""
     non_text_kinds: ClassVar[tuple[str, ...]] = ()
@@ -58,6 +44,8 @@ class Declarations:
     """The one that needs a person. A document also gets it when `judge` raises."""
     verdict_risks: ClassVar[Mapping[str, float]] = {}
     """How far a verdict moves its document up the review queue."""
+    audited_verdict: ClassVar[str | None] = None
+    """The one that costs most when it is wrong. Doubt about it counts double, and the audit samples it."""
 
     review_views: ClassVar[tuple[str, ...]] = ()
     """Tabs of the review page, beside those that every pipeline has."""
@@ -65,12 +53,4 @@ class Declarations:
     @classmethod
     def sheets(cls, findings: Findings) -> Iterable[Sheet] | None:
         """The sheets of its CSV and XLSX report. None gives one of pages and one of lines."""
-        return None
-
-    @classmethod
-    def apply_edit(cls, page: Page, edit: RegionEdit, cautious: bool = False) -> Page | None:
-        """The page with one field or state edited, or None if the edit no longer fits it.
-
-        `cautious` says that the scan may not be the one that the person saw.
-        """
         return None

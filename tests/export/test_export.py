@@ -11,10 +11,9 @@ from lxml import etree
 
 from harness.jobs import job_of
 from harness.servers import INKMILL
+from inkmill.editing.edits import Edit
 from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page, Region
-from inkmill_worker.corrections.edits import Edit, SourcePageKey
-from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.exporting.formats import FORMATS
 from inkmill_worker.exporting.run import export
 from inkmill_worker.job.model import Request
@@ -23,6 +22,7 @@ from inkmill_worker.results import Results
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
 from tests.export.support import blank_page, book_page, exported, files_in, picture, with_scans
+from tests.review.support import store_edit
 
 
 def texts_in(pdf):
@@ -77,8 +77,7 @@ def test_failed_and_blank_pages_keep_their_places(make_job, tmp_path):
 def test_every_format_has_the_corrections(make_job):
     page = book_page("a/1.jpg", 1, ["天地元黃"], None)
     results, glyph = Results(job := make_job([page])), page.regions[3]
-    edit = Edit(SourcePageKey.of(*results.source("a/1.jpg", 1)), "set", 0, "glyph", glyph.box, "元", "玄")
-    Ledger(results.store).append(lambda: Action("Corrected", edits=[edit]))
+    store_edit(results, "a/1.jpg", 1, Edit("set", 0, "glyph", glyph.box, "元", "玄"))
     for format, name in [("text", "a.txt"), ("alto", "a/1.xml"), ("page", "a/1.xml"), ("csv", "lines.csv")]:
         assert "天地玄黃" in (exported(job, format) / name).read_text()
     assert ">玄<" in (exported(job, "hocr") / "a/1.hocr").read_text()

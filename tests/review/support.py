@@ -6,10 +6,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from inkmill.editing.edits import Change
 from inkmill.page import Page, Region
-from inkmill_worker.corrections import corrected_documents, corrected_pages
+from inkmill_worker.corrections import Corrected, corrected_documents, corrected_pages
+from inkmill_worker.corrections.ledger import Action, Correction
 from inkmill_worker.results import Results
-from inkmill_worker.review.editing import Change, save
+from inkmill_worker.review.editing import save
+from inkmill_worker.review.requests import PageChange, Seen
 
 WIDTH, HEIGHT = 600, 900
 
@@ -79,6 +82,10 @@ def reread(page, shift=3):
     return replace(page, regions=regions)
 
 
+def without(page, text):
+    return replace(page, regions=[region for region in page.regions if region.text != text])
+
+
 def draw_scans(folder, pages):
     """Each character is a scribble of its own, so no font is needed."""
     for page in pages:
@@ -88,7 +95,8 @@ def draw_scans(folder, pages):
             points = np.random.default_rng(ord(glyph.text[0])).uniform(0.1, 0.9, (9, 2))
             cv2.polylines(image, [(corners[0] + points * (corners[1] - corners[0])).astype(np.int32)], False, (20,), 2)
         (folder / page.document).parent.mkdir(parents=True, exist_ok=True)
-        (folder / page.document).write_bytes(cv2.imencode(".png", image)[1].tobytes())
+        # Equal files would share their corrections.
+        (folder / page.document).write_bytes(cv2.imencode(".png", image)[1].tobytes() + page.document.encode())
     return folder
 
 
@@ -96,19 +104,32 @@ def units(page):
     return [region for region in page.regions if region.kind != "line"]
 
 
-def change_to(page, seen, do="set", text="", **more):
-    """A change to the first unit that reads `seen`."""
-    unit = next(unit for unit in units(page) if seen in (unit.text, unit.label))
-    was = unit.label if unit.kind == "signature_field" else unit.text
-    return Change(
-        page.document, page.number, do, unit.box, was, text, unit.label if unit.kind == "field" else "", **more
-    )
+def change_to(page, shown, do="set", text="", **more):
+    """A change to the first unit that reads `shown`, or without one to the page."""
+    if not shown:
+        return PageChange(page.document, page.number, Change(do, text=text, **more))
+    unit = next(unit for unit in units(page) if shown in (unit.text, unit.label))
+    was = unit.label if do == "decide" else unit.text
+    named = {"name": unit.label} if unit.kind == "field" else {}
+    return PageChange(page.document, page.number, Change(do, unit.box, was, text, **named | more))
 
 
-def correct(index, seen, do="set", text="", document=None, **more):
+def seen_in(index):
+    index.catch_up()
+    return Seen(index.plan, index.indexed_head)
+
+
+def correct(index, shown, do="set", text="", document=None, by="", **more):
+    seen = seen_in(index)
     page = index.page(index.db("SELECT * FROM pages WHERE document = coalesce(?, document)", [document]).fetchone())
-    change = change_to(page, seen, do, text, **more) if seen else Change(page.document, 1, do, text=text, **more)
-    return save(index, [change], "")[0]
+    return save(index, [change_to(page, shown, do, text, **more)], by, seen)[0]
+
+
+def store_edit(results, document, number, *edits, **action):
+    """Straight into the ledger."""
+    corrected = Corrected(results)
+    corrections = [Correction(corrected.scan_of(document, number), edit) for edit in edits]
+    return corrected.ledger.append(lambda: Action("Corrected", edits=corrections, **action))
 
 
 def pages_in(dest):

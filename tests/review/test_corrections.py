@@ -1,5 +1,4 @@
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -7,13 +6,15 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from inkmill.books.edits import characters_of
+from inkmill.editing.edits import Conflict
 from inkmill.errors import SetupError
 from inkmill_worker.corrections import ledger, review_of, reviewed_pages
 from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.exporting.run import export
 from inkmill_worker.job.model import Request
 from inkmill_worker.results import Results
-from inkmill_worker.review.editing import Change, Conflict, characters_of, save
+from inkmill_worker.review.editing import save, undo
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.search.index import Index
 from inkmill_worker.store import open_store
@@ -29,13 +30,10 @@ from tests.review.support import (
     reread,
     units,
     verdicts_in,
+    without,
 )
 
 COLUMNS = ["子日學而(注文/小字)時習", "不亦說乎", ">論語"]
-
-
-def without(page, text):
-    return replace(page, regions=[region for region in page.regions if region.text != text])
 
 
 def test_edits_change_text_lines_and_order_but_no_table(indexed, dest):
@@ -123,28 +121,14 @@ def test_a_checked_page_stays_as_it_was_checked(indexed, dest):
 
 
 def test_corrections_follow_their_file_when_page_numbers_shift(tmp_path, dest, trivial):
-    scans = draw_scans(tmp_path / "scans", [leaf(["子"], f"book/{name}.png") for name in "bc"])
+    scans = draw_scans(tmp_path / "scans", [leaf([name], f"book/{name}.png") for name in "bc"])
     request = Request("trivial", [str(scans)], str(dest), group_by="folder")
     run_local(request)
     (index := Index(str(dest))).sync()
-    save(index, [Change("book", 1, "check")], "")
+    correct(index, None, "check")
     draw_scans(scans, [leaf(["曰"], "book/a.png")])
     run_local(replace(request, replace=True))
     assert [page.number for page in reviewed_pages(Results(dest))] == [2]
-
-
-def test_a_decision_survives_a_copy_but_not_another_scan(indexed, dest, tmp_path):
-    scans = draw_scans(tmp_path / "scans", [page := contract("deed.png", "signed", "uncertain")])
-    correct(indexed([page], "signatures", sources=scans), "uncertain", "decide", "signed")
-    os.utime(scans / "deed.png", (1, 1))
-    indexed([reread(page)], "signatures", sources=scans)
-    assert verdicts_in(dest) == {"deed.png": "signed"}
-    indexed([contract("deed.png", "signed", "empty")], "signatures", sources=scans)
-    assert verdicts_in(dest) == {"deed.png": "partly_signed"}
-    (scans / "deed.png").write_bytes(b"another scan")
-    indexed([page], "signatures", sources=scans)
-    assert verdicts_in(dest) == {"deed.png": "needs_review"}
-    assert review_of(pages_in(dest)[0].details)["set_aside"] == 1
 
 
 def test_an_empty_place_that_a_rerun_overlooks_still_counts(indexed, dest):
@@ -157,7 +141,7 @@ def test_the_last_word_on_a_contract_holds(indexed, dest):
     index = indexed([contract("deed.png", "signed", "signed")], "signatures")
     correct(index, None, "verdict", "unsigned")
     assert verdicts_in(dest) == {"deed.png": "unsigned"}
-    correct(index, "Buyer", "decide", "empty")
+    correct(index, "Buyer", "decide", "signed")
     assert verdicts_in(dest) == {"deed.png": "partly_signed"}
 
 
@@ -182,9 +166,9 @@ def test_undo_and_restore_are_kept(indexed, dest):
     index = indexed([leaf(["子日"])])
     first = correct(index, "日", text="曰")
     correct(index, "子", text="孔")
-    index.ledger.undo(first.number)
+    undo(index, first.number)
     assert pages_in(dest)[0].text == "孔日"
-    index.ledger.undo(first.number, restore=True)
+    undo(index, first.number, restore=True)
     assert pages_in(dest)[0].text == "孔曰"
 
 
@@ -221,7 +205,7 @@ def test_a_crash_leaves_a_draft_that_is_passed_over_and_damage_is_named(indexed,
     (dest / "corrections/log/000000002.jsonl").write_text("{")
     with pytest.raises(SetupError, match=r"000000002\.jsonl is damaged"):
         pages_in(dest)
-    (dest / "corrections/log/000000002.jsonl").write_text(json.dumps({"format": 2}))
+    (dest / "corrections/log/000000002.jsonl").write_text(json.dumps({"format": 3}))
     with pytest.raises(SetupError, match="newer inkmill"):
         pages_in(dest)
 

@@ -10,6 +10,7 @@ from harness.servers import INKMILL
 from inkmill.errors import UsageError
 from inkmill.page import Page
 from inkmill.variants import fold
+from inkmill_worker.review.editing import undo
 from inkmill_worker.search.finding import Query, search
 from tests.review.support import correct, leaf, letter, units
 
@@ -22,7 +23,7 @@ BOOK = [
 
 
 def hits(index, text, exact=False):
-    return [hit for _, found in search(index, Query(text, exact)) for hit in found]
+    return [hit for _, found in search(index, Query(text, exact, index.by_character)) for hit in found]
 
 
 def texts(index, text, exact=False):
@@ -88,7 +89,7 @@ def test_search_follows_corrections_undoing_and_reruns(indexed):
     action = correct(index, "所", text="處", document="book/3.png")
     assert (texts(index, "其处"), texts(index, "其所")) == (["其處"], [])
     assert texts(indexed([*BOOK[:3], leaf(["其處"], "new/1.png")]), "其处") == ["其處"] * 2
-    index.ledger.undo(action.number)
+    undo(index, action.number)
     index.sync()
     assert (texts(index, "其处"), texts(index, "其所"), texts(index, "世")) == (["其處"], ["其所"], [])
 

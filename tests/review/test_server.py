@@ -129,7 +129,7 @@ def test_odd_crops_come_first_and_unread_ones_are_grouped(indexed, tmp_path):
     index = indexed([read], sources=draw_scans(tmp_path / "scans", [true]))
     crops = Crops(index, Pictures(index))
     volume = Characters(index, crops).volume("book/", 0)
-    crops.cut(volume.leaves[0])
+    crops.cut(volume.pages[0])
 
     def shown(text):
         return ["".join(units(true)[cell[1]].text for cell in group["cells"]) for group in volume.crops(text)["groups"]]

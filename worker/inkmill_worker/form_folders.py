@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from inkmill.errors import UsageError
 from inkmill_worker.store import S3, absolute, checked, open_store
 from inkmill_worker.system.faults import disk_faults
+
+if TYPE_CHECKING:
+    from inkmill.forms.enrolment.form_file import Form
 
 
 @contextmanager
@@ -39,3 +43,23 @@ def editing(address: str | Path, name: str = "") -> Iterator[Path]:
             if files[key] != fetched.get(key):
                 store.write(key, files[key])
         store.delete(fetched.keys() - files.keys())
+
+
+def add_sample(address: str, name: str, *arguments: Any, **options: Any) -> dict[str, Any]:
+    """Takes what `enrol` takes after the folder, and describes the form."""
+    from inkmill.forms.enrolment.enrol import enrol
+
+    with editing(address, name) as folder:
+        return _described(enrol(folder, name, *arguments, **options), address)
+
+
+def change_conventions(address: str, name: str, **conventions: str) -> dict[str, Any]:
+    from inkmill.forms.enrolment.conventions import set_conventions
+
+    with editing(address, name) as folder:
+        return _described(set_conventions(folder, name, **conventions), address)
+
+
+def _described(form: "Form", address: str) -> dict[str, Any]:
+    facts = {"name": form.name, "samples": len(form.samples), "fields": form.fields, "folder": address}
+    return facts | form.conventions._asdict()

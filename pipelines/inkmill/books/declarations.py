@@ -7,6 +7,7 @@ class BooksDeclarations(Declarations):
     description = "ancient Chinese books, set in columns"
     unit_kind = "glyph"
     editing = "characters"
+    editor = "inkmill.books.edits:GlyphEditor"
     unit_labels = ("body", "note", "margin")
     non_text_kinds = ("unread_ink",)
     continuous_text = True

@@ -15,6 +15,7 @@ class FormsDeclarations(Declarations):
     description = "the fields of bills and other known forms"
     unit_kind = "field"
     editing = "fields"
+    editor = "inkmill.forms.edits:FieldEditor"
     non_text_kinds = ("logo",)
 
     @classmethod

@@ -23,7 +23,8 @@ def command(
     from inkmill_worker.search.finding import Query, search
     from inkmill_worker.search.index import Index
 
-    wanted, index, console = Query(" ".join(query), exact), Index(dest), Console(stderr=True)
+    index, console = Index(dest), Console(stderr=True)
+    wanted = Query(" ".join(query), exact, index.by_character)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Indexing", visible=False)
         index.sync(lambda done, total: progress.update(task, completed=done, total=total, visible=True))

@@ -3,53 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from inkmill.editing.edits import review_of
 from inkmill.page import Page
-from inkmill.pipeline import Pipeline
-from inkmill_worker.corrections.applying import corrected_document, corrected_page
-from inkmill_worker.corrections.edits import SourcePageKey, review_of
+from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Ledger
 from inkmill_worker.results import Document, Results
-from inkmill_worker.sources.entries import entry_of
+from inkmill_worker.sources.entries import printable
 
-__all__ = ["Corrected", "corrected_documents", "corrected_pages", "review_of", "reviewed_pages"]
-
-
-class Corrected:
-    """The corrections as they stood when this was made."""
-
-    def __init__(self, results: Results) -> None:
-        self.results, self.ledger = results, Ledger(results.store)
-
-    def page(self, page: Page) -> Page:
-        """`page` is a prediction, with its regions."""
-        sheet = self.sheets.get(page.document, {}).get(page.number)
-        return corrected_page(self.ledger, page, sheet) if sheet else page
-
-    def document(self, document: Document) -> Document:
-        if document.verdict is None or document.document not in self.sheets:
-            return document
-        pages = [
-            (self.page(page), SourcePageKey.of(*self.results.source(page.document, page.number)))
-            for page in self.results.pages(document.document)
-        ]
-        return corrected_document(self.ledger, document, pages, self._pipeline.judge)
-
-    @cached_property
-    def sheets(self) -> dict[str, dict[int, SourcePageKey]]:
-        """By document and number, for the pages that have edits."""
-        found: dict[str, dict[int, SourcePageKey]] = {}
-        columns = ["document", "page", "source_entry", "source_page"]
-        for batch in self.results.table("pages", columns) if self.ledger.head else ():
-            for document, number, entry, page in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                if self.ledger.edits_of((sheet := SourcePageKey.of(entry_of(entry), page)).key):
-                    found.setdefault(document, {})[number] = sheet
-        return found
-
-    @cached_property
-    def _pipeline(self) -> Pipeline:
-        return self.results.load_pipeline()
+__all__ = [
+    "Corrected",
+    "corrected_documents",
+    "corrected_pages",
+    "edited_pages",
+    "review_of",
+    "reviewed_pages",
+    "set_aside",
+]
+_MAX_NAMED = 50
 
 
 def corrected_pages(results: Results, document: str | None = None) -> Iterator[Page]:
@@ -60,12 +32,37 @@ def corrected_documents(results: Results) -> Iterator[Document]:
     return map(_current(results).document, results.documents())
 
 
-def reviewed_pages(results: Results) -> Iterator[Page]:
-    """Only the corrected pages that a person has edited or checked."""
+def edited_pages(results: Results) -> Iterator[Page]:
+    """Only the corrected pages that have an edit in force, even one that is set aside."""
     corrected = _current(results)
-    for document, sheets in corrected.sheets.items():
-        pages = (corrected.page(results.page(document, number)) for number in sheets)
-        yield from (page for page in pages if review_of(page.details)["checked"] or review_of(page.details)["applied"])
+    for document, scans in corrected.scans.items():
+        yield from (corrected.page(results.page(document, number)) for number in scans)
+
+
+def reviewed_pages(results: Results) -> Iterator[Page]:
+    """Only the corrected pages that have been changed, confirmed or checked."""
+    return (page for page in edited_pages(results) if any(map(review_of(page.details).get, ("checked", "applied"))))
+
+
+def set_aside(results: Results, remember: bool = False) -> list[str]:
+    """Lines that name each correction which applies to no page, and say why.
+
+    `remember` is for the end of a run: it notes the digests of the scans that were corrected without one.
+    """
+    if not (ledger := Ledger(results.store)).head:
+        return []
+    corrected = Corrected(results, ledger)
+    found = list(corrected.set_aside())
+    if remember:
+        corrected.remember_digests()
+    lines = [
+        f'Correction {action.number} ("{action.summary}") on {document}, page {page}, is set aside: {reason}.'
+        for action, document, page, reason in found[:_MAX_NAMED]
+    ]
+    if len(found) > _MAX_NAMED:
+        lines.append(f"{len(found) - _MAX_NAMED:,} more are set aside. History in `inkmill review` lists them all.")
+    # A summary holds recognised text, which must not steer a terminal.
+    return list(map(printable, lines))
 
 
 def _current(results: Results) -> Corrected:
@@ -74,7 +71,7 @@ def _current(results: Results) -> Corrected:
     head = corrected.ledger.head
     corrected.ledger.refresh()
     if corrected.ledger.head != head:
-        vars(corrected).pop("sheets", None)
+        vars(corrected).pop("scans", None)
     return corrected
 
 

@@ -3,173 +3,164 @@
 from __future__ import annotations
 
 import hashlib
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz
 
-from inkmill.errors import SetupError
-from inkmill.forms.values import reparsed
-from inkmill.page import Page, Region, Verdict
-from inkmill.signatures.policy import EMPTY, PLACE, SIGNED, UNCERTAIN, reviewed
-from inkmill_worker.corrections.edits import (
-    REVIEW,
-    Edit,
-    SourcePageKey,
-    marked,
-    may_be_the_same,
-    overlaps_with,
-    review_of,
-)
-from inkmill_worker.corrections.ledger import FOLDER, FORMAT, Ledger
-from inkmill_worker.corrections.transcript import Transcript
-from inkmill_worker.job.tables import Document, to_json
+from inkmill.declarations import Declarations
+from inkmill.editing.editor import Judge, editor_of
+from inkmill.editing.edits import REVIEW, Edit, review_of
+from inkmill.page import Page
+from inkmill_worker.corrections import checks
+from inkmill_worker.corrections.ledger import Action
+from inkmill_worker.corrections.scans import Match, SourcePageKey
+from inkmill_worker.job.tables import Document
+from inkmill_worker.store import Store
 
-_KEPT = ("status", "width", "height", "rotation", "skew", "text", "label", "confidence", "regions", "flags", "details")
-_SAME_PLACE_TO_SIGN = 0.3
-_SAME_TEXT = 90
+UNREVIEWED = {"checked": False, "applied": 0, "set_aside": 0}
+_MIN_SAME_TEXT_RATIO = 90
+_CHANGED = "the scan has changed"
 
 
-def corrected_page(ledger: Ledger, page: Page, sheet: SourcePageKey) -> Page:
-    """`details["review"]` counts the edits `applied` and `set_aside`, and says whether the page is `checked`."""
-    if not (edits := [edit for _, edit in ledger.edits_of(sheet.key)]):
+class PageEdit(NamedTuple):
+    """An edit that bears on a page."""
+
+    action: Action
+    edit: Edit
+    match: Match
+
+
+class Prediction(NamedTuple):
+    page: Page
+    scan: SourcePageKey
+    edits: Sequence[PageEdit]
+    """Those in force, oldest first."""
+
+
+class Applier:
+    def __init__(self, store: Store, declared: type[Declarations]) -> None:
+        self._store, self._declared, self.editor = store, declared, editor_of(declared)
+
+    def page(self, page: Page, edits: Sequence[PageEdit]) -> Page:
+        """`details["review"]` counts the edits `applied` and `set_aside`, and says whether the page is `checked`.
+
+        Its `reasons` say why, for each action that is set aside. It is `outdated` if a check holds off a newer reading.
+        """
+        if not edits:
+            return page
+        basis, check, refusal = self.basis(page, edits)
+        if check and refusal:
+            basis, check = _with_set_aside(basis, check, refusal), None
+        # A program's edits go first, so that a person's overrule them. None touches a page that is checked.
+        automatic = [each for each in edits if each.action.automatic]
+        automatic = [each for each in automatic if not check or each.action.number < check.action.number]
+        corrected = self._edited(basis, automatic + [each for each in edits if not each.action.automatic], bool(check))
+        if not check:
+            return corrected
+        return _with_review(replace(corrected, flags=()), checked=True, **({} if basis is page else {"outdated": True}))
+
+    def basis(self, page: Page, edits: Sequence[PageEdit]) -> tuple[Page, PageEdit | None, str | None]:
+        """The prediction that edits start from, the last check, and why that does not hold."""
+        marks = [each for each in edits if each.edit.operation in ("check", "uncheck")]
+        check = max(marks, key=lambda each: (each.match is not Match.OTHER, each.action.number), default=None)
+        if not check or not check.edit.text:
+            return page, None, None
+        if refusal := _refusal(page, check):
+            return page, check, refusal
+        seen = checks.kept(self._store, check.edit.text, page)
+        if check.match is Match.LIKELY and fuzz.ratio(seen.text or "", page.text or "") < _MIN_SAME_TEXT_RATIO:
+            return page, check, _CHANGED
+        if seen is not page and not self.editor(seen, self._declared).keeps_check(page):
+            return page, check, "the page has since been read in another way"
+        return seen, check, None
+
+    def document(
+        self, document: Document, predictions: Sequence[Prediction], judge: Judge
+    ) -> tuple[Document, list[Page]]:
+        """With its pages. `details["review"]` has the `predicted` verdict, whether a person has `settled` the
+        document, and whether that was by a verdict given outright (`ruled`)."""
+        extent = extent_of([each.scan for each in predictions])
+        rulings = [(at, e) for at, each in enumerate(predictions) for e in each.edits if e.edit.operation == "verdict"]
+        fitting = [ruling for _, ruling in rulings if _fits(ruling, extent, document.verdict)]
+        ruling = max(fitting, key=lambda each: each.action.number, default=None)
+        if ruling and _has_lapsed(ruling, predictions):
+            ruling = None
+        if ruling:
+            number, text = ruling.action.number, ruling.edit.text or ""
+            pages = [self.page(page, [e for e in edits if e.action.number <= number]) for page, _, edits in predictions]
+            then = judge(pages := self.editor.ruled(pages, text, judge))
+            later = [[e for e in each.edits if e.action.number > number] for each in predictions]
+            pages = [self._edited(page, own) if own else page for page, own in zip(pages, later, strict=True)]
+        else:
+            pages = [self.page(page, edits) for page, _, edits in predictions]
+        for at, unfit in rulings if not fitting else ():
+            pages[at] = _with_set_aside(pages[at], unfit, "the document's pages have changed")
+        verdict = judge(pages)
+        ruled = self.editor.upheld(ruling.edit, then, verdict) if ruling else None
+        units = [region for page in pages for region in page.regions if region.kind == self._declared.unit_kind]
+        decided = bool(units) and all(review_of(unit.details) for unit in units)
+        settled = bool(ruled) or (decided and verdict.verdict != self._declared.undecided_verdict)
+        review = {"predicted": document.verdict, "settled": settled, "ruled": bool(ruled)}
+        verdict = ruled or verdict
+        details = {**(verdict.details or {}), REVIEW: review}
+        return document._replace(verdict=verdict.verdict, reason=verdict.reason, details=details), pages
+
+    def _edited(self, page: Page, edits: Sequence[PageEdit], is_checked: bool = False) -> Page:
+        editor, applied, refused = self.editor(page, self._declared), 0, []
+        for each in (each for each in edits if each.edit.kind):
+            refusal = _refusal(page, each)
+            if not refusal and each.edit.kind != self._declared.unit_kind:
+                refusal = "it was made on another pipeline's results"
+            elif not refusal and each.edit.rotation != page.rotation:
+                refusal = "the page is now turned another way"
+            if not refusal and editor.apply(each.edit, cautious=each.match is Match.LIKELY and not is_checked):
+                applied += 1
+            else:
+                lost = "the scan may have changed" if each.match is Match.LIKELY else "its place is no longer found"
+                refused.append((each, refusal or lost))
+        page = _with_review(editor.finished() if applied else page, applied=_review(page)["applied"] + applied)
+        for each, reason in refused:
+            page = _with_set_aside(page, each, reason)
         return page
-    page, checked = _basis(ledger, page, sheet)
-    changes = [edit for edit in edits if edit.kind]
-    fitting = [edit for edit in changes if edit.sheet.size == sheet.size and edit.rotation == page.rotation]
-    applied = 0
-    for kind in dict.fromkeys(edit.kind for edit in fitting if page.status != "failed"):
-        editor = Transcript(page, kind) if kind in ("glyph", "word") else _Entries(page)
-        applied += sum(
-            editor.apply(edit, cautious=edit.sheet.version != sheet.version and not checked)
-            for edit in fitting
-            if edit.kind == kind
-        )
-        page = editor.finished()
-    review = {"checked": checked, "applied": applied, "set_aside": len(changes) - applied}
-    return replace(page, flags=() if checked else page.flags, details={**(page.details or {}), REVIEW: review})
 
 
-def checking(ledger: Ledger, page: Page, sheet: SourcePageKey) -> Edit:
-    """The edit that marks a page as right. It keeps the prediction that was seen, so no rerun can bring new errors."""
-    data, digest = _frozen(_basis(ledger, page, sheet)[0])
-    ledger.store.create(_frozen_key(digest), data)
-    return Edit(sheet, "check", text=digest)
+def extent_of(scans: Sequence[SourcePageKey]) -> dict[str, Any]:
+    """A verdict on a whole document is set aside when this changes."""
+    digests = [scan.digest for scan in scans]
+    digest = hashlib.sha256(" ".join(digests).encode()).hexdigest() if all(digests) else ""
+    return {"pages": len(scans), "bytes": sum(scan.size for scan in scans), "digest": digest}
 
 
-def corrected_document(
-    ledger: Ledger,
-    document: Document,
-    pages: Sequence[tuple[Page, SourcePageKey]],
-    judge: Callable[[Sequence[Page]], Verdict],
-) -> Document:
-    """From its corrected pages. `details["review"]` has the `predicted` verdict, and whether it is `settled`."""
-    edits = [(number, edit, sheet) for _, sheet in pages for number, edit in ledger.edits_of(sheet.key)]
-    decisions = [entry for entry in edits if entry[1].kind or entry[1].operation == "verdict"]
-    if not decisions:
-        return document
-    verdict = judge([page for page, _ in pages])
-    places = [region for page, _ in pages for region in page.regions if region.kind == PLACE]
-    settled = bool(places) and all(review_of(place.details) for place in places) and verdict.verdict != "needs_review"
-    _, last, sheet = max(decisions, key=lambda entry: entry[0])
-    unchanged = last.details == extent_of([each for _, each in pages]) and (
-        last.sheet.version == sheet.version or last.was == document.verdict
-    )
-    if last.operation == "verdict" and last.text and unchanged:
-        verdict, settled = Verdict(last.text, f"Decided in review. {verdict.reason}", verdict.details), True
-    details = {**(verdict.details or {}), REVIEW: {"predicted": document.verdict, "settled": settled}}
-    return document._replace(verdict=verdict.verdict, reason=verdict.reason, details=details)
+def _fits(ruling: PageEdit, extent: dict[str, Any], predicted: str | None) -> bool:
+    then = ruling.edit.details or {}
+    if then.get("digest") and extent["digest"]:
+        return bool(then["digest"] == extent["digest"])
+    is_same = ruling.match is Match.SAME or (ruling.match is Match.LIKELY and ruling.edit.was == predicted)
+    return is_same and all(then.get(measure) == extent[measure] for measure in ("pages", "bytes"))
 
 
-def extent_of(sheets: Sequence[SourcePageKey]) -> dict[str, int]:
-    """A verdict on a whole document lapses when this changes."""
-    return {"pages": len(sheets), "bytes": sum(sheet.size for sheet in sheets)}
+def _has_lapsed(ruling: PageEdit, predictions: Sequence[Prediction]) -> bool:
+    """It was taken back or, in format 1, replaced by a later change to a place."""
+    later = (e.edit for each in predictions for e in each.edits if e.action.number > ruling.action.number)
+    in_format_1 = "digest" not in (ruling.edit.details or {})
+    return not ruling.edit.text or (in_format_1 and any(edit.label and edit.label != edit.was for edit in later))
 
 
-class _Entries:
-    """Editing a form's fields and a contract's places to sign."""
-
-    def __init__(self, page: Page) -> None:
-        self.page, self.regions = page, list(page.regions)
-
-    def apply(self, edit: Edit, cautious: bool) -> bool:
-        at = self._place(edit) if edit.kind == PLACE else self._field(edit)
-        if cautious and (at is None or not may_be_the_same(edit, self.regions[at])):
-            return False
-        if edit.kind == PLACE:
-            self._decide(at, edit)
-        elif at is None:
-            return False
-        else:
-            field = self.regions[at]
-            how = "corrected" if field.text != edit.text else review_of(field.details) or "confirmed"
-            self.regions[at] = marked(reparsed(field, edit.text or "", self.page.details), how)
-        return True
-
-    def finished(self) -> Page:
-        fields = [region for region in self.regions if region.kind == "field"]
-        resolved = {
-            "uncertain_signature": all(region.label != UNCERTAIN for region in self.regions),
-            "doubtful_field": all(review_of(field.details) for field in fields),
-        }
-        return replace(
-            self.page,
-            regions=tuple(self.regions),
-            text="\n".join(field.text for field in fields if field.text) if fields else self.page.text,
-            flags=tuple(flag for flag in self.page.flags if not resolved.get(flag)),
-        )
-
-    def _field(self, edit: Edit) -> int | None:
-        names = [(region.kind, region.label) for region in self.regions]
-        return next((at for at, name in enumerate(names) if name == (edit.kind, edit.label)), None)
-
-    def _place(self, edit: Edit) -> int | None:
-        assert edit.box
-        shares = overlaps_with(edit.box, [region.box for region in self.regions])
-        near = [
-            at for at, share in enumerate(shares) if share >= _SAME_PLACE_TO_SIGN and self.regions[at].kind == PLACE
-        ]
-        return max(near, key=shares.__getitem__, default=None)
-
-    def _decide(self, at: int | None, edit: Edit) -> None:
-        assert edit.box
-        if at is None:
-            # An empty place that a rerun overlooks must still count as missing.
-            at, identity = len(self.regions), max((region.id for region in self.regions), default=-1) + 1
-            self.regions.append(
-                Region(identity, PLACE, edit.box, 1.0, None, identity, None, edit.text, (), (), edit.details)
-            )
-        place = self.regions[at]
-        if place.label == edit.label:
-            self.regions[at] = marked(place, review_of(place.details) or "confirmed")
-        else:
-            decided = edit.label in (SIGNED, EMPTY)
-            place = reviewed(place, edit.label == SIGNED) if decided else place._replace(label=edit.label)
-            self.regions[at] = marked(place, "corrected")
+def _refusal(page: Page, edit: PageEdit) -> str | None:
+    return "the page could not be read" if page.status == "failed" else _CHANGED if edit.match is Match.OTHER else None
 
 
-def _basis(ledger: Ledger, page: Page, sheet: SourcePageKey) -> tuple[Page, bool]:
-    """The prediction that edits start from, and whether it is one that a person has checked."""
-    checks = [edit for _, edit in ledger.edits_of(sheet.key) if edit.operation in ("check", "uncheck")]
-    if not checks or not (digest := checks[-1].text) or checks[-1].sheet.size != sheet.size or page.status == "failed":
-        return page, False
-    if _frozen(page)[1] == digest:
-        return page, True
-    try:
-        kept = json.loads(ledger.store.read(_frozen_key(digest)))["page"]
-    except (FileNotFoundError, ValueError) as error:
-        raise SetupError(f"{ledger.store.address_of(_frozen_key(digest))} is missing or damaged.") from error
-    if checks[-1].sheet.version != sheet.version and fuzz.ratio(kept["text"] or "", page.text or "") < _SAME_TEXT:
-        return page, False
-    regions = tuple(Region(*stored)._replace(box=tuple(stored[2])) for stored in kept.pop("regions"))
-    return replace(page, regions=regions, **kept), True
+def _review(page: Page) -> dict[str, Any]:
+    return UNREVIEWED | (review_of(page.details) or {})
 
 
-def _frozen(page: Page) -> tuple[bytes, str]:
-    data = to_json({"format": FORMAT, "page": {name: getattr(page, name) for name in _KEPT}}).encode()
-    return data, hashlib.sha256(data).hexdigest()[:32]
+def _with_review(page: Page, **facts: Any) -> Page:
+    return replace(page, details={**(page.details or {}), REVIEW: _review(page) | facts})
 
 
-def _frozen_key(digest: str) -> str:
-    return f"{FOLDER}/checked/{digest}.json"
+def _with_set_aside(page: Page, edit: PageEdit, reason: str) -> Page:
+    review = _review(page)
+    reasons = {str(edit.action.number): reason} | review.get("reasons", {})
+    return _with_review(page, set_aside=review["set_aside"] + 1, reasons=reasons)

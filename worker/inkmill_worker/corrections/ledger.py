@@ -15,12 +15,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from inkmill.errors import SetupError, UsageError
-from inkmill_worker.corrections.edits import Edit
+from inkmill.editing.edits import Edit
+from inkmill.errors import SetupError
+from inkmill_worker.corrections.scans import Content, SourcePageKey
 from inkmill_worker.job.tables import to_json
 from inkmill_worker.store import Store
 
-FORMAT = 1
+FORMAT = 2
 FOLDER = "corrections"
 _LOG, _PACKS = f"{FOLDER}/log", f"{FOLDER}/packs"
 _PACK = 256
@@ -28,20 +29,29 @@ _PACK = 256
 _READERS = 8
 
 
+class Correction(NamedTuple):
+    scan: SourcePageKey
+    edit: Edit
+
+
 class Action(NamedTuple):
-    """One step of one person, saved and undone as a whole."""
+    """One step of one person or program, saved and undone as a whole. Its fields' names are keys in users' files."""
 
     summary: str
     by: str = ""
-    edits: Sequence[Edit] = ()
-    undoes: int | None = None
-    restores: int | None = None
+    edits: Sequence[Correction] = ()
+    undoes: Sequence[int] = ()
+    restores: Sequence[int] = ()
+    automatic: bool = False
+    """A program made it. What a person says of the same place outranks it, whenever that was said."""
+    reader: str = ""
+    """A digest of the identity of the job whose readings it corrected."""
     number: int = 0
     id: str = ""
     time: str = ""
 
     def encode(self) -> bytes:
-        edits = [edit.as_json() for edit in self.edits]
+        edits = [{"sheet": scan, **edit.as_json()} for scan, edit in self.edits]
         return f"{to_json({'format': FORMAT, **self._asdict(), 'edits': edits})}\n".encode()
 
 
@@ -53,7 +63,9 @@ class Ledger:
         self.actions: dict[int, Action] = {}
         self.undone: set[int] = set()
         self.head = 0
-        self._edits: dict[tuple[str, int], list[tuple[int, Edit]]] = defaultdict(list)
+        self.scans: dict[SourcePageKey, None] = {}
+        """All that were ever corrected, in that order."""
+        self._edits: dict[Content, list[tuple[Action, Edit]]] = defaultdict(list)
         self._lock = threading.RLock()
         packs, numbers = self._numbers(_PACKS), self._numbers(_LOG)
         keys = {number: _key(_PACKS, number) for number in packs}
@@ -74,7 +86,8 @@ class Ledger:
             while True:
                 self.refresh()
                 now = datetime.now(UTC).isoformat(timespec="seconds")
-                action = compose()._replace(number=self.head + 1, id=uuid.uuid4().hex, time=now)
+                action = compose()
+                action = action._replace(number=self.head + 1, id=action.id or uuid.uuid4().hex, time=now)
                 key = _key(_LOG, action.number)
                 # A request that S3 carried out but did not answer is repeated, and then finds its own file.
                 if self.store.create(key, action.encode()) or self._read(key)[0].id == action.id:
@@ -85,34 +98,26 @@ class Ledger:
                 self.store.write(_key(_PACKS, action.number), pack)
             return action
 
-    def undo(self, number: int, by: str = "", restore: bool = False) -> Action:
-        def compose() -> Action:
-            if number not in self.actions or not self.actions[number].edits:
-                raise UsageError(f"There is no correction {number}.")
-            summary = self.actions[number].summary
-            return Action(summary, by, restores=number) if restore else Action(summary, by, undoes=number)
-
-        return self.append(compose)
-
     def since(self, number: int) -> list[Action]:
         return [self.actions[later] for later in range(number + 1, self.head + 1) if later in self.actions]
 
-    def sheets_changed_since(self, number: int) -> set[tuple[str, int]]:
-        actions = (self.actions.get(action.undoes or action.restores or 0, action) for action in self.since(number))
-        return {edit.sheet.key for action in actions for edit in action.edits}
+    def changed_since(self, number: int) -> set[int]:
+        """The numbers of the actions that were made, undone or restored after that one."""
+        changed = {each for action in self.since(number) for each in (action.number, *action.undoes, *action.restores)}
+        return changed & self.actions.keys()
 
-    def edits_of(self, sheet: tuple[str, int]) -> list[tuple[int, Edit]]:
-        """Those in force, oldest first, each with its action's number."""
-        return [entry for entry in self._edits.get(sheet, ()) if entry[0] not in self.undone]
+    def edits_of(self, content: Content) -> Sequence[tuple[Action, Edit]]:
+        """Oldest first, undone ones too."""
+        return self._edits.get(content, ())
 
     def _take(self, actions: Iterable[Action]) -> None:
         for action in actions:
             self.actions[action.number] = action
-            for edit in action.edits:
-                self._edits[edit.sheet.key].append((action.number, edit))
-            if action.undoes:
-                self.undone.add(action.undoes)
-            self.undone.discard(action.restores or 0)
+            for scan, edit in action.edits:
+                self.scans[scan] = None
+                self._edits[scan.content].append((action, edit))
+            self.undone.update(action.undoes)
+            self.undone.difference_update(action.restores)
             self.head = action.number
 
     def _numbers(self, folder: str) -> set[int]:
@@ -133,7 +138,10 @@ def _decoded(line: bytes) -> Action:
     stored = json.loads(line)
     if (version := stored.pop("format")) > FORMAT:
         raise SetupError(f"The corrections have format {version}, which needs a newer inkmill than this one.")
-    return Action(**stored | {"edits": [Edit.from_json(edit) for edit in stored["edits"]]})
+    if version == 1:
+        stored |= {name: [stored[name]] if stored.get(name) else [] for name in ("undoes", "restores")}
+    edits = [Correction(SourcePageKey(*edit.pop("sheet")), Edit.from_json(edit)) for edit in stored["edits"]]
+    return Action(**stored | {"edits": edits})
 
 
 def _key(folder: str, number: int) -> str:

@@ -38,7 +38,7 @@ def token_for(host: str, given: str | None) -> str | None:
     return given or (None if is_loopback(host) else secrets.token_urlsafe(24))
 
 
-def guard(app: Flask, token: str | None) -> None:
+def protect(app: Flask, token: str | None) -> None:
     proof = _digest(token or "")
     # Cookies are shared by all the ports of a host, so each token has its own.
     cookie = f"inkmill-{_digest(proof)[:8]}"

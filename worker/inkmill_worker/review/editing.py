@@ -1,240 +1,200 @@
-"""From what a browser asks for to edits in the ledger."""
+"""From what a browser asks for to an action in the ledger. Nobody overwrites what they have not seen."""
 
 from __future__ import annotations
 
-import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import groupby, islice
 
-from inkmill.errors import InkmillError, UsageError
-from inkmill.page import Box, Region
-from inkmill.signatures.policy import DISMISSED, EMPTY, NOT_ACCEPTED, PLACE, SIGNED
-from inkmill_worker.corrections.applying import checking, extent_of
-from inkmill_worker.corrections.edits import REVIEW, Edit, overlaps_with, reading_of
-from inkmill_worker.corrections.ledger import Action
-from inkmill_worker.review.books.characters import MOST_CROPS
-from inkmill_worker.search.index import Index, sheet_of
+from inkmill.editing.editor import Editor
+from inkmill.editing.edits import Change, Conflict, Edit, one_of
+from inkmill.errors import UsageError
+from inkmill.page import Page, Region
+from inkmill_worker.corrections.applying import PageEdit, extent_of
+from inkmill_worker.corrections.ledger import Action, Correction
+from inkmill_worker.corrections.scans import Match
+from inkmill_worker.corrections.undoing import reverse
+from inkmill_worker.review.books.characters import MAX_CROPS
+from inkmill_worker.review.requests import PageChange, Seen
+from inkmill_worker.search.index import Index, scan_of
+from inkmill_worker.search.records import units_at, unpacked
 
-_LONGEST_TEXT, _LONGEST_RUN = 2000, 200
-_STATES = (SIGNED, EMPTY, NOT_ACCEPTED, DISMISSED)
-_VERDICTS = ("signed", "partly_signed", "unsigned", "no_signature_block")
-_ROLES = ("body", "note", "margin")
-_OPERANDS = dict.fromkeys("⿰⿱⿴⿵⿶⿷⿸⿹⿺⿻", 2) | dict.fromkeys("⿲⿳", 3)
-_CHARACTER = re.compile("\\S[\u0300-\u036f\ufe00-\ufe0f\U000e0100-\U000e01ef]*")
-_UNFIT = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
-
-
-class Conflict(InkmillError):
-    """Someone else, or a rerun, has changed what the person was looking at."""
+_RECENT_ACTIONS = 10_000
+"""So many are searched for a request that is sent again."""
 
 
-class Change(NamedTuple):
-    document: str
-    page: int
-    do: str
-    """set, insert, draw, delete, role, decide, check, uncheck or verdict"""
-    box: Box | None = None
-    was: str = ""
-    text: str = ""
-    name: str = ""
-    """Of a form's field."""
-    before: bool = False
+def save(
+    index: Index, changes: Sequence[PageChange], by: str = "", seen: Seen | None = None, request: str = ""
+) -> tuple[Action, int]:
+    """One action for all the changes that still fit what is there, and the number of those that do not.
 
-    @classmethod
-    def parse(cls, sent: dict[str, Any]) -> Change:
-        try:
-            change = cls(**sent)
-        except TypeError as error:
-            raise UsageError(f"A change has the keys {', '.join(cls._fields)}.") from error
-        texts = (change.document, change.do, change.was, change.text, change.name)
-        if not all(isinstance(text, str) for text in texts) or not isinstance(change.page, int):
-            raise UsageError("A change names its page by a number, and all else by text.")
-        return change._replace(text=typed(change.text), box=change.box and box_from(change.box))
-
-
-def typed(text: str, longest: int = _LONGEST_TEXT) -> str:
-    if len(text) > longest or _UNFIT.search(text):
-        raise UsageError(f"A text has {longest:,} characters at most, and no control characters.")
-    return " ".join(text.split())
-
-
-def box_from(sent: Any) -> Box:
-    if not (isinstance(sent, list) and len(sent) == 4 and all(isinstance(at, int) and abs(at) < 2**30 for at in sent)):
-        raise UsageError("A box is four whole numbers.")
-    return sent[0], sent[1], sent[2], sent[3]
-
-
-def save(index: Index, changes: Sequence[Change], by: str) -> tuple[Action, int]:
-    """One action for all the changes that still fit what is there, and the number of those that do not."""
-    if not 0 < len(changes) <= MOST_CROPS:
-        raise UsageError(f"One step makes from 1 to {MOST_CROPS:,} changes.")
-    made: list[Change] = []
+    A `request` that was carried out before, and whose answer was lost, gives its action again.
+    """
+    if not 0 < len(changes) <= MAX_CROPS:
+        raise UsageError(f"One step makes from 1 to {MAX_CROPS:,} changes.")
+    conflicts: list[Conflict] = []
 
     def compose() -> Action:
-        edits: list[Edit] = []
-        made.clear()
-        rows = {place: index.row(*place) for place in {change[:2] for change in changes}}
-        for _, group in groupby(sorted(changes, key=lambda change: rows[change[:2]]["id"]), lambda change: change[:2]):
-            some = list(group)
-            editor = _Editor(index, rows[some[0][:2]])
-            for change in some:
-                if found := list(editor.edits(change)):
-                    edits += found
+        index.catch_up()
+        if seen:
+            index.require_plan(seen.plan)
+        unseen = index.ledger.changed_since(seen.head) - seen.own if seen else None
+        corrections: list[Correction] = []
+        made: list[Change] = []
+        conflicts.clear()
+        for row, own in _by_scan(index, changes):
+            page = _PageEditing(index, row, own, by, unseen)
+            for change in own:
+                try:
+                    corrections += [Correction(scan_of(row), edit) for edit in page.edits_for(change)]
                     made.append(change)
-        if not edits:
-            raise Conflict("Someone else has just changed this. It now shows their version.")
-        return Action(_summary(made), by, edits)
+                except Conflict as conflict:
+                    conflicts.append(conflict)
+        if not corrections:
+            raise conflicts[0]
+        return Action(_summary(made), by, corrections, reader=index.corrected.reader, id=request)
 
-    action = index.ledger.append(compose)
-    index.catch_up()
-    return action, len(changes) - len(made)
-
-
-def characters_of(text: str) -> list[str]:
-    """A variation selector stays with its character, and a description such as ⿰木目 is one character."""
-    characters, wanted = [], 0
-    for piece in _CHARACTER.findall(text):
-        if not wanted:
-            characters.append("")
-        characters[-1] += piece
-        wanted = max(wanted - 1, 0) + _OPERANDS.get(piece, 0)
-    return characters
+    with index.correcting:
+        index.ledger.refresh()
+        recent = islice(reversed(index.ledger.actions.values()), _RECENT_ACTIONS if request else 0)
+        action = next((each for each in recent if each.id == request), None) or index.ledger.append(compose)
+        index.catch_up()
+    return action, len(conflicts)
 
 
-class _Editor:
-    """Turns changes to one page into edits. A change that no longer fits gives none."""
+def undo(index: Index, number: int, by: str = "", restore: bool = False, answer: str = "") -> Action:
+    with index.correcting:
+        action = reverse(index.corrected, number, by, restore, answer)
+        index.catch_up()
+    return action
 
-    def __init__(self, index: Index, row: sqlite3.Row) -> None:
-        self._index, self._row, self._page = index, row, index.page(row)
-        self._kind = {"books": "glyph", "signatures": PLACE, "forms": "field"}.get(index.results.pipeline, "word")
-        self._units = [region for region in self._page.regions if region.kind == self._kind]
-        self._blank = Edit(sheet_of(row), "set", self._page.rotation, self._kind)
-        self._taken = {unit.box for unit in self._units}
 
-    def edits(self, change: Change) -> Iterator[Edit]:
-        is_text = self._kind in ("glyph", "word")
-        if change.do in ("check", "uncheck", "verdict"):
-            yield self._on_page(change)
-        elif change.do == "draw" and is_text:
-            yield from self._drawn(change)
-        elif (at := self._find(change)) is not None:
-            unit = self._units[at]
-            edit = self._blank._replace(box=unit.box, was=change.was, text=unit.text)
-            if change.do == "decide" and self._kind == PLACE:
-                facts = {name: fact for name, fact in (unit.details or {}).items() if name not in ("evidence", REVIEW)}
-                yield edit._replace(label=_one_of(change.text, _STATES), details=facts)
-            elif change.do == "set" and self._kind == "field":
-                only_unwrapped = change.text.split() == change.was.split()
-                yield edit._replace(text=change.was if only_unwrapped else change.text, label=unit.label)
-            elif change.do == "role" and self._kind == "glyph":
-                yield edit._replace(label=_one_of(change.text, _ROLES), details=self._row_of(unit, change.text))
-            elif change.do in ("set", "insert", "delete") and is_text:
-                yield from self._in_text(change, at, edit)
-            else:
-                raise UsageError(f"{change.do!r} is not a change to this kind of page.")
+def _by_scan(index: Index, changes: Sequence[PageChange]) -> Iterator[tuple[sqlite3.Row, list[Change]]]:
+    """In job order. Copies of a scan share their corrections, so a change to two of them is made once."""
+    rows = {place: index.row(*place) for place in {(each.document, each.page) for each in changes}}
+    placed = sorted(((rows[each.document, each.page], each.change) for each in changes), key=lambda pair: pair[0]["id"])
+    # Several readings at once are names of crops, out of sight of their columns.
+    are_names = len(changes) > 1 and all(each.change.do == "set" for each in changes)
+    made = set()
+    for row, group in groupby(placed, lambda pair: pair[0]):
+        own = []
+        for _, change in group:
+            if (key := (row["document"] if change.do == "verdict" else scan_of(row).content, change)) not in made:
+                made.add(key)
+                own.append(change._replace(single=True) if are_names else change)
+        if own:
+            yield row, own
 
-    def _on_page(self, change: Change) -> Edit:
-        index, sheet = self._index, self._blank.sheet
-        if change.do == "verdict" and self._kind == PLACE:
-            sheets = list(map(sheet_of, index.db("SELECT * FROM pages WHERE document = ?", [change.document])))
-            predicted = index.db.value("SELECT predicted FROM documents WHERE document = ?", [change.document])
-            return Edit(
-                sheet, "verdict", was=predicted, text=_one_of(change.text, _VERDICTS), details=extent_of(sheets)
-            )
-        if change.do == "verdict" or self._kind == PLACE or self._page.status == "failed":
-            raise UsageError(f"{change.do!r} is not a change to this kind of page.")
-        if change.do == "uncheck":
-            return Edit(sheet, "uncheck")
-        return checking(index.ledger, index.results.page(change.document, change.page), sheet)
 
-    def _find(self, change: Change) -> int | None:
-        for at, unit in enumerate(self._units):
-            meant = unit.label == change.name if self._kind == "field" else unit.box == change.box
-            if meant and reading_of(unit) == change.was:
-                return at
-        return None
+class _PageEditing:
+    """`unseen` are the actions that the person cannot know of, or None if the request does not say."""
 
-    def _in_text(self, change: Change, at: int, edit: Edit) -> Iterator[Edit]:
-        unit = self._units[at]
-        if change.do == "delete":
-            others = [other.box for other in self._units if other is not unit]
-            share, twin = max(zip(overlaps_with(unit.box, others), others, strict=True), default=(0, None))
-            yield edit._replace(operation="delete", beside=twin if share else None)
-            return
-        pieces = self._pieces(change.text)
-        if change.do == "set":
-            yield edit._replace(text=pieces.pop(0))
-        before = bool(change.before) and change.do == "insert"
-        pushed = self._units[at - 1 : at] if before else self._units[at + 1 : at + 2]
-        label, details = unit.label, self._row_of(unit, unit.label)
-        beside = unit.box
-        for piece in reversed(pieces) if before else pieces:
-            box = self._next_to(beside, before)
-            was = pushed[0].text if pushed else None
-            yield Edit(edit.sheet, "insert", edit.rotation, edit.kind, box, was, piece, label, beside, before, details)
-            beside = box
+    def __init__(
+        self, index: Index, row: sqlite3.Row, changes: Sequence[Change], by: str, unseen: set[int] | None
+    ) -> None:
+        self._index, self._row, self._changes, self._by, self._unseen = index, row, changes, by, unseen
+        self._kind = index.corrected.applier.editor
 
-    def _drawn(self, change: Change) -> Iterator[Edit]:
-        """Several characters share the box evenly, from the top."""
-        pieces, page = self._pieces(change.text), self._page
-        x0, y0, x1, y1 = change.box or (0, 0, 0, 0)
-        if not (0 <= x0 < x1 <= (page.width or 0) and 0 <= y0 <= y1 - len(pieces) and y1 <= (page.height or 0)):
-            raise UsageError("Draw the box within the page, around the text.")
-        for at, piece in enumerate(pieces):
-            top, bottom = (y0 + (y1 - y0) * step // len(pieces) for step in (at, at + 1))
-            yield self._blank._replace(operation="insert", box=(x0, top, x1, bottom), text=piece)
+    def edits_for(self, change: Change) -> list[Edit]:
+        if change.do == "verdict":
+            edits = [self._ruling(change)]
+        elif self._row["status"] == "failed":
+            raise UsageError("A page that could not be read cannot be corrected.")
+        elif change.do in ("check", "uncheck") and self._kind.checks_pages:
+            edits = [Edit("uncheck") if change.do == "uncheck" else self._check()]
+        else:
+            # A clash is reported ahead of any question about what the other person left there.
+            self._refuse_clash(change, [Edit("insert", box=change.box)] if change.do == "draw" and change.box else [])
+            edits = self._editor.edits_for(change)
+        self._refuse_clash(change, edits)
+        return edits
 
-    def _pieces(self, text: str) -> list[str]:
-        pieces = characters_of(text) if self._kind == "glyph" else [text]
-        if not text or len(pieces) > _LONGEST_RUN:
-            raise UsageError(f"Type from 1 to {_LONGEST_RUN} characters.")
-        return pieces
+    @cached_property
+    def _editor(self) -> Editor:
+        return self._kind(self._named_units() or self._index.page(self._row), self._index.declared)
 
-    def _next_to(self, box: Box, before: bool) -> Box:
-        """A narrow box for what nobody has located. Later edits find it by its box, so no two are the same."""
-        along = int(self._kind == "glyph")
-        length = max(2, (box[3 - along] - box[1 - along]) // 3)
-        last = max(0, ((self._page.width, self._page.height)[along] or 0) - length)
-        start = min(max(box[along] - length if before else box[along + 2], 0), last)
-        for at in sorted(range(last + 1), key=lambda at: abs(at - start)):
-            found = (box[0], at, box[2], at + length) if along else (at, box[1], at + length, box[3])
-            if found not in self._taken:
-                self._taken.add(found)
-                return found
-        raise UsageError("There is no room on this page for more.")
-
-    def _row_of(self, unit: Region, role: str | None) -> dict[str, str] | None:
-        """The `details` of a note character at the place of `unit`."""
-        if role != "note":
+    def _named_units(self) -> Page | None:
+        """To name crops takes only their units. The index has those, which saves opening hundreds of pages."""
+        boxes = list({change.box for change in self._changes if change.box and change.do == "set"})
+        if not (self._index.by_character and boxes and all(each.single and each.do == "set" for each in self._changes)):
             return None
-        line = next((region for region in self._page.regions if region.id == unit.parent), unit)
-        side = "right" if unit.box[0] + unit.box[2] >= line.box[0] + line.box[2] else "left"
-        return {"row": (unit.details or {}).get("row", side)}
+        row, kind = self._index.whole_row(self._row), self._index.declared.unit_kind
+        if (found := units_at(row["units"], unpacked(row["measures"]), boxes)) is None:
+            return None
+        units = [Region(at, kind, box, 1.0, text=text) for box, (at, text) in zip(boxes, found, strict=True)]
+        return Page(row["document"], row["number"], rotation=row["rotation"], regions=units)
 
+    def _check(self) -> Edit:
+        return self._index.corrected.checking(self._index.prediction(self._row), scan_of(self._row))
 
-def _one_of(text: str, choices: Sequence[str]) -> str:
-    if text not in choices:
-        raise UsageError(f"Choose from {', '.join(choices)}.")
-    return text
+    def _ruling(self, change: Change) -> Edit:
+        """An empty verdict takes the last one back."""
+        index, name = self._index, self._row["document"]
+        if not (
+            document := index.db("SELECT * FROM documents WHERE document = ? AND predicted > ''", [name]).fetchone()
+        ):
+            raise UsageError(f"{name} has no verdict to change.")
+        verdict = change.text and one_of(change.text, index.declared.review_verdicts)
+        if change.was not in ("", document["verdict"]):
+            raise Conflict
+        extent = extent_of(list(map(scan_of, index.rows_of(name))))
+        return Edit("verdict", was=document["predicted"], text=verdict, label=change.name or None, details=extent)
+
+    def _refuse_clash(self, change: Change, edits: Sequence[Edit]) -> None:
+        for edit in edits:
+            for other, on_this_page in self._rivals:
+                may_clash = on_this_page or "verdict" in (edit.operation, other.edit.operation)
+                if may_clash and self._is_unseen(change, edit, other) and self._kind.clashes(edit, other.edit):
+                    who = other.action.by or "Someone else"
+                    raise Conflict(f"{who} has just changed this ({other.action.summary}). It now shows their version.")
+
+    def _is_unseen(self, change: Change, edit: Edit, other: PageEdit) -> bool:
+        """A request without `seen` shows by `was` what it knew. That says nothing of insertions and verdicts."""
+        if self._unseen is not None:
+            return True
+        if edit.operation == other.edit.operation == "insert":
+            return change.text == other.edit.text or not (
+                edit.beside or other.edit.beside or other.action.by == self._by
+            )
+        return edit.operation == other.edit.operation == "verdict" and not change.was and other.action.by != self._by
+
+    @cached_property
+    def _rivals(self) -> list[tuple[PageEdit, bool]]:
+        """The edits that the person may not have seen, the latest first, and whether each is on this very page."""
+        index, unseen = self._index, self._unseen
+        if unseen == set():
+            return []
+        rows = index.rows_of(self._row["document"]) if index.declared.verdicts else [self._row]
+        return [
+            (each, row["id"] == self._row["id"])
+            for row in rows
+            for each in reversed(index.corrected.edits(scan_of(row), undone=unseen is not None))
+            if each.match is not Match.OTHER and (unseen is None or each.action.number in unseen)
+        ]
 
 
 def _summary(changes: Sequence[Change]) -> str:
     first, text = changes[0], changes[0].text.replace("_", " ")
     was = first.was if len({change.was for change in changes}) == 1 else "several"
-    subject = f"{first.name}: " * bool(first.name)
+    subject = f"{first.name}: " if first.name else ""
     wording = {
         "set": f"{subject}{was} → {first.text}",
         "insert": f"Inserted {first.text}",
-        "draw": f"Added {first.text}",
+        "draw": f"Added {subject}{first.text}",
         "delete": f"Deleted {was}",
         "role": f"{was} → {text}",
+        "move": "Moved a line",
+        "move_unit": f"Moved {was}".strip(),
+        "split": "Split a line",
+        "join": "Joined two lines",
+        "turn": f"Turned a block to {first.text}",
         "decide": f"{was.replace('_', ' ')} → {text}",
+        "name": f"{was or 'Unnamed'} → {first.text}",
         "check": "Page is right",
         "uncheck": "Page is no longer marked as right",
-        "verdict": f"Verdict: {text}",
-    }[first.do]
+        "verdict": f"Verdict: {text}" if text else "Verdict taken back",
+    }.get(first.do, first.do)
     if first.do in ("set", "decide") and all(change.was == change.text for change in changes):
         wording = f"Confirmed {subject}{was}"
-    return wording + f" (×{len(changes):,})" * (len(changes) > 1)
+    return f"{wording} (×{len(changes):,})" if len(changes) > 1 else wording

@@ -9,22 +9,26 @@ import cv2
 
 from inkmill.decode import open_document
 from inkmill.errors import UsageError
-from inkmill.forms.enrolment.enrol import enrol
 from inkmill.vision.orientation import rotated
-from inkmill_worker.form_folders import editing
-from inkmill_worker.review.editing import box_from, typed
+from inkmill_worker.form_folders import add_sample, change_conventions
 from inkmill_worker.review.pictures import Pictures
+from inkmill_worker.review.requests import box_from, typed
 from inkmill_worker.search.index import Index
 
 _LONGEST_NAME = 200
 
 
 def enrol_page(
-    index: Index, pictures: Pictures, document: str, number: int, name: str, drawn: list[Any]
+    index: Index,
+    pictures: Pictures,
+    document: str,
+    number: int,
+    name: str,
+    drawn: list[Any],
+    conventions: dict[str, str],
 ) -> dict[str, Any]:
     """Into the folder that the job was run with. Each of `drawn` has a box, a name, and a type or `logo`."""
-    if not (address := index.results.options.get("forms")):
-        raise UsageError("Only a job of the forms pipeline has forms.")
+    address = folder_of(index)
     try:
         boxes = [(typed(each["name"], _LONGEST_NAME), str(each["type"]), box_from(each["box"])) for each in drawn]
     except (TypeError, KeyError) as error:
@@ -40,6 +44,15 @@ def enrol_page(
         if row["rotation"]:
             upright = cv2.imencode(".png", rotated(scan.pixels(), row["rotation"]))[1].tobytes()
             scan = stack.enter_context(open_document(upright)).scan(1)
-        with editing(address, name) as folder:
-            form = enrol(folder, name, scan, fields, next(iter(logos), None), types=types, models=index.pipeline.models)
-    return {"name": form.name, "samples": len(form.samples), "fields": form.fields, "folder": address}
+        logo, models = next(iter(logos), None), index.corrected.pipeline.models
+        return add_sample(address, name, scan, fields, logo, types=types, models=models, **conventions)
+
+
+def change_form(index: Index, name: str, conventions: dict[str, str]) -> dict[str, Any]:
+    return change_conventions(folder_of(index), typed(name, _LONGEST_NAME), **conventions)
+
+
+def folder_of(index: Index) -> str:
+    if not (address := index.results.options.get("forms")):
+        raise UsageError("This job has no folder of forms.")
+    return str(address)

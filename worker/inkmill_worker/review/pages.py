@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from inkmill.editing.edits import review_of
 from inkmill.errors import UsageError
 from inkmill.page import Region
-from inkmill_worker.corrections.edits import review_of
+from inkmill_worker.corrections.corrected import Outcome, SetAside, set_aside_of
 from inkmill_worker.corrections.ledger import Action
+from inkmill_worker.corrections.scans import SourcePageKey
 from inkmill_worker.review.books.characters import SECTION
-from inkmill_worker.search.index import Index
+from inkmill_worker.search.index import Index, scan_of
 from inkmill_worker.search.phrases import readable
 from inkmill_worker.store.keys import RECEIPT
 
 LISTED = 100
+_NAMED = 20
 _BINS = 20
 _BIN = f"min(CAST(confidence * {_BINS} AS INTEGER), {_BINS - 1})"
 _FILTERS = {
-    "name": "instr(lower(document), lower(:name))",
+    "name": "instr(casefold(document), casefold(:name))",
     "status": "status = :status",
     "error": "error = :error",
     "label": "label = :label",
@@ -29,6 +33,7 @@ _FILTERS = {
     "checked": "checked",
     "corrected": "applied",
     "set_aside": "set_aside",
+    "open": "risk > 0",
 }
 _ORDERS = {"risk": "risk DESC, id", "job": "id"}
 
@@ -49,6 +54,7 @@ def overview(index: Index) -> dict[str, Any]:
         "flags": _tally([(flag, kind["pages"]) for kind in kinds for flag in kind["flags"].split()]),
         "labels": _tally([(kind["label"], kind["pages"]) for kind in kinds if kind["label"]]),
         "review": {name: sum(kind[name] for kind in kinds) for name in ("checked", "corrected", "set_aside")},
+        "without_scan": _without_scan(index),
         "verdicts": db.dicts(
             "SELECT verdict, count(*) AS documents, sum(settled) AS settled FROM documents"
             " WHERE verdict IS NOT NULL GROUP BY verdict ORDER BY documents DESC"
@@ -67,14 +73,15 @@ def listing(index: Index, asked: Mapping[str, str], start: int) -> dict[str, Any
     where = " AND ".join(_FILTERS[name] for name in values) or "1"
     if not (order := _ORDERS.get(asked.get("order", "risk"))):
         raise UsageError(f"An order is one of {', '.join(_ORDERS)}.")
-    columns = "document, number, status, error, label, flags, confidence, doubts, checked, applied, set_aside"
+    columns = "document, number, status, error, label, flags, confidence, doubts, risk, checked, applied, set_aside"
     # With a filter, sorting what passes is quicker than walking the index.
-    chosen = f"SELECT id FROM pages WHERE {where} ORDER BY {'+' * bool(values)}{order} LIMIT {LISTED} OFFSET :start"
+    sorting = f"+{order}" if values.keys() - {"open"} else order
+    chosen = f"SELECT id FROM pages WHERE {where} ORDER BY {sorting} LIMIT {LISTED} OFFSET :start"
     query = f"SELECT {columns}, substr(units, 1, 160) AS text FROM pages JOIN texts USING (id) WHERE id IN ({chosen})"
     pages = index.db.dicts(f"{query} ORDER BY {order}", {**values, "start": start})
     total = index.db.value(f"SELECT count(*) FROM pages WHERE {where}", values)
     return {
-        "pages": [page | {"text": readable(page["text"]).strip()} for page in pages],
+        "pages": [page | {"text": readable(page["text"], index.by_character).strip()} for page in pages],
         "total": total,
         "step": LISTED,
     }
@@ -83,6 +90,7 @@ def listing(index: Index, asked: Mapping[str, str], start: int) -> dict[str, Any
 def page_view(index: Index, document: str, number: int) -> dict[str, Any]:
     row = index.row(document, number)
     page = index.page(row)
+    units = {unit.id for unit in index.corrected.applier.editor(page, index.declared).units}
 
     def neighbour(where: str, order: str) -> dict[str, Any] | None:
         query = f"SELECT document, number FROM pages WHERE {where} ORDER BY {order} LIMIT 1"
@@ -104,9 +112,10 @@ def page_view(index: Index, document: str, number: int) -> dict[str, Any]:
     )
     return {
         **{name: getattr(page, name) for name in facts},
-        "regions": list(map(region_json, page.regions)),
+        "regions": [region_json(region) | {"unit": region.id in units} for region in page.regions],
         "review": review_of(page.details) or {},
         "stamp": row["stamp"],
+        "scan": hashlib.sha256(repr(scan_of(row).content).encode()).hexdigest()[:16],
         "volume": row["volume"],
         "section": earlier // SECTION,
         "previous": neighbour("id < :id", "id DESC"),
@@ -119,24 +128,50 @@ def region_json(region: Region) -> dict[str, Any]:
     return {**region._asdict(), "details": region.details or {}, "confidence": round(region.confidence or 0, 3)}
 
 
-def history(index: Index, before: int) -> list[dict[str, Any]]:
+def history(index: Index, before: int, only_set_aside: bool = False) -> list[dict[str, Any]]:
     """The latest actions before that number. Undoing and restoring show on the action concerned."""
     ledger, found = index.ledger, []
     for number in range(min(before - 1, ledger.head), 0, -1):
         if (action := ledger.actions.get(number)) and action.edits:
-            found.append(_action_json(index, action) | {"undone": number in ledger.undone})
+            aside = [] if number in ledger.undone else _set_aside(index, action)
+            if aside or not only_set_aside:
+                found.append(_action_json(index, action, aside))
             if len(found) == LISTED:
                 break
     return found
 
 
-def _action_json(index: Index, action: Action) -> dict[str, Any]:
-    edit = action.edits[0]
-    pages = index.db.dicts("SELECT document, number FROM pages WHERE file = ? AND source_page = ?", edit.sheet.key)
+def _set_aside(index: Index, action: Action) -> list[SetAside]:
+    def outcomes(scan: SourcePageKey) -> list[Outcome]:
+        rows = index.rows_bearing(scan)
+        return [Outcome(row["document"], row["number"], json.loads(row["reasons"] or "{}")) for row in rows]
+
+    # What was corrected on these very readings needs no look at its pages, unless a scan has gone or changed.
+    lost = index.corrected.lost_scans
+    if action.reader == index.corrected.reader and not index.declared.verdicts:
+        action = action._replace(edits=[each for each in action.edits if each.scan in lost] if lost else ())
+    return list(set_aside_of(action, outcomes))
+
+
+def _without_scan(index: Index) -> int:
+    """The number of actions in force that name a scan which is no longer among the results."""
+    ledger = index.ledger
+    lost = (scan for scan in index.corrected.lost_scans if not index.corrected.linked_pages(scan))
+    return len({action.number for scan in lost for action, _ in ledger.edits_of(scan.content)} - ledger.undone)
+
+
+def _action_json(index: Index, action: Action, aside: list[SetAside]) -> dict[str, Any]:
+    scan, edit = action.edits[0]
+    rows = sorted(index.rows_bearing(scan), key=lambda row: row["file"] != scan.file)
     return {
-        **{name: getattr(action, name) for name in ("number", "time", "by", "summary")},
-        **{"page": next(iter(pages), None), "box": edit.box, "file": edit.sheet.file},
-        "pages": len({each.sheet.key for each in action.edits}),
+        **{name: getattr(action, name) for name in ("number", "time", "by", "summary", "automatic")},
+        "page": {"document": rows[0]["document"], "number": rows[0]["number"]} if rows else None,
+        "box": edit.box,
+        "file": scan.file,
+        "pages": len({each.scan for each in action.edits}),
+        "undone": action.number in index.ledger.undone,
+        "set_aside": len(aside),
+        "reasons": [{"document": each.document, "page": each.page, "reason": each.reason} for each in aside[:_NAMED]],
     }
 
 

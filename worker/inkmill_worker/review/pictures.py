@@ -17,7 +17,7 @@ from inkmill.page import Box
 from inkmill.vision.arrays import Pixels
 from inkmill.vision.imaging import resized
 from inkmill.vision.orientation import rotated
-from inkmill_worker.search.index import Index
+from inkmill_worker.search.index import Index, plan_of
 
 AREAS = {"small": 400_000, "usual": 6_000_000, "large": 40_000_000}
 _LONGEST_JPEG = 32_000
@@ -34,6 +34,7 @@ class Pictures:
     @contextmanager
     def scan(self, row: sqlite3.Row) -> Iterator[Scan]:
         with self._decoding, self._index.results.scan(row["document"], row["number"]) as scan:
+            self._index.require_plan(plan_of(self._index.results))
             yield scan
 
     def pixels(

@@ -13,6 +13,18 @@ from inkmill_worker.search.index import Index
 _JOB_SECONDS = 5
 _RESTING = 4
 """While a job runs, indexing rests this many times as long as it works."""
+_DECLARED = (
+    "unit_kind",
+    "editing",
+    "unit_labels",
+    "continuous_text",
+    "text_language",
+    "verdicts",
+    "review_verdicts",
+    "undecided_verdict",
+    "audited_verdict",
+    "review_views",
+)
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +39,15 @@ class Refresher:
 
     def state(self) -> dict[str, Any]:
         self._asked.set()
-        index, plan = self._index, self._index.results.job.plan
+        index = self._index
         return {
-            **{"dest": index.results.store.address, "pipeline": index.results.pipeline, "plan": plan.id + plan.started},
-            **{"status": self._status.as_json(), "indexing": self._indexing, "problem": self._problem},
+            "dest": index.results.store.address,
+            "pipeline": index.results.pipeline,
+            "declared": {name: getattr(index.declared, name) for name in _DECLARED}
+            | {"checks_pages": index.corrected.applier.editor.checks_pages},
+            "status": self._status.as_json(),
+            "indexing": self._indexing,
+            "problem": self._problem,
             "generation": index.generation,
         }
 
@@ -45,6 +62,8 @@ class Refresher:
                     self._index.catch_up()
                 else:
                     self._index.sync(self._report)
+                    if self._status.state != "running":
+                        self._index.corrected.remember_digests()
                     resting = _RESTING * (time.monotonic() - began) if self._status.state == "running" else 0
                     due = time.monotonic() + max(_JOB_SECONDS, resting)
                 self._problem = None

@@ -7,6 +7,7 @@ import ctypes
 import logging
 import platform
 import socket
+import sqlite3
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -17,20 +18,29 @@ import waitress
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
+from inkmill.editing.edits import Conflict, Question
 from inkmill.errors import InkmillError, PageError, SetupError, UsageError
-from inkmill_worker.review import editing, pages, signatures
-from inkmill_worker.review.auth import guard, token_for
+from inkmill_worker.review import editing, forms, pages, signatures
+from inkmill_worker.review.auth import protect, token_for
 from inkmill_worker.review.books.characters import Characters, Volume
 from inkmill_worker.review.books.crops import Crops
 from inkmill_worker.review.pictures import Pictures
 from inkmill_worker.review.refresher import Refresher
+from inkmill_worker.review.requests import PageChange, Seen, box_from, typed
+from inkmill_worker.review.rereading import Rereader
 from inkmill_worker.search.finding import Query, count_pages, search
-from inkmill_worker.search.index import Index
+from inkmill_worker.search.index import Index, Reread
 
 _LARGEST_REQUEST = 16 << 20
 _HITS, _PICTURES, _LONGEST_NAME = 40, 400, 80
 _M_ARENA_MAX = -8
-_STATUSES = {editing.Conflict: 409, UsageError: 400, PageError: 404}
+_STATUSES = {
+    Conflict: (409, "conflict"),
+    Reread: (409, "reread"),
+    Question: (409, "question"),
+    UsageError: (400, "mistake"),
+    PageError: (404, "scan"),
+}
 Json = dict[str, Any]
 T = TypeVar("T")
 
@@ -52,11 +62,12 @@ def serve(dest: str, host: str, port: int, token: str | None, announce: Callable
 
 
 def make_app(index: Index, token: str | None = None) -> Flask:
-    app, pictures = Flask(__name__), Pictures(index)
-    guard(app, token)
+    app, pictures, rereader = Flask(__name__), Pictures(index), Rereader(index)
+    protect(app, token)
     _answer_errors(app)
-    _route_views(app, index, Refresher(index))
-    _route_changes(app, index, pictures)
+    _route_views(app, index, Refresher(index), rereader)
+    _route_changes(app, index)
+    _route_forms(app, index, pictures, rereader)
     _route_pictures(app, index, pictures)
     _route_characters(app, index, Crops(index, pictures))
     return app
@@ -72,7 +83,9 @@ def _share_memory_between_threads() -> None:
 def _answer_errors(app: Flask) -> None:
     @app.errorhandler(InkmillError)
     def ours(error: InkmillError) -> tuple[Json, int]:
-        return {"error": str(error)}, _STATUSES.get(type(error), 503)
+        status, kind = _STATUSES.get(type(error), (503, "unavailable"))
+        answers = {"answers": error.answers} if isinstance(error, Question) else {}
+        return {"error": str(error), "kind": kind, **answers}, status
 
     @app.errorhandler(FileNotFoundError)
     def gone(error: FileNotFoundError) -> tuple[Json, int]:
@@ -88,63 +101,116 @@ def _answer_errors(app: Flask) -> None:
         return {"error": error.description}, error.code or 500
 
 
-def _route_views(app: Flask, index: Index, keeper: Refresher) -> None:
+def _view(app: Flask, index: Index, name: str, view: Callable[[], Json]) -> None:
+    """The answer says which plan and corrections it shows, so that a change or picture can be held against that."""
+
+    def answer() -> Json:
+        seen = Seen(index.plan, index.indexed_head)
+        return view() | {"plan": seen.plan, "seen": str(seen)}
+
+    app.add_url_rule(f"/api/{name}", name, answer)
+
+
+def _route_views(app: Flask, index: Index, refresher: Refresher, rereader: Rereader) -> None:
     overview = lru_cache(1)(lambda _generation, _state: pages.overview(index))
 
     app.add_url_rule("/", "home", lambda: app.send_static_file("index.html"))
-    app.add_url_rule("/api/state", "state", keeper.state)
-    app.add_url_rule("/api/overview", "overview", lambda: overview(index.generation, keeper.state()["status"]["state"]))
-    app.add_url_rule("/api/pages", "pages", lambda: pages.listing(index, request.args, _number("start")))
-    app.add_url_rule("/api/page", "page", lambda: pages.page_view(index, *_page()))
-    app.add_url_rule("/api/history", "history", lambda: pages.history(index, _number("before", 2**62)))
-    app.add_url_rule("/api/contracts", "contracts", lambda: signatures.queue(index, request.args.get("verdict", "")))
-    app.add_url_rule("/api/audit", "audit", lambda: signatures.audit(index))
-    app.add_url_rule("/api/contract", "contract", lambda: signatures.contract(index, request.args["document"]))
 
-    @app.get("/api/search")
     def find() -> Json:
-        query, hits = Query(request.args["q"], bool(request.args.get("exact"))), []
+        query, hits = Query(request.args["q"], bool(request.args.get("exact")), index.by_character), []
         for page, found in search(index, query, _number("after", -1)):
             hits += [hit._asdict() | {"spans": [span._asdict() for span in hit.spans]} for hit in found]
             if len(hits) >= _HITS:
                 return {"hits": hits, "after": page, "pages": count_pages(index, query)}
         return {"hits": hits}
 
+    def history() -> list[Json]:
+        return pages.history(index, _number("before", 2**62), bool(request.args.get("set_aside")))
 
-def _route_changes(app: Flask, index: Index, pictures: Pictures) -> None:
+    views: dict[str, Callable[[], Json]] = {
+        "state": lambda: refresher.state() | {"rereading": rereader.state()},
+        "overview": lambda: overview(index.generation, refresher.state()["status"]["state"]),
+        "pages": lambda: pages.listing(index, request.args, _number("start")),
+        "page": lambda: pages.page_view(index, *_page()),
+        "contracts": lambda: signatures.queue(index, request.args.get("verdict", ""), request.args.get("name", "")),
+        "audit": lambda: signatures.audit(index),
+        "contract": lambda: signatures.contract(index, request.args["document"]),
+        "search": find,
+    }
+    for name, view in views.items():
+        _view(app, index, name, view)
+    app.add_url_rule("/api/history", "history", history)
+
+
+def _route_changes(app: Flask, index: Index) -> None:
     def by() -> str:
-        return editing.typed(_sent("by", str, ""), _LONGEST_NAME)
+        return typed(_sent("by", str, ""), _LONGEST_NAME)
+
+    def seen() -> Seen | None:
+        return Seen.parse(sent, _sent("own", list, [])) if (sent := _sent("seen", str, "")) else None
 
     @app.post("/api/changes")
     def change() -> Json:
-        action, skipped = editing.save(index, list(map(editing.Change.parse, _sent("changes", list))), by())
+        changes = list(map(PageChange.parse, _sent("changes", list)))
+        action, skipped = editing.save(index, changes, by(), seen(), typed(_sent("id", str, ""), _LONGEST_NAME))
         return {"number": action.number, "summary": action.summary, "skipped": skipped, "generation": index.generation}
 
     @app.post("/api/undo")
     def undo() -> Json:
-        action = index.ledger.undo(_sent("number", int), by(), _sent("restore", bool, False))
-        index.catch_up()
-        return {"summary": action.summary, "generation": index.generation}
+        action = editing.undo(
+            index, _sent("number", int), by(), _sent("restore", bool, False), _sent("answer", str, "")
+        )
+        return {
+            "number": action.number,
+            "summary": action.summary,
+            "undone": action.undoes,
+            "generation": index.generation,
+        }
+
+
+def _route_forms(app: Flask, index: Index, pictures: Pictures, rereader: Rereader) -> None:
+    def conventions() -> dict[str, str]:
+        return {name: value for name in ("date_order", "decimal_mark") if (value := _sent(name, str, ""))}
 
     @app.post("/api/enrol")
     def enrol() -> Json:
-        from inkmill_worker.review.forms import enrol_page
-
+        index.require_plan(_sent("plan", str, index.plan))
         page = _sent("document", str), _sent("page", int)
-        return enrol_page(index, pictures, *page, _sent("name", str), _sent("boxes", list))
+        form = forms.enrol_page(index, pictures, *page, _sent("name", str), _sent("boxes", list), conventions())
+        rereader.start()
+        return form
+
+    @app.post("/api/form")
+    def change_form() -> Json:
+        form = forms.change_form(index, _sent("name", str), conventions())
+        rereader.start()
+        return form
+
+    @app.post("/api/reread")
+    def reread() -> Json:
+        request.get_json()
+        forms.folder_of(index)
+        rereader.start()
+        return rereader.state()
 
 
 def _route_pictures(app: Flask, index: Index, pictures: Pictures) -> None:
+    def row() -> sqlite3.Row:
+        """An address that holds a plan never gives the picture of another."""
+        index.require_plan(request.args.get("plan", index.plan))
+        return index.row(*_page())
+
     @app.get("/scan")
     def scan() -> Response:
-        return _picture(pictures.page(index.row(*_page()), request.args.get("size", "usual")))
+        return _picture(pictures.page(row(), request.args.get("size", "usual")))
 
     @app.get("/crop")
     def crop() -> Response:
-        return _picture(pictures.crop(index.row(*_page()), editing.box_from(request.args.getlist("box", int))))
+        return _picture(pictures.crop(row(), box_from(request.args.getlist("box", int))))
 
     @app.get("/evidence")
     def evidence() -> Response:
+        row()
         return _picture(index.results.evidence(*_page(), request.args["name"]))
 
 
@@ -155,9 +221,9 @@ def _route_characters(app: Flask, index: Index, crops: Crops) -> None:
         return characters.volume(request.args["volume"], _number("section"))
 
     app.add_url_rule("/api/volumes", "volumes", lambda: characters.volumes(request.args.get("name", ""), pages.LISTED))
-    app.add_url_rule("/api/volume", "volume", lambda: volume().summary())
+    _view(app, index, "volume", lambda: volume().summary())
     app.add_url_rule("/api/cutting", "cutting", lambda: volume().progress())
-    app.add_url_rule("/api/character", "character", lambda: volume().crops(request.args["text"]))
+    _view(app, index, "character", lambda: volume().crops(request.args["text"]))
 
     @app.get("/api/glyphs")
     def glyphs() -> dict[str, str]:

@@ -68,6 +68,8 @@ class Database:
         if not hasattr(self._local, "connection"):
             self._local.connection = sqlite3.connect(self.path, _WAIT_SECONDS, isolation_level=None)
             self._local.connection.row_factory = sqlite3.Row
+            # SQLite's own lower() knows only ASCII.
+            self._local.connection.create_function("casefold", 1, str.casefold, deterministic=True)
             self._local.connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
         connection: sqlite3.Connection = self._local.connection
         return connection

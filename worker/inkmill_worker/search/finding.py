@@ -12,7 +12,8 @@ from inkmill.errors import UsageError
 from inkmill.page import Box
 from inkmill.words import is_unspaced
 from inkmill_worker.search import phrases
-from inkmill_worker.search.index import TAIL, Index
+from inkmill_worker.search.index import Index
+from inkmill_worker.search.phrase_rows import TAIL
 from inkmill_worker.search.records import unpacked
 
 LONGEST_QUERY = 1000
@@ -44,10 +45,10 @@ class _Token(NamedTuple):
 class Query:
     """Punctuation, case and line breaks never count. With `exact`, accents and the form of a character do."""
 
-    def __init__(self, text: str, exact: bool = False) -> None:
+    def __init__(self, text: str, exact: bool = False, by_character: bool = False) -> None:
         if len(text) > LONGEST_QUERY:
             raise UsageError(f"A phrase to search for has {LONGEST_QUERY:,} characters at most.")
-        if not (written := phrases.query_tokens(text)):
+        if not (written := phrases.query_tokens(text, by_character)):
             raise UsageError("Search for at least one letter, digit or character.")
         self.fold = phrases.as_written if exact else phrases.folded
         self.tokens = list(map(self.fold, written))
@@ -78,7 +79,7 @@ def search(index: Index, query: Query, after: int = -1) -> Iterator[tuple[int, l
     candidates = f"SELECT rowid FROM phrases WHERE {query.condition} AND rowid > :after ORDER BY rowid"
     for (page,) in index.db(candidates, {**query.values, "after": after}):
         row = index.db("SELECT * FROM pages JOIN texts USING (id) WHERE id = ?", [page]).fetchone()
-        rows = [row, *index.following(page, row["volume"])]
+        rows = [row, *index.phrases.following(page, row["volume"])]
         if not all(any(character in each["units"] for each in rows) for character in query.characters):
             continue
         found: dict[tuple[int, ...], Hit] = {}
@@ -105,12 +106,15 @@ def _hits(index: Index, query: Query, rows: Sequence[sqlite3.Row], stream: str) 
 
 def _hit(index: Index, tokens: list[_Token], start: int, stop: int) -> Hit:
     reach = _CONTEXT_CHARACTERS if is_unspaced(tokens[start].match[0][0]) else _CONTEXT_WORDS
-    before = _text(tokens[max(start - reach, 0) : start + 1])
-    first, last, after = tokens[start].match[0], tokens[stop - 1].match[0], _text(tokens[stop - 1 : stop + reach])
+
+    def text(first: int, end: int) -> str:
+        return phrases.readable(_written(tokens[max(first, 0) : end]), index.by_character)
+
+    before = text(start - reach, start + 1).removesuffix(text(start, start + 1))
+    after = text(stop - 1, stop + reach).removeprefix(text(stop - 1, stop))
     spans = [_span(index, row, matches) for row, matches in _by_page(tokens[start:stop])]
     role = phrases.ROLES[phrases.MARKS.findall(tokens[start].match.string)[spans[0].units[0]]]
-    before, after = before.removesuffix(phrases.readable(first)), after.removeprefix(phrases.readable(last))
-    return Hit(before, _text(tokens[start:stop]), after, role, spans)
+    return Hit(before, text(start, stop), after, role, spans)
 
 
 def _span(index: Index, row: sqlite3.Row, matches: list[re.Match[str]]) -> Span:
@@ -119,9 +123,9 @@ def _span(index: Index, row: sqlite3.Row, matches: list[re.Match[str]]) -> Span:
     return Span(row["document"], row["number"], units, list(map(tuple, boxes.tolist())))
 
 
-def _text(tokens: list[_Token]) -> str:
+def _written(tokens: list[_Token]) -> str:
     parts = (matches[0].string[matches[0].start() : matches[-1].end()] for _, matches in _by_page(tokens))
-    return phrases.readable(phrases.BODY.join(parts))
+    return phrases.BODY.join(parts)
 
 
 def _by_page(tokens: list[_Token]) -> Iterator[tuple[sqlite3.Row, list[re.Match[str]]]]:

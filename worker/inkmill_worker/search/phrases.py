@@ -14,7 +14,6 @@ from functools import lru_cache
 from inkmill import variants
 from inkmill.words import is_unspaced
 
-UNIT_KINDS = ("glyph", "word", "field", "signature_field")
 BODY, NOTE, MARGIN = "\x1d", "\x1e", "\x1f"
 ROLES = {BODY: "body", NOTE: "note", MARGIN: "margin"}
 MARKS = re.compile("[\x1d-\x1f]")
@@ -52,8 +51,10 @@ def as_written(token: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFC", token).casefold())) or token
 
 
-def query_tokens(query: str) -> list[str]:
-    return _TOKEN.findall(unicodedata.normalize("NFC", query))
+def query_tokens(query: str, by_character: bool) -> list[str]:
+    """Where each character is a unit, so is each letter and digit."""
+    composed = unicodedata.normalize("NFC", query)
+    return _TOKEN.findall(" ".join(composed) if by_character else composed)
 
 
 def streams_of(units: str) -> list[list[str]]:
@@ -81,8 +82,10 @@ def unit_at(text: str, position: int) -> int:
     return sum(text.count(mark, 0, position) for mark in ROLES) - 1
 
 
-def readable(text: str) -> str:
-    """Marks become spaces, except within a script that is written without them."""
+def readable(text: str, by_character: bool) -> str:
+    """Marks between words become spaces, except within a script that is written without them."""
+    if by_character:
+        return MARKS.sub("", text)
 
     def space(marks: re.Match[str]) -> str:
         sides = text[marks.start() - 1 : marks.start()] + text[marks.end() : marks.end() + 1]

@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from inkmill.books.crops import CROP_SIZE
 from inkmill.vision.arrays import Array, Pixels
 
+CROP_SIZE = 40
 _DIRECTIONS, _CELLS = 8, 6
 LENGTH = _DIRECTIONS * _CELLS**2
 _NEIGHBOURS = 0.25
-_MOST_MODELS = 200
-_ALIKE = 0.58
+_MAX_EXEMPLARS = 200
+_MIN_GROUP_SIMILARITY = 0.58
 _DAMPED = 40
 """So many of the strongest ways in which characters differ are weakened to the level of the next."""
 _IN_CACHE = 16
@@ -20,7 +20,7 @@ _POOLING = np.exp(-0.5 * ((np.arange(CROP_SIZE) - _CENTRES[:, None]) / 2.8) ** 2
 
 
 def describe(crops: Pixels) -> Array:
-    """For each crop from `cut_glyphs`, `LENGTH` bytes: the edges in each direction around each point of a grid."""
+    """For each square crop of `CROP_SIZE`, `LENGTH` bytes: the edges in each direction around each point of a grid."""
     return np.concatenate([_described(crops[at : at + _IN_CACHE]) for at in range(0, len(crops), _IN_CACHE)])
 
 
@@ -38,8 +38,8 @@ def _described(crops: Pixels) -> Array:
     return (pooled * (255 / pooled.max(1, keepdims=True).clip(1e-6))).astype(np.uint8)
 
 
-class Hand:
-    """What the characters of one volume have in common, learned from a sample. Likeness is judged by the rest."""
+class SimilarityModel:
+    """What the characters of one volume have in common, learned from a sample. Similarity is judged by the rest."""
 
     def __init__(self, sample: Array) -> None:
         vectors = _unit(sample.astype(np.float32))
@@ -47,28 +47,28 @@ class Hand:
         spreads, axes = np.linalg.eigh((vectors - self._mean).T @ (vectors - self._mean) / len(vectors))
         self._whitening = axes / np.sqrt(spreads.clip(0) + max(spreads[-_DAMPED], 1e-4))
 
-    def unlikeness(self, descriptions: Array, trust: Array) -> Array:
+    def dissimilarity(self, descriptions: Array, trust: Array) -> Array:
         """From 0 to about 1: how little each crop resembles the most trusted others."""
         vectors = self._vectors(descriptions)
         # Among equals the choice is spread over the volume, whose blocks may have had several carvers.
         shuffled = np.random.default_rng(0).permutation(len(vectors))
-        models = shuffled[np.argsort(-trust[shuffled].round(1), kind="stable")][:_MOST_MODELS]
-        likeness = vectors @ vectors[models].T
-        likeness[models, np.arange(len(models))] = -1
-        nearest = max(1, int(_NEIGHBOURS * len(models)))
-        return 1 - np.partition(likeness, -nearest, 1)[:, -nearest:].mean(1)
+        exemplars = shuffled[np.argsort(-trust[shuffled].round(1), kind="stable")][:_MAX_EXEMPLARS]
+        similarity = vectors @ vectors[exemplars].T
+        similarity[exemplars, np.arange(len(exemplars))] = -1
+        nearest = max(1, int(_NEIGHBOURS * len(exemplars)))
+        return 1 - np.partition(similarity, -nearest, 1)[:, -nearest:].mean(1)
 
     def groups(self, descriptions: Array) -> list[list[int]]:
         """Crops that seem to show one character, the largest group first and its most typical crop first."""
         vectors = self._vectors(descriptions)
-        likeness = vectors @ vectors.T
-        alike, free, found = likeness >= _ALIKE, np.ones(len(vectors), bool), []
+        similarity = vectors @ vectors.T
+        alike, free, found = similarity >= _MIN_GROUP_SIMILARITY, np.ones(len(vectors), bool), []
         np.fill_diagonal(alike, True)
         for leader in np.argsort(-alike.sum(1), kind="stable").tolist():
             if free[leader]:
                 members = np.flatnonzero(alike[leader] & free)
                 free[members] = False
-                found.append(members[np.argsort(-likeness[leader, members], kind="stable")].tolist())
+                found.append(members[np.argsort(-similarity[leader, members], kind="stable")].tolist())
         return sorted(found, key=len, reverse=True)
 
     def _vectors(self, descriptions: Array) -> Array:

@@ -11,7 +11,6 @@ import page from "./page.js";
 import { get, go, inTurn, link, redo, session, undo } from "./session.js";
 
 const VIEWS = { "": overview, pages, page, characters, contracts, audit: contracts, enrol, search, history };
-const OWN_TABS = { books: ["characters"], signatures: ["contracts", "audit"] };
 const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", " ": "Space", Escape: "Esc" };
 const POLL_MILLISECONDS = 1500;
 const [main, banner, finder, by] = ["#view", "#banner", "#find input", "#by"].map((at) => document.querySelector(at));
@@ -44,7 +43,7 @@ async function route(again = false) {
 }
 
 function showTabs(current) {
-  const names = ["", "pages", ...(OWN_TABS[session.state.pipeline] ?? []), "history"];
+  const names = ["", "pages", ...session.state.declared.review_views, "history"];
   const tab = (name) => h("a", { href: link(name), "aria-current": name === current && "page" }, name || "overview");
   fill(document.querySelector("#tabs"), names.map(tab));
 }

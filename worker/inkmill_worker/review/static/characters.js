@@ -1,7 +1,7 @@
 // Proofreading by character: every crop that was read as one character, across a volume.
 import { choice, counted, fill, grown, h, isEnter, number, percent, table } from "./dom.js";
 import { Grid } from "./grid.js";
-import { get, go, inTurn, link, pageLink, picture, save, toast } from "./session.js";
+import { get, go, inTurn, link, pageLink, picture, save, session, toast } from "./session.js";
 
 const [UNREAD, UNSURE] = ["〓", "unsure"];
 const SECTION = 1000;
@@ -58,7 +58,7 @@ async function context(crop) {
     h(
       ".surroundings",
       scan,
-      glyph && h("p", { lang: "zh-Hant" }, text(at - 5, at), h("mark", glyph.text), text(at + 1, at + 6)),
+      glyph && h("p", { lang: session.state.declared.text_language }, text(at - 5, at), h("mark", glyph.text), text(at + 1, at + 6)),
     ),
     h("p.faint", h("a", { href: target(crop) }, `${document}, page ${page}`), h("br"), state),
   ];
@@ -70,14 +70,14 @@ export default async function characters(values) {
   const where = { volume: values.volume, section: values.section ?? 0 };
   const here = (text) => link("characters", { ...where, text });
   const [list, heading, status, around, offers] = [
-    h(".characters", { lang: "zh-Hant" }),
+    h(".characters", { lang: session.state.declared.text_language }),
     h(".bar"),
     h("p.faint"),
     h("div"),
-    h(".readings", { lang: "zh-Hant" }),
+    h(".readings", { lang: session.state.declared.text_language }),
   ];
   const grid = new Grid(showSelection, showContext, (crop) => go(target(crop)));
-  const reading = h("input", { "aria-label": "Correct the selected to", lang: "zh-Hant", spellcheck: "false" });
+  const reading = h("input", { "aria-label": "Correct the selected to", lang: session.state.declared.text_language, spellcheck: "false" });
   const correct = h("button.primary", { onclick: () => inTurn(correctToTyped) });
   let [summary, cutting] = await Promise.all([get("volume", where), get("cutting", where)]);
   let [listed, alternatives, stale, contextTimer] = [[], [], false];
@@ -154,7 +154,7 @@ export default async function characters(values) {
     const limited = found.groups.reduce((sum, group) => sum + group.cells.length, 0);
     fill(
       heading,
-      h(title ? "h1" : "h1.character", { lang: !title && "zh-Hant" }, title ?? text),
+      h(title ? "h1" : "h1.character", { lang: !title && session.state.declared.text_language }, title ?? text),
       h(
         "span.faint",
         counted(found.total, "crop"),

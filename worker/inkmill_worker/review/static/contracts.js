@@ -1,13 +1,8 @@
 // Contracts one after another: the queue by risk, or the audit's random sample.
 import { badge, choice, clamped, counted, fill, grown, h, number, percent, rect, spoken, svg } from "./dom.js";
-import { get, go, inTurn, link, pageLink, picture, save, toast } from "./session.js";
+import { get, go, inTurn, link, pageLink, picture, save, session, toast } from "./session.js";
 
-const VERDICTS = ["signed", "partly_signed", "unsigned", "no_signature_block"];
-const QUEUES = [
-  ["", "All that are open"],
-  ...["needs_review", ...VERDICTS, "unreadable", "settled"].map((name) => [name, spoken(name)]),
-];
-const MOST_SHEETS = 200;
+const MAX_SCANS = 200;
 
 function auditSummary({ size, errors, total, bound }) {
   const share = `${(Math.ceil(1000 * bound - 1e-9) / 10).toFixed(1)}%`;
@@ -55,6 +50,8 @@ function sheet(document, { page, width, height, error }, places) {
 }
 
 export default async function contracts(values, name) {
+  const { verdicts, review_verdicts: rulings } = session.state.declared;
+  const queues = [["", "All that are open"], ...[...verdicts, "settled"].map((one) => [one, spoken(one)])];
   const [list, summary, heading, cards, sheets] = [h("ol.queue"), h("div"), h(".heading"), h(".places"), h(".leaves")];
   const here = (document) => link(name, { verdict: values.verdict, document });
   let queue = await get(name, values);
@@ -99,7 +96,7 @@ export default async function contracts(values, name) {
     );
   }
 
-  const rule = (text) => save([{ document, page: contract.sheets[0].page, do: "verdict", text }]);
+  const rule = (text) => save([{ document, page: contract.scans[0].page, do: "verdict", text }]);
   const confirm = () => (firstOpen() < 0 || contract.settled ? confirmAll() : decide(contract.places[at].label));
   const overrule = () => decide({ signed: "empty", uncertain: "uncertain" }[contract.places[at]?.label] ?? "signed");
 
@@ -175,12 +172,12 @@ export default async function contracts(values, name) {
         settled && badge("checked", "✓ settled"),
       ),
       h("p", reason),
-      h(".bar", h("span.faint", "Or rule on the whole contract:"), VERDICTS.map(ruling)),
+      h(".bar", h("span.faint", "Or rule on the whole contract:"), rulings.map(ruling)),
     );
     fill(cards, contract.places.map(card));
     fill(
       sheets,
-      contract.sheets.slice(-MOST_SHEETS).map((page) => sheet(document, page, contract.places)),
+      contract.scans.slice(-MAX_SCANS).map((page) => sheet(document, page, contract.places)),
     );
     select(at);
   }
@@ -192,14 +189,14 @@ export default async function contracts(values, name) {
     [["e"], "empty", () => decide("empty")],
     [["d"], "no place to sign", () => decide("dismissed")],
     [["a"], "all are right", confirmAll],
-    [[..."1234"], null, (key) => rule(VERDICTS[key - 1])],
+    [rulings.map((_, at) => `${at + 1}`), null, (key) => rule(rulings[key - 1])],
     [["ArrowDown"], null, () => select(at + 1)],
     [["ArrowUp"], null, () => select(at - 1)],
     [["]", "ArrowRight"], "next contract", () => move(1)],
     [["[", "ArrowLeft"], null, () => move(-1)],
   ];
   const filter =
-    name !== "audit" && choice("Verdict", QUEUES, values.verdict ?? "", (verdict) => go(link(name, { verdict })));
+    name !== "audit" && choice("Verdict", queues, values.verdict ?? "", (verdict) => go(link(name, { verdict })));
   return {
     element: h(".workbench", h("aside", filter, summary, list), h(".scroll", heading, cards, sheets)),
     title: document,

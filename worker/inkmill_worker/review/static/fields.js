@@ -4,7 +4,7 @@ import { DOUBTFUL, go, inTurn, link, session } from "./session.js";
 
 export class Fields {
   constructor(viewer, change) {
-    Object.assign(this, { viewer, change, isForm: session.state.pipeline === "forms" });
+    Object.assign(this, { viewer, change, isForm: session.state.declared.editing === "fields" });
     this.element = h(".side.fields");
     const keys = [
       [["Enter"], "edit the fields", () => this.#focus(0)],
@@ -19,7 +19,7 @@ export class Fields {
     const typing = this.inputs?.indexOf(document.activeElement) ?? -1;
     const { value, defaultValue, selectionStart, selectionEnd } = document.activeElement;
     this.drawing = true;
-    this.fields = page.regions.filter(({ kind }) => kind === "field" || kind === "signature_field");
+    this.fields = page.regions.filter(({ unit }) => unit);
     this.inputs = [];
     const outline = (region) => {
       const state = region.details.review ?? (isDoubtful(region) && "doubtful");

@@ -8,7 +8,7 @@ const ORDERS = [
 ];
 const HISTORY_STEP = 100;
 
-const textLanguage = () => session.state.pipeline === "books" && "zh-Hant";
+const textLanguage = () => session.state.declared.text_language;
 const named = (page) => h("a", { href: pageLink(page) }, page.document);
 
 export async function pages(values) {
@@ -59,7 +59,7 @@ export async function pages(values) {
 function glimpse({ document, page, boxes }) {
   const [x0, y0, x1, y1] = boxes[0];
   const abreast = ([left, top, right, bottom]) =>
-    session.state.pipeline === "books"
+    session.state.declared.editing === "characters"
       ? left < x1 - (x1 - x0) / 2 && right > x0 + (x1 - x0) / 2
       : top < y1 && bottom > y0;
   const shown = boxes.filter(abreast).slice(0, 4);

@@ -8,20 +8,20 @@ import { Viewer } from "./viewer.js";
 export default async function pageView(values) {
   const place = { document: values.document, page: Number(values.page ?? 1) };
   let page = await get("page", place);
-  const { pipeline } = session.state;
-  const isContract = pipeline === "signatures";
+  const { editing } = session.state.declared;
+  const isContract = editing === "states";
   const readable = page.status !== "failed" && page.width;
   const bar = h(".bar");
   const change = (...changes) => save(changes.map((one) => ({ ...place, ...one })));
   const turn = (to, end) => (to ? go(pageLink(to)) : toast(end));
   const viewer = readable && new Viewer(page);
-  const Editor = pipeline === "forms" || isContract ? Fields : Proofreader;
+  const Editor = editing === "fields" || isContract ? Fields : Proofreader;
   const editor = readable && new Editor(viewer, change, values);
 
   async function check() {
     if (page.review.checked) return change({ do: "uncheck" });
     await change({ do: "check" });
-    const next = pipeline === "forms" ? page.neediest : page.next;
+    const next = editing === "fields" ? page.neediest : page.next;
     if (next) go(pageLink(next));
   }
 

@@ -15,7 +15,7 @@ function nearest(units, measure) {
 
 export class Proofreader {
   constructor(viewer, change, values) {
-    Object.assign(this, { viewer, change, isBook: session.state.pipeline === "books" });
+    Object.assign(this, { viewer, change, isBook: session.state.declared.editing === "characters" });
     this.noun = this.isBook ? "character" : "word";
     this.hits = values.units?.split(",").map(Number) ?? [];
     this.wanted = values.box?.split(",").map(Number);
@@ -37,7 +37,7 @@ export class Proofreader {
   show(page) {
     const before = this.unit;
     this.page = page;
-    this.units = page.regions.filter((region) => region.kind === (this.isBook ? "glyph" : "word"));
+    this.units = page.regions.filter(({ unit }) => unit);
     this.units.forEach((unit, at) => (unit.at = at));
     const members = Map.groupBy(this.units, (unit) => unit.parent);
     const regions = new Map(page.regions.map((region) => [region.id, region]));
@@ -102,7 +102,7 @@ export class Proofreader {
     this.#inspect(unit.box, [
       h(
         ".readings",
-        { lang: this.isBook && "zh-Hant" },
+        { lang: session.state.declared.text_language },
         fill(current, h("kbd", "Enter"), h("b", unit.text), h("small", state)),
         others,
       ),
@@ -117,7 +117,7 @@ export class Proofreader {
   }
 
   #ask(label, text, accept, box = this.unit.box) {
-    const input = h("input", { value: text, "aria-label": label, lang: this.isBook && "zh-Hant", spellcheck: "false" });
+    const input = h("input", { value: text, "aria-label": label, lang: session.state.declared.text_language, spellcheck: "false" });
     input.addEventListener("keydown", (event) => {
       if (!isEnter(event)) return;
       event.stopPropagation();
@@ -175,7 +175,7 @@ export class Proofreader {
 
   #toggleMargin() {
     const { units, label } = this.lines.find((line) => line.units.includes(this.unit));
-    const text = label === "margin" ? "body" : "margin";
+    const text = label === "margin" ? "text" : "margin";
     return this.change(...units.map(({ box, text: was }) => ({ do: "role", box, was, text })));
   }
 

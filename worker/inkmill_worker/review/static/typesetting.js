@@ -1,5 +1,6 @@
 // A page's text, set as it is printed. `cell` gives the element of a character or word.
 import { clamped, h, svg } from "./dom.js";
+import { session } from "./session.js";
 
 const NOTE_SIZE = 0.62;
 const COLUMN_WIDTH = 1.5;
@@ -48,7 +49,7 @@ export function vertical(lines, cell, pane) {
   return h(
     ".columns",
     {
-      lang: "zh-Hant",
+      lang: session.state.declared.text_language,
       style: { "font-size": `${size}px`, "--note": `${NOTE_SIZE}em`, "--column": `${COLUMN_WIDTH}em` },
     },
     columns.map((column) =>
