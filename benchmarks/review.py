@@ -25,6 +25,7 @@ from inkmill_worker.job import tables
 
 COLUMNS, ROWS, PITCH, VOLUME = 15, 20, 80, 1000
 SIZE = (COLUMNS + 2) * PITCH, (ROWS + 2) * PITCH
+LISTS = ("", "name=77", "bin=19", "open=1", "order=job&start=900")
 GLYPHS, GROUP = COLUMNS * ROWS, 100
 ALPHABET = np.array([*"之不為也而以其人〓", *map(chr, range(0x5000, 0x5000 + 7000))])
 FREQUENCIES = 1 / (np.arange(len(ALPHABET)) + 3)
@@ -80,8 +81,9 @@ class ReviewServer:
         environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
         command = [*INKMILL, "review", folder / "job", "--port", "0"]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
-        self.url, self.session = self.process.stdout.readline().split()[-1], requests.Session()
-        self.session.trust_env = False
+        self.url, token = self.process.stdout.readline().split()[-1].split("?token=")
+        self.session = requests.Session()
+        self.session.trust_env, self.session.headers["Authorization"] = False, f"Bearer {token}"
 
     def cpu(self):
         """Seconds, of all its threads."""
@@ -106,18 +108,19 @@ class ReviewServer:
         cpus, walls = [], []
         for path in paths:
             cpu, wall = self.cpu(), time.perf_counter()
-            self.ask(path, body)
+            answer = self.ask(path, body)
             walls.append(1000 * (time.perf_counter() - wall))
             cpus.append(1000 * (self.cpu() - cpu))
         print(
-            f"{name:42} CPU ms: median {statistics.median(cpus):4.0f}, worst {max(cpus):4.0f}; wall {max(walls):5.0f}"
+            f"{name:42} ms: median {statistics.median(walls):4.0f}, worst {max(walls):4.0f}; worst CPU {max(cpus):4.0f}"
         )
+        return answer.json() if body else None
 
 
 def measure(server):
     server.wait("Indexing", "api/state", lambda state: state["indexing"])
     server.time("Overview", ["api/overview"])
-    server.time("Lists of pages", [f"api/pages?{query}" for query in ("", "name=77", "bin=19", "order=job&start=900")])
+    server.time("Lists of pages", [f"api/pages?{query}" for query in LISTS])
     worst = server.ask("api/pages").json()["pages"][:9]
     server.time("A page, anywhere", [f"api/page?document={page['document']}" for page in worst])
     server.time("Its scan", [f"scan?document=000/{at:06}.jpg" for at in range(3)])
@@ -133,11 +136,13 @@ def measure(server):
     cells = grid["groups"][0]["cells"]
     server.time("300 of their pictures", ["api/glyphs?" + "&".join(f"id={cell[2]}" for cell in cells[:300])])
     changes = [
-        {"document": grid["pages"][cell[0]][1], "page": 1, "do": "set", "box": cell[4:8], "was": "為", "text": "爲"}
+        {"document": grid["pages"][cell[0]][1], "page": 1, "do": "set", "box": cell[4:8], "was": "為", "text": "烏"}
         for cell in cells[:1001]
     ]
     server.time("One correction", ["api/changes"], {"changes": changes[:1]})
-    server.time("1,000 corrections at once", ["api/changes"], {"changes": changes[1:]})
+    saved = server.time("1,000 corrections at once", ["api/changes"], {"changes": changes[1:]})
+    server.time("History", ["api/history"])
+    server.time("Undoing them", ["api/undo"], {"number": saved["number"]})
     print(f"Peak memory {server.peak_megabytes()} MB")
 
 

@@ -13,7 +13,9 @@ from inkmill_worker.corrections.ledger import Action, Correction
 from inkmill_worker.results import Results
 from inkmill_worker.review.editing import save
 from inkmill_worker.review.requests import PageChange, Seen
+from inkmill_worker.review.server import make_app
 
+TOKEN = "a-token-for-tests"
 WIDTH, HEIGHT = 600, 900
 
 
@@ -130,6 +132,12 @@ def store_edit(results, document, number, *edits, **action):
     corrected = Corrected(results)
     corrections = [Correction(corrected.scan_of(document, number), edit) for edit in edits]
     return corrected.ledger.append(lambda: Action("Corrected", edits=corrections, **action))
+
+
+def client_of(index):
+    client = make_app(index, TOKEN).test_client()
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {TOKEN}"
+    return client
 
 
 def pages_in(dest):

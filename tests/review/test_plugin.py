@@ -6,9 +6,8 @@ import pytest
 
 from harness.servers import INKMILL
 from inkmill_worker.exporting.run import export
-from inkmill_worker.review.server import make_app
 from inkmill_worker.search.index import Index
-from tests.review.support import draw_scans, leaf
+from tests.review.support import client_of, draw_scans, leaf
 
 MODULE = """
 from dataclasses import replace
@@ -47,7 +46,7 @@ def inkmill(*arguments):
 def test_its_text_is_searched_reviewed_corrected_and_exported(barcodes, tmp_path, dest):
     inkmill("run", "barcodes", draw_scans(tmp_path / "scans", [leaf(["子"], "a.png")]), "--out", dest, "--workers", "1")
     (index := Index(str(dest))).sync()
-    client, place = make_app(index).test_client(), {"document": "a.png", "page": 1}
+    client, place = client_of(index), {"document": "a.png", "page": 1}
     assert client.get("/api/state").json["declared"]["editing"] == "words"
     assert client.get("/api/search?q=zx4711").json["hits"][0]["spans"][0]["boxes"] == [[10, 10, 200, 60]]
     (unit,) = [region for region in client.get("/api/page", query_string=place).json["regions"] if region["unit"]]

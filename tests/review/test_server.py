@@ -1,9 +1,12 @@
+import re
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+import requests
 
+from harness.servers import wait_for
 from inkmill.errors import UsageError
 from inkmill_worker.review import signatures
 from inkmill_worker.review.auth import token_for
@@ -12,9 +15,8 @@ from inkmill_worker.review.books.crops import Crops
 from inkmill_worker.review.pictures import Pictures
 from inkmill_worker.review.server import make_app
 from inkmill_worker.store import open_store
-from tests.review.support import contract, correct, draw_scans, leaf, pages_in, units
+from tests.review.support import TOKEN, client_of, contract, correct, draw_scans, leaf, pages_in, units
 
-TOKEN = "a-token-for-tests"
 PAGE = {"document": "book/1.png", "page": 1}
 CHANGE = {**PAGE, "do": "set", "box": [510, 94, 560, 144], "was": "日", "text": "曰"}
 
@@ -26,13 +28,12 @@ def index(indexed, tmp_path):
 
 @pytest.fixture
 def client(index):
-    return make_app(index).test_client()
+    return client_of(index)
 
 
 @pytest.mark.parametrize(
     "headers",
     [
-        {"Host": "site.example"},
         {"Origin": "http://site.example"},
         {"Origin": "http://localhost:9"},
         {"Origin": "null"},
@@ -53,11 +54,33 @@ def test_a_plain_form_cannot_post_and_no_site_can_embed(client):
     assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
 
 
-def test_any_address_but_loopback_gets_a_token():
-    assert [token_for(host, None) for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
-    assert all(len(token_for(host, "")) > 20 for host in ("0.0.0.0", "::", "", "reading-room.example"))
+def test_there_is_always_a_token(index, dest, spawn):
+    server = spawn("review", dest, "--port", "0")
+    link = wait_for(lambda: re.search(r"(http://\S+/)\?token=\S{20,}\n", server.log.read_text()))
+    with requests.Session() as browser:
+        browser.trust_env = False
+        refused = browser.get(link[1])
+        assert (refused.status_code, refused.headers["Content-Type"]) == (401, "text/html; charset=utf-8")
+        assert "inkmill review" in refused.text and browser.get(f"{link[1]}api/state").status_code == 401
+        assert browser.get(link[0].strip()).ok and browser.get(f"{link[1]}api/state").ok
+        proxied = {"Origin": "http://library.example", "X-Forwarded-Host": "library.example"}
+        assert browser.post(f"{link[1]}api/changes", json={"changes": [CHANGE]}, headers=proxied).ok
     with pytest.raises(UsageError):
-        token_for("0.0.0.0", "1234")
+        token_for("1234")
+
+
+def test_answers_say_what_they_show_and_errors_their_kind(client, index, indexed):
+    shown = client.get("/api/page", query_string=PAGE).json
+    drawn = {**PAGE, "do": "draw", "box": [505, 35, 565, 150], "text": "旦"}
+    asked = client.post("/api/changes", json={"changes": [drawn], "seen": shown["seen"]})
+    assert (asked.status_code, asked.json["kind"], asked.json["answers"]) == (409, "question", ["replace", "keep"])
+    own = client.post("/api/changes", json={"changes": [CHANGE], "seen": shown["seen"]}).json["number"]
+    check = {"changes": [{**PAGE, "do": "check"}], "seen": shown["seen"]}
+    assert client.post("/api/changes", json=check).json["kind"] == "conflict"
+    assert client.post("/api/changes", json=check | {"own": [own]}).status_code == 200
+    indexed([leaf(["學而"])])
+    index.sync()
+    assert client.get("/scan", query_string=PAGE | {"plan": shown["plan"]}).json["kind"] == "reread"
 
 
 def test_the_token_opens_the_page_and_leaves_the_address(index):
@@ -91,6 +114,9 @@ def test_no_name_leads_to_a_file_outside_the_job(client, tmp_path):
         {"do": "decide"},
         {"do": "draw", "box": [0, 0, 9000, 9]},
         {"colour": "red"},
+        {"do": "turn", "text": "up"},
+        {"do": "move", "to": [1]},
+        {"do": "verdict", "text": "signed"},
     ],
 )
 def test_a_bad_change_is_refused_whole(client, dest, mistake):
@@ -104,7 +130,7 @@ def test_a_turned_page_is_shown_upright_and_a_lost_scan_is_explained(indexed, tm
     scans = draw_scans(tmp_path / "scans", [page])
     upright = cv2.imread(str(scans / page.document), cv2.IMREAD_GRAYSCALE)
     cv2.imwrite(str(scans / page.document), np.rot90(upright))
-    client = make_app(indexed([replace(page, rotation=90)], sources=scans)).test_client()
+    client = client_of(indexed([replace(page, rotation=90)], sources=scans))
     shown = cv2.imdecode(np.frombuffer(client.get("/scan", query_string=PAGE).data, np.uint8), cv2.IMREAD_GRAYSCALE)
     assert cv2.absdiff(shown, upright).max() < 60
     (scans / page.document).unlink()
@@ -116,7 +142,7 @@ def test_a_turned_page_is_shown_upright_and_a_lost_scan_is_explained(indexed, tm
 def test_a_job_and_its_scans_in_s3(indexed, s3, tmp_path):
     page = leaf(["子日"])
     open_store(s3).write(f"scans/{page.document}", (draw_scans(tmp_path, [page]) / page.document).read_bytes())
-    client = make_app(indexed([page], address=f"{s3}/job", sources=f"{s3}/scans")).test_client()
+    client = client_of(indexed([page], address=f"{s3}/job", sources=f"{s3}/scans"))
     assert client.get("/scan", query_string=PAGE).mimetype == "image/jpeg"
     assert client.post("/api/changes", json={"changes": [CHANGE]}).json["summary"] == "日 → 曰"
     assert pages_in(f"{s3}/job")[0].text == "子曰"

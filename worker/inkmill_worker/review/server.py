@@ -47,7 +47,7 @@ T = TypeVar("T")
 
 def serve(dest: str, host: str, port: int, token: str | None, announce: Callable[[str], None]) -> None:
     _share_memory_between_threads()
-    token, index = token_for(host, token), Index(dest)
+    token, index = token_for(token), Index(dest)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -56,12 +56,19 @@ def serve(dest: str, host: str, port: int, token: str | None, announce: Callable
         ) from error
     app = make_app(index, token)
     shown = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    announce(f"http://{shown}:{listener.getsockname()[1]}/" + (f"?token={quote(token, safe='')}" if token else ""))
+    announce(f"http://{shown}:{listener.getsockname()[1]}/?token={quote(token, safe='')}")
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    waitress.serve(app, sockets=[listener], threads=12, max_request_body_size=_LARGEST_REQUEST, ident="inkmill")
+    waitress.serve(
+        app,
+        sockets=[listener],
+        threads=12,
+        max_request_body_size=_LARGEST_REQUEST,
+        ident="inkmill",
+        clear_untrusted_proxy_headers=False,
+    )
 
 
-def make_app(index: Index, token: str | None = None) -> Flask:
+def make_app(index: Index, token: str) -> Flask:
     app, pictures, rereader = Flask(__name__), Pictures(index), Rereader(index)
     protect(app, token)
     _answer_errors(app)
