@@ -80,9 +80,22 @@ def test_every_format_has_the_corrections(make_job):
     store_edit(results, "a/1.jpg", 1, Edit("set", 0, "glyph", glyph.box, "元", "玄"))
     for format, name in [("text", "a.txt"), ("alto", "a/1.xml"), ("page", "a/1.xml"), ("csv", "lines.csv")]:
         assert "天地玄黃" in (exported(job, format) / name).read_text()
+    for format, name in [("tei", "a.xml"), ("mets", "a/alto/0001.xml")]:
+        assert "天地玄黃" in (exported(job, format) / name).read_text()
+    assert "天地玄黃" in (exported(job, "iiif", base_url="https://example.org") / "a/manifest.json").read_text()
     assert ">玄<" in (exported(job, "hocr") / "a/1.hocr").read_text()
     assert texts_in(exported(job, "pdf") / "a.pdf") == ["天地玄黃"]
     assert openpyxl.load_workbook(exported(job, "xlsx") / "books.xlsx")["pages"]["H2"].value == "天地玄黃"
+
+
+def test_a_correction_that_is_set_aside_is_named(make_job, tmp_path):
+    page = book_page("a/1.jpg", 1, ["天地元黃"], None)
+    store_edit(Results(job := make_job([page])), "a/1.jpg", 1, Edit("set", 0, "glyph", page.regions[3].box, "元", "玄"))
+    picture(mode="L").save(tmp_path / "scans/a/1.jpg")
+    job_of(job, [page], sources=tmp_path / "scans")
+    command = [*INKMILL, "export", job, "--format", "text", "--out", tmp_path / "out", "--workers", "1"]
+    assert "a/1.jpg, page 1, is set aside" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "天地元黃" in (tmp_path / "out/a.txt").read_text()
 
 
 def test_a_lost_scan_costs_only_its_volume_and_leaves_the_earlier_file(make_job, tmp_path):

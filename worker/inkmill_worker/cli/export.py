@@ -56,6 +56,8 @@ def command(
         typer.echo(f"To list the failed pages: inkmill status {shlex.quote(dest)} --failed")
     if outcome.status.pending:
         typer.echo(f"Left out {counted(outcome.status.pending, 'page')} that the job has not read.")
+    for line in outcome.set_aside:
+        typer.echo(line)
     for name, cause in islice(outcome.problems.items(), _MAX_PROBLEMS_SHOWN):
         typer.echo(f"inkmill: {name} was not written. {cause}", err=True)
     if (more := len(outcome.problems) - _MAX_PROBLEMS_SHOWN) > 0:

@@ -12,6 +12,7 @@ from itertools import count, groupby, islice
 from pathlib import Path
 
 from inkmill.errors import InkmillError
+from inkmill_worker.corrections import set_aside
 from inkmill_worker.exporting.destinations import refuse_harm
 from inkmill_worker.exporting.formats import Options, format_named
 from inkmill_worker.exporting.naming import Catalogue, Slot
@@ -42,6 +43,8 @@ class Outcome:
     files: int = 0
     """A package counts as one."""
     problems: Problems = field(default_factory=dict)
+    set_aside: list[str] = field(default_factory=list)
+    """Lines that name the corrections which fit no page, and so are in no file."""
 
 
 def export(
@@ -78,6 +81,7 @@ def export(
     except FileNotFoundError as error:
         raise results_changed() from error
     outcome.files -= len(outcome.problems)
+    outcome.set_aside = set_aside(results)
     return outcome
 
 

@@ -8,7 +8,7 @@ from inkmill.export.collation import is_collated
 from inkmill.export.running_text import paragraphs, passages_of
 from inkmill.export.text import text_page
 from inkmill.export.text_blocks import ExportPage
-from inkmill_worker.corrections import reviewed_pages
+from inkmill_worker.corrections import edited_pages
 from inkmill_worker.exporting.naming import Slot
 from inkmill_worker.exporting.writers import Volume, VolumeWriter, write_text
 
@@ -17,7 +17,7 @@ class TextWriter(VolumeWriter):
     def check(self) -> None:
         if self.options.punctuate and self.options.indents:
             raise UsageError("--punctuate runs the columns together, so it cannot keep --indents. Choose one.")
-        if self.options.punctuate and not any(map(is_collated, reviewed_pages(self.results))):
+        if self.options.punctuate and not any(map(is_collated, edited_pages(self.results))):
             raise UsageError(
                 "--punctuate takes its marks from another text, and no page of this job has been collated with one. "
                 "Run `inkmill collate DEST --text FILE` first."
