@@ -38,11 +38,11 @@ def counted_read(store, key, *extent):
 with cluster() as machines:
     source = put(machines.s3.new_bucket(), {"book.pdf": book.getvalue()})
     request = Request("trivial", [source], str(machines.folder / "out"), {"decode": True})
-    with planned(request, workers=2) as drive, patch.object(S3Store, "read", counted_read):
-        context = WorkerContext(drive.scratch, "cpu", 120, LocalCrashCounts(drive.scratch))
-        for shard in drive.missing():
+    with planned(request, workers=2) as run, patch.object(S3Store, "read", counted_read):
+        context = WorkerContext(run.scratch, "cpu", 120, LocalCrashCounts(run.scratch))
+        for shard in run.missing():
             fetched.append([])
-            assert run_stages(drive.job, shard, STAGES, context).counts.ok == shard.pages
+            assert run_stages(run.job, shard, STAGES, context).counts.ok == shard.pages
 
 size = len(book.getvalue())
 print(f"{pages:,} pages, {size >> 20} MB, {len(fetched)} shards.")

@@ -13,7 +13,7 @@ from inkmill_worker.execution.batches import SourcedPage
 from inkmill_worker.execution.shard import stored_rows
 from inkmill_worker.job import publishing, tables
 from inkmill_worker.job.model import Identity, Job, Part, Plan, Span
-from inkmill_worker.job.progress import Counts, Progress, shard_mark
+from inkmill_worker.job.progress import Counts, Progress, shard_marker
 from inkmill_worker.job.sharding import PART_PAGES
 from inkmill_worker.sources import Entry, Opener
 from inkmill_worker.sources.addresses import file_at
@@ -33,8 +33,9 @@ def job_of(dest, pages, pipeline="books", sources=None, options=None):
     old = Job.find(store)
     number = old.plan.number + 1 if old else 1
     identity = Identity(pipeline, options, {}, "file")
-    job = Job(store, Plan(number, f"{number}-made", identity, options, {}, [folder], "made", [], 0, "2027-01-01"))
-    judge = load_pipeline(pipeline, **options) if pipeline == "signatures" else SimpleNamespace(judges_documents=False)
+    job = Job(store, Plan(number, f"{number}-{0:012x}", identity, options, {}, [folder], "made", [], 0, "2027-01-01"))
+    no_judge = SimpleNamespace(judges_documents=False, calibrated_confidence=pipeline == "books")
+    judge = load_pipeline(pipeline, **options) if pipeline == "signatures" else no_judge
     for index, part in enumerate(_parts(pages)):
         _write_shards(job, index, part, folder)
     store.write(plan_key(number), job.plan.encode())
@@ -60,7 +61,7 @@ def _write_shards(job, part, pages, folder):
     for index, shard in enumerate(shards):
         rows = stored_rows(job, [SourcedPage(page, _origin(page, lengths[page.document], folder)) for page in shard])
         job.store.write(job.rows_key(part, index), tables.encode_rows(rows))
-        job.store.write(shard_mark(job, part, index, Counts.of(len(shard), [page.status for page in shard])), b"")
+        job.store.write(shard_marker(job, part, index, Counts.of(len(shard), rows)), b"")
     manifest = "".join(json.dumps([Span("", "", None, 1, len(shard), 0)]) + "\n" for shard in shards)
     job.store.write(job.manifest_key(part), manifest.encode())
     job.plan.parts.append(Part(f"part-{part:05d}-{job.plan.number}", len(pages), len(shards)))

@@ -96,6 +96,8 @@ def launch(tmp_path_factory):
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                # A shell's background job, and so all that it starts, ignores SIGINT.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         process.log = folder / "log"
         started.append(process)

@@ -35,6 +35,8 @@ class Declarations:
     """As a BCP 47 tag, where it is always the same."""
     pdf_per_page: ClassVar[bool] = False
     """A PDF of one page is a page of the volume in its folder, not a whole document."""
+    calibrated_confidence: ClassVar[bool] = False
+    """A page's confidence estimates the share of its text that is right, so documents get an estimated error rate."""
 
     verdicts: ClassVar[tuple[str, ...]] = ()
     """All that `judge` gives, in the order of a report: exceptions first."""

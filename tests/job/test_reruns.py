@@ -1,5 +1,6 @@
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -38,7 +39,7 @@ def test_only_new_and_changed_files_are_read(scans, dest, journal, tmp_path):
 
     put(scans, {"1b.png": 30, "book.tif": (23, 24)})
     (scans / "2.png").unlink()
-    run(scans, dest, options)
+    run(scans, dest, options, prune=True)
 
     assert journal.read_anew() == [("1b.png", 1), ("book.tif", 1), ("book.tif", 2)]
     run(scans, tmp_path / "fresh", options)
@@ -88,20 +89,20 @@ def test_an_interrupted_job_shows_what_it_has_and_resumes(scans, dest, journal):
 @pytest.mark.parametrize(("seed", "group_by"), [(0, "file"), (1, "file"), (2, "folder")])
 def test_any_history_ends_like_a_fresh_run(scans, dest, tmp_path, monkeypatch, seed, group_by):
     monkeypatch.setattr("inkmill_worker.job.sharding.PART_PAGES", 4)
-    chance, widths = random.Random(seed), [BLANK, RAISES, *range(10, 20)]
+    rng, widths = random.Random(seed), [BLANK, RAISES, *range(10, 20)]
     put(scans, {"z.png": 10})
     for _ in range(6):
-        names = [f"{chance.choice('abcd')}/{chance.randrange(4)}.tif" for _ in range(3)]
-        put(scans, {name: chance.choices(widths, k=chance.randint(1, 4)) for name in names})
-        chance.choice(sorted(scans.glob("*/*"))).unlink()
-        settings = {"group_by": group_by, "shard_pages": chance.randint(1, 3), "retry_failed": chance.random() < 0.5}
+        names = [f"{rng.choice('abcd')}/{rng.randrange(4)}.tif" for _ in range(3)]
+        put(scans, {name: rng.choices(widths, k=rng.randint(1, 4)) for name in names})
+        rng.choice(sorted(scans.glob("*/*"))).unlink()
+        settings = {"group_by": group_by, "shard_pages": rng.randint(1, 3), "retry_failed": rng.random() < 0.5}
         request = Request("trivial", [str(scans)], str(dest), {"judged": True}, **settings)
         try:
-            run_local(request, interrupt_at(chance.randrange(40)))
+            run_local(request, interrupt_at(rng.randrange(40)))
         except KeyboardInterrupt:
             if (dest / "pages").exists():
                 assert len(column(dest, "document", "page")) == len(set(column(dest, "document", "page")))
-    run_local(request)
+    run_local(replace(request, prune=True))
     run(scans, tmp_path / "fresh", {"judged": True}, group_by=group_by)
     assert rows(dest) == rows(tmp_path / "fresh")
     assert not leftovers(dest)

@@ -89,7 +89,7 @@ def test_results_give_pages_back(scans, dest, monkeypatch):
 def test_a_newer_format_is_refused(dest):
     job_of(dest, [Page("a", 1)])
     plan = next((dest / "_job/plans").iterdir())
-    plan.write_text(plan.read_text().replace('"format": 1', '"format": 2'))
+    plan.write_text(plan.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(SetupError, match="newer inkmill"):
         Results(dest)
 

@@ -25,6 +25,7 @@ from inkmill_worker.job.model import Job
 from inkmill_worker.job.progress import Progress, Status, read_status
 from inkmill_worker.job.publishing import Summary, unfinished_documents
 from inkmill_worker.job.tables import Document
+from inkmill_worker.job.unseen import Unseen
 from inkmill_worker.sources import Entry, Opener, Skipped
 from inkmill_worker.sources.addresses import require_unchanged
 from inkmill_worker.sources.digests import require_same_scan
@@ -158,6 +159,11 @@ class Results:
         lines = self.store.read(self.job.skipped_key).splitlines() if self.job.plan.skipped else []
         return (Skipped(**json.loads(line)) for line in lines)
 
+    def unseen(self) -> Iterator[Unseen]:
+        """The files whose rows were kept, though the last run could not see them."""
+        lines = self.store.read(self.job.unseen_key).splitlines() if self.job.plan.unseen_files else []
+        return (Unseen(**json.loads(line)) for line in lines)
+
     @_following
     def _row(self, document: str, number: int, regions: bool) -> Iterator[pa.Table]:
         for fragment, start, stop in self._index.runs(document):
@@ -196,7 +202,7 @@ class _Index:
 
     @cached_property
     def _runs(self) -> tuple[Array, Array]:
-        """The sorted hashes of the documents' names, and the piece, first row and end of each."""
+        """The sorted hashes of the documents' names, and the fragment, first row and end of each."""
         found = [np.empty((0, 4), np.int64)]
         for number, fragment in enumerate(self.fragments):
             hashes = np.array(list(map(hash, self.places(fragment)["document"].to_pylist())), np.int64)

@@ -2,12 +2,14 @@
 
 import gc
 import sys
+import traceback
 from importlib import import_module
 
 import typer
 
 from inkmill.errors import InkmillError, UsageError
 from inkmill_worker.system.limits import keep_to_one_thread
+from inkmill_worker.system.logs import redacted
 
 _COMMANDS = {
     "run": "inkmill_worker.cli.run:command",
@@ -56,7 +58,10 @@ def main() -> None:
     try:
         build_app(wanted)(prog_name="inkmill")
     except InkmillError as error:
-        typer.echo(f"inkmill: {error}", err=True)
+        typer.echo(redacted(f"inkmill: {error}"), err=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except Exception:
+        typer.echo(redacted(traceback.format_exc()), err=True, nl=False)
+        sys.exit(1)
     finally:
         gc.freeze()  # The collection at exit would take a tenth of a one-page run.

@@ -48,10 +48,21 @@ def advice(status: Status, dest: str) -> Iterator[str]:
         yield status.problem
     if status.failed:
         yield f"To list the failed pages: inkmill status {shlex.quote(dest)} --failed"
+    if status.flagged:
+        yield f"Flagged {counted(status.flagged, 'page')}. To list them: inkmill status {shlex.quote(dest)} --flagged"
+    yield from unseen_notice(status, dest)
     if status.skipped:
         yield f"Skipped {counted(status.skipped, 'file')}. To list them: inkmill status {shlex.quote(dest)} --skipped"
     if status.state in ("stopped", "cancelled"):
         yield "To go on, run the same `inkmill run` command again."
+
+
+def unseen_notice(status: Status, dest: str) -> Iterator[str]:
+    if status.unseen_files:
+        yield (
+            f"Kept {counted(status.unseen_pages, 'page')} of {counted(status.unseen_files, 'file')} that cannot be "
+            f"seen. --prune drops their rows. To list them: inkmill status {shlex.quote(dest)} --unseen"
+        )
 
 
 def forecast_lines(forecast: Forecast) -> Iterator[str]:
@@ -102,7 +113,9 @@ def _bar() -> Iterator[Watcher]:
     from rich.progress import BarColumn, Progress, TextColumn
 
     console = Console(stderr=True)
-    logs.log_to(RichHandler(console=console, show_time=False, show_path=False))
+    handler = RichHandler(console=console, show_time=False, show_path=False)
+    handler.setFormatter(logs.PlainFormatter())
+    logs.log_to(handler)
     # Redrawn from the driver's loop, since a thread of its own would not mix with forking.
     with Progress(
         BarColumn(), TextColumn("{task.description}"), console=console, auto_refresh=False, transient=True

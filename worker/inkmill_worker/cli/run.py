@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from inkmill.errors import UsageError
+from inkmill.pipeline import pipeline_names
 from inkmill_worker.cli import display
 from inkmill_worker.cli.options import BROKER, CLUSTER, Device, DeviceOption, Json, MetricsHost, MetricsPort
 from inkmill_worker.system.limits import default_workers
@@ -30,11 +31,12 @@ def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, **settings)
 
 
+_PIPELINES = f"One of {', '.join(pipeline_names())}."
 _PIPELINE, _JOB = "For the pipeline", "For the job"
 
 
 def command(
-    pipeline: Annotated[str, typer.Argument(help="books, signatures, forms, scene or print.", show_default=False)],
+    pipeline: Annotated[str, typer.Argument(help=_PIPELINES, show_default=False)],
     sources: Annotated[list[str], typer.Argument(help="Files, folders or s3:// addresses.", show_default=False)],
     out: Annotated[str, typer.Option(metavar="DEST", help="A folder or s3:// address for the results.")],
     workers: Annotated[int | None, typer.Option(min=1, help="Processes of one core each. Default: all cores.")] = None,
@@ -52,6 +54,10 @@ def command(
     group_by: Annotated[GroupBy, _option(_JOB, "folder: a folder of page images is one document.")] = GroupBy.file,
     retry_failed: Annotated[bool, _option(_JOB, "Read the failed pages again.", "--retry-failed")] = False,
     replace: Annotated[bool, _option(_JOB, "Give up another job's results in DEST.", "--replace")] = False,
+    prune: Annotated[bool, _option(_JOB, "Drop the rows of files that are gone or out of sight.", "--prune")] = False,
+    zip_encoding: Annotated[
+        str | None, _option(_JOB, "The code page of names in ZIP archives, such as gbk. Default: detected.")
+    ] = None,
     dry_run: Annotated[bool, _option(_JOB, "Sample the input and forecast the job.", "--dry-run")] = False,
     deadline: Annotated[float, _option(_JOB, "For --dry-run: the hours at hand.", min=0.001, metavar="HOURS")] = 8,
     detach: Annotated[bool, _option(_JOB, "Plan the job, then run it in the background.", "--detach")] = False,
@@ -74,8 +80,21 @@ def command(
     options = {name: value for name, value in named.items() if value not in (None, False)}
     options |= ({"rotate": False} if no_rotate else {}) | dict(map(_key_and_value, option or ()))
     request = Request(
-        *(pipeline, sources, out, options, models, group_by.value, retry_failed, replace, device.value),
-        *(workers or default_workers(), shard_pages, page_timeout, patience),
+        pipeline=pipeline,
+        sources=sources,
+        dest=out,
+        options=options,
+        models=models,
+        group_by=group_by.value,
+        retry_failed=retry_failed,
+        replace=replace,
+        prune=prune,
+        zip_encoding=zip_encoding,
+        device=device.value,
+        workers=workers or default_workers(),
+        shard_pages=shard_pages,
+        page_timeout=page_timeout,
+        patience=patience,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -104,10 +123,24 @@ def _run(
 
             status = run_local(request, watch)
     summary = [display.tally(status), f"Results in {request.dest}, after {time.monotonic() - began:,.1f} s."]
-    typer.echo(
-        json.dumps(status.as_json()) if as_json else "\n".join([*summary, *display.advice(status, request.dest)])
-    )
+    set_aside = _corrections_set_aside(request.dest)
+    if as_json:
+        typer.echo(json.dumps(status.as_json() | {"corrections_set_aside": set_aside}))
+    else:
+        typer.echo("\n".join([*summary, *display.advice(status, request.dest), *set_aside]))
     raise typer.Exit(display.exit_status(status))
+
+
+def _corrections_set_aside(dest: str) -> list[str]:
+    from inkmill_worker.store import open_store
+
+    # Most jobs have none, and are spared the imports.
+    if not next(open_store(dest).list("corrections"), None):
+        return []
+    from inkmill_worker.corrections import set_aside
+    from inkmill_worker.results import Results
+
+    return set_aside(Results(dest), remember=True)
 
 
 def _forecast(request: "Request", deadline: float, as_json: bool) -> None:
@@ -125,7 +158,7 @@ def _detach(request: "Request", broker: str | None) -> None:
     import subprocess
     import tempfile
 
-    from inkmill_worker.job.progress import leave_note
+    from inkmill_worker.job.progress import write_heartbeat
     from inkmill_worker.runners.driver import planned
 
     workers = request.workers
@@ -134,14 +167,17 @@ def _detach(request: "Request", broker: str | None) -> None:
 
         reachable(broker)
         workers = ASSUMED_WORKERS
-    with planned(request, workers) as drive:
-        leave_note(drive.job, status := drive.progress.status("running"))
-    arguments = [argument for argument in sys.argv[1:] if argument not in ("--detach", "--retry-failed")]
+    with planned(request, workers) as run:
+        status = run.progress.status("running")
+    arguments = [argument for argument in sys.argv[1:] if argument not in ("--detach", "--retry-failed", "--prune")]
     log, path = tempfile.mkstemp(".log", "inkmill-")
     command = [sys.executable, "-m", "inkmill_worker", *arguments]
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
     os.close(log)
+    write_heartbeat(run.job, status, child.pid)
     typer.echo(f"Reading {display.counted(status.pending, 'page')} as process {child.pid}, which logs to {path}.")
+    for line in display.unseen_notice(status, request.dest):
+        typer.echo(line)
     typer.echo(f"To follow it: inkmill status {shlex.quote(request.dest)} --watch")
 
 

@@ -19,14 +19,16 @@ def command(
     as_json: Json = False,
     failed: Annotated[bool, typer.Option("--failed", help="List the failed pages with their causes.")] = False,
     skipped: Annotated[bool, typer.Option("--skipped", help="List the files that are no scans.")] = False,
+    flagged: Annotated[bool, typer.Option("--flagged", help="List the flagged pages with their flags.")] = False,
+    unseen: Annotated[bool, typer.Option("--unseen", help="List the files that are gone, but keep rows.")] = False,
 ) -> None:
     """Count a job's pages: done, blank, failed and pending."""
     from inkmill_worker.job.model import Job
     from inkmill_worker.job.progress import read_status
 
-    if failed or skipped:
-        for row in _listed(dest, failed, skipped):
-            typer.echo(json.dumps(row) if as_json else "\t".join(" ".join(str(cell).split()) for cell in row.values()))
+    if failed or skipped or flagged or unseen:
+        for row in _listed(dest, failed=failed, skipped=skipped, flagged=flagged, unseen=unseen):
+            typer.echo(json.dumps(row) if as_json else "\t".join(map(_cell, row.values())))
         return
     while True:
         status = read_status(job := Job.open(dest))
@@ -55,12 +57,21 @@ def cancel(dest: Dest) -> None:
     typer.echo(display.tally(read_status(job)))
 
 
-def _listed(dest: str, failed: bool, skipped: bool) -> Iterator[dict[str, Any]]:
+def _cell(value: object) -> str:
+    return " ".join(value if isinstance(value, list) else str(value).split())
+
+
+def _listed(dest: str, failed: bool, skipped: bool, flagged: bool, unseen: bool) -> Iterator[dict[str, Any]]:
     from inkmill_worker.results import Results
 
     results = Results(dest)
     if failed:
         for batch in results.table("pages", ["document", "page", "error"]):
             yield from batch.drop_null().to_pylist()
+    if flagged:
+        for batch in results.table("pages", ["document", "page", "flags"]):
+            yield from (page for page in batch.to_pylist() if page["flags"])
+    if unseen:
+        yield from (file._asdict() for file in results.unseen())
     if skipped:
         yield from (file._asdict() for file in results.skipped())

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import logging
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count, islice, pairwise
 from pathlib import Path
@@ -16,17 +15,18 @@ from typing import NamedTuple, TypeVar
 from weakref import WeakSet
 
 from inkmill.decode import Document, open_document
-from inkmill.errors import DeviceError, PageError, SetupError
+from inkmill.errors import PageError, SetupError
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, Pipeline, Stage, run_stage
 from inkmill_worker.execution.crash_counts import DEADLY, CrashCounts, LocalCrashCounts
 from inkmill_worker.job.model import Span
 from inkmill_worker.job.tables import Origin
-from inkmill_worker.sources import Entry, Opener
-from inkmill_worker.sources.addresses import is_local, local_path
+from inkmill_worker.sources import Entry, Opener, mounts
+from inkmill_worker.sources.addresses import is_local
 from inkmill_worker.sources.digests import page_digests
 from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.system import watchdog
+from inkmill_worker.system.secrets import masked
 
 BATCH = 8
 POISON_PAGE = "The page crashed or hung its process, or used up its memory, each time it was read."
@@ -36,11 +36,6 @@ _DEATHS_TO_BLAME = 2
 _DEATHS_TO_COMPLAIN = 5
 _FETCHERS = 8
 _WARM_UP_SECONDS = 300
-_NOT_THE_PAGE = (
-    ("CUDA error|CUDA out of memory|CUDNN_STATUS|CUBLAS_STATUS", DeviceError),
-    ("bad_alloc|Insufficient memory|Failed to allocate|Cannot allocate memory", MemoryError),
-    ("No space left on device|Disk quota exceeded|Too many open files", SetupError),
-)
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -74,7 +69,8 @@ class Reader:
     context: WorkerContext
     work: str
     isolate: bool
-    sources: Sequence[str] = ()
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    """Entries to open in place of the plan's: with their secrets, or with the error that the driver has confirmed."""
 
     def __post_init__(self) -> None:
         self._steps = count()
@@ -93,31 +89,30 @@ class Reader:
                         fetch.result()
                     yield from self._from_group(files, opener)
 
-    def from_leaves(self, leaves: Iterable[SourcedPage]) -> Iterator[list[SourcedPage]]:
-        remaining = iter(leaves)
+    def from_pages(self, sourced_pages: Iterable[SourcedPage]) -> Iterator[list[SourcedPage]]:
+        remaining = iter(sourced_pages)
         while batch := list(islice(remaining, 1 if self.isolate else BATCH)):
-            pages = self._guarded(partial(_through, self.pipeline, self.stages, [leaf.page for leaf in batch]))
+            pages = self._guarded(partial(_through, self.pipeline, self.stages, [sourced.page for sourced in batch]))
             pages = pages or [Page(batch[0].page.document, batch[0].page.number).failed(POISON_PAGE)]
-            yield [SourcedPage(page, leaf.origin) for page, leaf in zip(pages, batch, strict=True)]
+            yield [SourcedPage(page, sourced.origin) for page, sourced in zip(pages, batch, strict=True)]
 
     def _fetching(self, spans: list[Span], fetchers: Executor) -> tuple[Files, Opener, list[Future[None]]]:
-        files, opener = [(span, entry_of(span.entry)) for span in spans], Opener()
+        files, opener = [(span, entry_of(self.overrides.get(span.entry, span.entry))) for span in spans], Opener()
         remote = [] if self.isolate else [(span, entry) for span, entry in files if not is_local(entry.address)]
         whole = [(entry, span.length in (None, span.total)) for span, entry in remote]
         return files, opener, [fetchers.submit(opener.prefetch, *file) for file in whole]
 
     def _from_group(self, files: Files, opener: Opener) -> Iterator[list[SourcedPage]]:
         opened = self._guarded(lambda: [self._open(opener, *file) for file in files])
-        opened = opened or [_pages_of(*files[0], PageError(POISON_PAGE))]
-        return self.from_leaves(chain.from_iterable(opened))
+        opened = opened or [_pages_of(files[0][0], PageError(POISON_PAGE))]
+        return self.from_pages(chain.from_iterable(opened))
 
     def _open(self, opener: Opener, span: Span, entry: Entry) -> list[SourcedPage]:
         try:
-            return _pages_of(span, entry, opener.open(entry))
+            return _pages_of(span, opener.open(entry))
         except PageError as error:
-            if is_local(entry.address) and not entry.error:
-                _require_mounted(entry.address, self.sources)
-            return _pages_of(span, entry, error)
+            mounts.require_visible(entry)
+            return _pages_of(span, error)
 
     def _guarded(self, step: Callable[[], T]) -> T | None:
         """None for a step that has killed its process too often to be tried again."""
@@ -139,23 +134,18 @@ def exit_when_unsound() -> Iterator[None]:
         os._exit(os.EX_SOFTWARE)
 
 
-def encoded_or_failed(leaf: SourcedPage, encode: Callable[[SourcedPage], T]) -> T:
+def encoded_or_failed(sourced: SourcedPage, encode: Callable[[SourcedPage], T]) -> T:
     """A result that does not fit the tables fails its own page, not the shard."""
     try:
-        return encode(leaf)
+        return encode(sourced)
     except UNFIT as error:
-        page = Page(leaf.page.document, leaf.page.number).failed(f"The result cannot be stored: {error}")
-        return encode(SourcedPage(page, leaf.origin))
+        page = Page(sourced.page.document, sourced.page.number).failed(f"The result cannot be stored: {error}")
+        return encode(SourcedPage(page, sourced.origin))
 
 
 def _through(pipeline: Pipeline, stages: Sequence[Stage], pages: list[Page]) -> list[Page]:
     for stage in stages:
         pages = run_stage(pipeline, stage, pages)
-        # Native libraries report the machine's faults as ordinary exceptions, which `run_stage` puts on the page.
-        for error in [page.error for page in pages if page.error and page.error.startswith(f"{stage}: ")]:
-            for pattern, fault in _NOT_THE_PAGE:
-                if re.search(pattern, error):
-                    raise fault(error)
     return pages
 
 
@@ -171,11 +161,11 @@ def _groups(spans: Sequence[Span], pages: int) -> Iterator[list[Span]]:
         yield group
 
 
-def _pages_of(span: Span, entry: Entry, document: Document | PageError) -> list[SourcedPage]:
+def _pages_of(span: Span, document: Document | PageError) -> list[SourcedPage]:
     total = span.total if span.length or isinstance(document, PageError) else len(document)
     numbers = range(span.first, span.first + (span.length or total or 1))
     digests = [None] * len(numbers) if isinstance(document, PageError) else page_digests(document, numbers)
-    source = f"{entry.address}/{entry.member}" if entry.member else entry.address
+    source = entry_of(span.entry).location
     pages = []
     for number, digest in zip(numbers, digests, strict=True):
         name, place = span.document, number + span.shift
@@ -184,20 +174,9 @@ def _pages_of(span: Span, entry: Entry, document: Document | PageError) -> list[
                 raise document
             page = Page(name, place, scan=document.scan(number))
         except PageError as error:
-            page = Page(name, place).failed(str(error))
+            page = Page(name, place).failed(masked(str(error)))
         pages.append(SourcedPage(page, Origin(source, number, total, span.entry, digest)))
     return pages
-
-
-def _require_mounted(address: str, sources: Sequence[str]) -> None:
-    """A whole SOURCE that is gone is the machine's fault, not each file's."""
-    if Path(local_path(address)).exists():
-        return
-    local = [source for source in sources if is_local(source)]
-    for source in [source for source in local if f"{address}/".startswith(f"{source}/")] or local:
-        path = Path(local_path(source))
-        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-            raise SetupError(f"This machine cannot see {source}. Mount it at that path, or keep the scans in S3.")
 
 
 def _prove_healthy(pipeline: Pipeline, scratch: Path) -> None:

@@ -53,4 +53,4 @@ class LocalCrashCounts(CrashCounts):
         self._file(work).unlink(missing_ok=True)
 
     def _file(self, work: str) -> Path:
-        return self._folder / f"strikes-{work.replace('/', '-')}"
+        return self._folder / f"crashes-{work.replace('/', '-')}"

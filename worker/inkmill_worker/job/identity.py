@@ -1,48 +1,24 @@
-"""A job's identity, and the files that it carries to its workers: `--models` and the pipeline's file options."""
+"""What reads a job: worked out by the driver, and checked by each worker."""
 
 from __future__ import annotations
 
-import hashlib
 import inspect
-import tempfile
-import zipfile
 from collections.abc import Mapping
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from inkmill.errors import SetupError
 from inkmill.nets.models import BUNDLED
 from inkmill.pipeline import Pipeline, load_pipeline, pipeline_class
-from inkmill_worker.job.model import Identity, Job, Request
-from inkmill_worker.store import S3, Store, absolute, locate, open_store
-from inkmill_worker.store.keys import CARRIED
-from inkmill_worker.system.faults import disk_faults
+from inkmill_worker.job.bundles import Bundle, local_copy, unpacked
+from inkmill_worker.job.model import Identity, Job, Plan, Request
+from inkmill_worker.store import absolute
 
 _MODELS = "--models"
-_FOLDER = "folder"
+_MAX_LOADED_PIPELINES = 3
 _loaded: dict[tuple[str, Path, str], Pipeline] = {}
-
-
-class Bundle(NamedTuple):
-    """Local files, by their names in an archive. All of them lie under one top name."""
-
-    files: Mapping[str, Path]
-
-    @classmethod
-    def of(cls, path: Path) -> Bundle:
-        if path.is_file():
-            return cls({path.name: path})
-        # Unlike rglob, glob follows a linked subfolder.
-        found = {file.relative_to(path).as_posix(): file for file in {*path.rglob("*"), *path.glob("*/**/*")}}
-        visible = sorted(name for name in found if "/." not in f"/{name}" and found[name].is_file())
-        return cls({f"{_FOLDER}/{name}": found[name] for name in visible})
-
-    def digest(self) -> str:
-        whole = hashlib.sha256()
-        for name, path in self.files.items():
-            with disk_faults(path), path.open("rb") as file:
-                whole.update(name.encode(errors="replace") + hashlib.file_digest(file, "sha256").digest())
-        return whole.hexdigest()
 
 
 class Setup(NamedTuple):
@@ -51,18 +27,18 @@ class Setup(NamedTuple):
     pipeline: Pipeline
     identity: Identity
     options: dict[str, Any]
-    bundles: dict[str, tuple[str, Bundle]]
-    """By option: the archive's name and its files."""
+    bundles: dict[str, Bundle]
+    """By option."""
     local_options: dict[str, Any]
     local_models: Path | None
 
-    def carry(self, store: Store) -> dict[str, str]:
-        for name, bundle in self.bundles.values():
-            if not store.stat(key := f"{CARRIED}/{name}"):
-                with store.writing(key) as file, zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-                    for member, path in bundle.files.items():
-                        archive.write(path, member)
-        return {option: name for option, (name, _) in self.bundles.items()}
+    def judges_otherwise(self, plan: Plan) -> bool:
+        return any(plan.options.get(name) != self.options.get(name) for name in self.pipeline.judging_options)
+
+
+@cache
+def release() -> str:
+    return metadata.version("inkmill")
 
 
 def set_up(request: Request, scratch: Path) -> Setup:
@@ -70,31 +46,53 @@ def set_up(request: Request, scratch: Path) -> Setup:
     kind = pipeline_class(request.pipeline)
     defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
     options = {name: value for name, value in request.options.items() if value != defaults.get(name, ...)}
-    paths = {name: _local(f"--{name}", options[name], scratch) for name in kind.file_options if name in options}
-    models = _local(_MODELS, request.models, scratch) if request.models else None
+    paths = {name: local_copy(f"--{name}", options[name], scratch) for name in kind.file_options if name in options}
+    models = local_copy(_MODELS, request.models, scratch) if request.models else None
     local_options = options | {name: str(path) for name, path in paths.items()}
     pipeline = load_pipeline(request.pipeline, models, request.device, **local_options)
     pipeline.check()
 
     bundles = {name: Bundle.of(path) for name, path in paths.items()}
     weights = [pipeline.models.path(name) for name in pipeline.weights]
-    if own := {f"{_FOLDER}/{path.name}": path for path in weights if path.parent != BUNDLED}:
-        bundles[_MODELS] = Bundle(own)
+    if own := [path for path in weights if path.parent != BUNDLED]:
+        bundles[_MODELS] = Bundle.as_folder(own)
     elif models and weights and models != BUNDLED:
         names = ", ".join(path.name for path in weights)
         raise SetupError(f"{request.models} holds none of the {request.pipeline} pipeline's models: {names}.")
-    digests = {name: bundle.digest() for name, bundle in bundles.items()}
+    reading_options = {name: value for name, value in options.items() if name not in pipeline.judging_options}
     identity = Identity(
-        request.pipeline, options | {name: digests[name] for name in paths}, _weights(pipeline), request.group_by
+        pipeline=request.pipeline,
+        options=reading_options | {name: bundles[name].digest for name in paths},
+        weights=_weights(pipeline),
+        group_by=request.group_by,
+        revision=pipeline.revision,
+        engines=pipeline.engines(),
     )
     options |= {name: absolute(options[name]) for name in paths}
-    archives = {name: (f"{digests[name]}.zip", bundle) for name, bundle in bundles.items()}
-    return Setup(pipeline, identity, options, archives, local_options, models)
+    return Setup(pipeline, identity, options, bundles, local_options, models)
+
+
+def difference(plan: Plan, ours: Identity) -> str | None:
+    """Why the plan's rows cannot stand beside those that would be read now."""
+    theirs = plan.identity
+    if theirs.pipeline != ours.pipeline:
+        return f"its pipeline is {theirs.pipeline}"
+    if theirs.revision != ours.revision:
+        return (
+            f"inkmill {plan.release} read it with revision {theirs.revision} of {ours.pipeline}, whose results differ "
+            f"from those of revision {ours.revision}"
+        )
+    for kind in ("options", "weights", "engines"):
+        if names := _differing(getattr(theirs, kind), getattr(ours, kind)):
+            return f"it was run with other {kind} ({names})"
+    if theirs.group_by != ours.group_by:
+        return f"it was run with --group-by {theirs.group_by}"
+    return None
 
 
 def unpacked_pipeline(job: Job, scratch: Path, device: str) -> Pipeline:
     """The job's pipeline, over copies in `scratch` of the files that it carries."""
-    paths = {option: _unpacked(job.store, name, scratch) for option, name in job.plan.carried.items()}
+    paths = {option: unpacked(job.store, name, scratch) for option, name in job.plan.carried.items()}
     models = paths.pop(_MODELS, None)
     options = job.plan.options | {option: str(path) for option, path in paths.items()}
     return load_pipeline(job.plan.identity.pipeline, models, device, **options)
@@ -102,54 +100,38 @@ def unpacked_pipeline(job: Job, scratch: Path, device: str) -> Pipeline:
 
 def working_pipeline(job: Job, scratch: Path, device: str) -> Pipeline:
     """The same, proved to give the job's results, and kept for the next shard."""
-    key = repr(job.plan.identity), scratch, device
+    plan = job.plan
+    if plan.release != release():
+        raise SetupError(
+            f"This worker runs inkmill {release()}, and the job's driver {plan.release}. Give them the same release."
+        )
+    key = repr((plan.identity, plan.options)), scratch, device
     if key not in _loaded:
         pipeline = unpacked_pipeline(job, scratch, device)
-        ours, wanted = _weights(pipeline), job.plan.identity.weights
-        if other := sorted(name for name in ours.keys() | wanted.keys() if ours.get(name) != wanted.get(name)):
-            raise SetupError(
-                f"This worker has other weights than the job for {', '.join(other)}. "
-                "Give the workers the same release of inkmill as the driver."
-            )
-        pipeline.check()
-        if len(_loaded) >= 3:
+        _require_identity(pipeline, plan.identity)
+        if len(_loaded) >= _MAX_LOADED_PIPELINES:
             del _loaded[next(iter(_loaded))]
         _loaded[key] = pipeline
     return _loaded[key]
+
+
+def _require_identity(pipeline: Pipeline, wanted: Identity) -> None:
+    same_code = "Give the workers the same release of inkmill as the driver."
+    if pipeline.revision != wanted.revision:
+        raise SetupError(
+            f"This worker has revision {pipeline.revision} of {wanted.pipeline}, and the job {wanted.revision}. "
+            + same_code
+        )
+    if names := _differing(_weights(pipeline), wanted.weights):
+        raise SetupError(f"This worker has other weights than the job for {names}. {same_code}")
+    pipeline.check()
+    if names := _differing(pipeline.engines(), wanted.engines):
+        raise SetupError(f"This worker has another {names} than the job. Install the driver's on the workers.")
 
 
 def _weights(pipeline: Pipeline) -> dict[str, str]:
     return {name: pipeline.models.digest(name) for name in pipeline.weights}
 
 
-def _local(option: str, address: str | Path, scratch: Path) -> Path:
-    """A local path as it is, or a copy of what lies in S3."""
-    path = Path(address).expanduser()
-    if absolute(address).startswith(S3):
-        parent, key = locate(address)
-        path = Path(tempfile.mkdtemp(dir=scratch)) / (Path(key).name or _FOLDER)
-        copies, folder = open_store(path), open_store(address)
-        if key and parent.stat(key):
-            open_store(path.parent).write(path.name, parent.read(key))
-        else:
-            for found in folder.list():
-                copies.write(found.key, folder.read(found.key))
-    if not path.exists():
-        raise SetupError(f"{option}: {address} does not exist.")
-    return path
-
-
-def _unpacked(store: Store, name: str, scratch: Path) -> Path:
-    folder = scratch / Path(name).stem
-    if not folder.exists():
-        with disk_faults(scratch), tempfile.TemporaryDirectory(dir=scratch) as parent:
-            draft = Path(parent) / "draft"
-            draft.mkdir()
-            with store.open(f"{CARRIED}/{name}") as file, zipfile.ZipFile(file) as archive:
-                archive.extractall(draft)
-            try:
-                draft.rename(folder)
-            except OSError:
-                if not folder.exists():
-                    raise
-    return next(folder.iterdir(), folder)
+def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
+    return ", ".join(name for name in sorted({*first, *second}) if first.get(name) != second.get(name))

@@ -6,10 +6,9 @@ import hashlib
 import json
 import posixpath
 import sqlite3
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +16,14 @@ from inkmill.decode import SUFFIXES
 from inkmill.errors import PageError, SetupError
 from inkmill.files.walk import suffix_of
 from inkmill_worker.job.model import Request
-from inkmill_worker.sources import Entry, Opener, Skipped, list_sources
+from inkmill_worker.sources import Entry, Opener, Skipped, list_sources, mounts
 from inkmill_worker.sources.addresses import is_local, name_of
-from inkmill_worker.sources.entries import entry_of
+from inkmill_worker.sources.entries import entry_of, printable
+from inkmill_worker.sources.signed import SignedEntries
+from inkmill_worker.sources.spool import temporary_database
 from inkmill_worker.system import watchdog
-from inkmill_worker.system.faults import StoreError
 from inkmill_worker.system.pool import DIED, Pool
+from inkmill_worker.system.secrets import masked, public
 
 _COUNTED_AT_ONCE = 32
 _WHOLE_DOCUMENTS = ("PDF", "DjVu")
@@ -32,81 +33,110 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 class File(NamedTuple):
     document: str
     entry: str
-    """As JSON. It changes when the file does."""
+    """As JSON, without secrets."""
+    content_key: int
     shares: bool
     """Its document has other files, whose page numbers depend on its own."""
     one_page: bool
     """By its name."""
     pages: int | None
+    unseen: bool
+    """It is known only from the previous plan."""
 
     @property
     def needs_counting(self) -> bool:
-        return not self.pages and (self.shares or not self.one_page)
+        return not (self.pages or self.unseen) and (self.shares or not self.one_page)
 
 
 class Inventory:
     """One listing of the sources, kept on disk so that its size does not matter."""
 
-    def __init__(self, database: sqlite3.Connection, request: Request) -> None:
-        self._database, self._grouped = database, request.group_by == "folder"
-        self._digest = hashlib.sha256()
+    def __init__(
+        self, database: sqlite3.Connection, request: Request, signed: SignedEntries, known_sources: Collection[str]
+    ) -> None:
+        self.database, self._request = database, request
+        self._grouped = request.group_by == "folder"
+        self._has_unseen = False
         self.length = self.skipped = 0
         database.executescript(
-            "PRAGMA journal_mode = OFF; CREATE TABLE files (document, entry, shares, one_page, pages);"
-            "CREATE TABLE skipped (line); CREATE TABLE folders (name PRIMARY KEY, place UNIQUE)"
+            "CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, document, entry, content, shares, one_page,"
+            " pages, unseen, position, place, manifest, error);"
+            "CREATE TABLE skipped (name, reason); CREATE TABLE folders (name PRIMARY KEY, place UNIQUE)"
         )
-        for item in list_sources(request.sources, exclude=[request.dest]):
-            self._add(item)
+        digest = hashlib.sha256()
+        for item in list_sources(request.sources, [request.dest], set(known_sources), request.zip_encoding):
+            text = self.add_skipped(item) if isinstance(item, Skipped) else self._add(signed.strip(item))
+            digest.update(text.encode())
+        self.digest = digest.hexdigest()[:32]
+
+    def require_scans(self) -> None:
         if not self.length:
             others = f", only {self.skipped:,} other files" if self.skipped else ""
-            raise SetupError(f"There are no scans in {', '.join(map(str, request.sources))}{others}.")
+            sources = ", ".join(public(str(source)) for source in self._request.sources)
+            raise SetupError(f"There are no scans in {sources}{others}.")
 
-    @property
-    def digest(self) -> str:
-        return self._digest.hexdigest()[:32]
+    def has_listed_files(self) -> bool:
+        return self.database.execute("SELECT 1 FROM files WHERE NOT unseen").fetchone() is not None
 
     def files(self) -> Iterator[File]:
-        order = "min(rowid) OVER (PARTITION BY document), rowid" if self._grouped else "rowid"
-        return map(File._make, self._database.execute(f"SELECT * FROM files ORDER BY {order}"))
+        """A document's files follow each other, and an unseen file follows the one that it did before."""
+        columns = "document, entry, content, shares, one_page, pages, unseen"
+        order = "id"
+        if self._grouped or self._has_unseen:
+            order = "min(position) OVER (PARTITION BY document), min(id) OVER (PARTITION BY document), position, id"
+        return map(File._make, self.database.execute(f"SELECT {columns} FROM files ORDER BY {order}"))
 
-    def skipped_lines(self) -> Iterator[str]:
-        return (f"{line}\n" for (line,) in self._database.execute("SELECT line FROM skipped"))
+    def skipped_files(self) -> Iterator[Skipped]:
+        return map(Skipped._make, self.database.execute("SELECT name, reason FROM skipped"))
 
-    def _add(self, item: Entry | Skipped) -> None:
-        if isinstance(item, Skipped):
-            self.skipped += 1
-            text = _encode(item._asdict())
-            self._database.execute("INSERT INTO skipped VALUES (?)", (text,))
-        else:
-            self.length += 1
-            text, shares = _encode(_trimmed(item)), self._grouped and _is_page_image(item)
-            document = self._folder_name(item) if shares else item.document
-            file = File(document, text, shares, item.one_page, item.pages)
-            self._database.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", file)
-        self._digest.update(text.encode())
+    def shares_document(self, entry: Entry) -> bool:
+        return self._grouped and not entry.manifest and SUFFIXES.get(suffix_of(entry.document)) not in _WHOLE_DOCUMENTS
+
+    def add_skipped(self, file: Skipped) -> str:
+        file = Skipped(printable(masked(file.name)), printable(masked(file.reason)))
+        self.skipped += 1
+        self.database.execute("INSERT INTO skipped VALUES (?, ?)", file)
+        return _encode(file._asdict())
+
+    def add_unseen(self, document: str, entry: Entry, pages: int | None, after: int) -> None:
+        self._has_unseen = True
+        self._insert(document, entry, pages, position=after, unseen=True)
+
+    def _add(self, entry: Entry) -> str:
+        self.length += 1
+        document = self._folder_name(entry) if self.shares_document(entry) else entry.document
+        return self._insert(document, entry, entry.pages, position=self.length, unseen=False)
+
+    def _insert(self, document: str, entry: Entry, pages: int | None, position: int, unseen: bool) -> str:
+        text = entry.encode()
+        file = File(document, text, entry.content_key, self.shares_document(entry), entry.one_page, pages, unseen)
+        row = (*file, position, entry.place_key, entry.manifest, entry.error and printable(entry.error))
+        self.database.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        return text
 
     def _folder_name(self, entry: Entry) -> str:
         """Folders of one name in two sources stay two documents."""
-        if known := self._database.execute("SELECT name FROM folders WHERE place = ?", (entry.folder,)).fetchone():
+        if known := self.database.execute("SELECT name FROM folders WHERE place = ?", (entry.folder,)).fetchone():
             return str(known[0])
         wanted = posixpath.dirname(entry.document) or posixpath.basename(name_of(entry.folder)) or "_"
         name, number = wanted, 1
-        while not self._database.execute("INSERT OR IGNORE INTO folders VALUES (?, ?)", (name, entry.folder)).rowcount:
+        while not self.database.execute("INSERT OR IGNORE INTO folders VALUES (?, ?)", (name, entry.folder)).rowcount:
             name = f"{wanted} ({(number := number + 1)})"
         return name
 
 
 @contextmanager
-def take_inventory(request: Request) -> Iterator[Inventory]:
-    try:
-        with closing(sqlite3.connect("")) as database:
-            yield Inventory(database, request)
-    except sqlite3.OperationalError as error:
-        raise StoreError(f"Cannot keep the list of files in {tempfile.gettempdir()}: {error}.") from error
+def take_inventory(request: Request, signed: SignedEntries, known_sources: Collection[str] = ()) -> Iterator[Inventory]:
+    with temporary_database() as database:
+        yield Inventory(database, request, signed, known_sources)
 
 
-def count_pages(entries: Sequence[str], pool: Pool, scratch: Path, timeout: float) -> list[int | None]:
+def count_pages(
+    stored: Sequence[str], signed: SignedEntries, pool: Pool, scratch: Path, timeout: float
+) -> list[int | None]:
     """None for a file that cannot be opened. The pool's processes do it, since a file may crash its decoder."""
+    originals = signed.restore(stored)
+    entries = [originals.get(text, text) for text in stored]
     size = max(1, min(_COUNTED_AT_ONCE, len(entries) // pool.size))
     batches = [entries[start : start + size] for start in range(0, len(entries), size)]
     counts: list[int | None] = []
@@ -129,17 +159,7 @@ def _count(texts: Sequence[str], scratch: Path, timeout: float) -> list[int | No
                 with watchdog.watched(scratch, timeout), opener.open(entry) as document:
                     counts.append(len(document))
             except (PageError, MemoryError):
+                if not mounts.deletion_of(entry):
+                    mounts.require_visible(entry)
                 counts.append(None)
     return counts
-
-
-def _trimmed(entry: Entry) -> list[object]:
-    """Without the unused fields at its end, so that a field added later changes no file's identity."""
-    values: list[object] = list(entry)
-    while values[-1] is None:
-        values.pop()
-    return values
-
-
-def _is_page_image(entry: Entry) -> bool:
-    return not entry.manifest and SUFFIXES.get(suffix_of(entry.document)) not in _WHOLE_DOCUMENTS

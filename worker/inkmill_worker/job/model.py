@@ -1,4 +1,4 @@
-"""What a job is, and where its pieces lie in DEST.
+"""What a job is, and where its files lie in DEST.
 
 A job's pages are cut into shards, the unit of work. A run of shards is a part, which becomes one file of each table.
 A plan lists the parts. It never changes: when the inputs do, the next plan takes over the rows that still hold.
@@ -13,9 +13,13 @@ from typing import Any, NamedTuple
 
 from inkmill.errors import SetupError
 from inkmill_worker.store import Store, open_store
-from inkmill_worker.store.keys import PLANS, SKIPPED, WORK, plan_key
+from inkmill_worker.store.keys import PLAN_KEY, PLANS, SKIPPED, UNSEEN, WORK, plan_key
+from inkmill_worker.system.secrets import public
 
 FORMAT = 1
+"""Of the tables and the receipt."""
+PLAN_FORMAT = 2
+"""Release 0.1.0 wrote format 1. It refuses a later one, whose identity it could not check."""
 
 
 class Obsolete(SetupError):
@@ -34,6 +38,8 @@ class Request:
     group_by: str = "file"
     retry_failed: bool = False
     replace: bool = False
+    prune: bool = False
+    zip_encoding: str | None = None
     device: str = "auto"
     workers: int = 1
     shard_pages: int | None = None
@@ -77,9 +83,11 @@ class Identity:
 
     pipeline: str
     options: dict[str, Any]
-    """An option that names a file or folder has the digest of its content."""
+    """An option that names a file or folder has the digest of its content. Those that only judge are left out."""
     weights: dict[str, str]
     group_by: str
+    revision: int = 1
+    engines: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,14 @@ class Plan:
     parts: list[Part]
     skipped: int
     started: str
-    format: int = FORMAT
+    format: int = PLAN_FORMAT
+    release: str = "0.1.0"
+    """The release of inkmill that made the plan, and that its workers must run."""
+    earlier_releases: list[str] = field(default_factory=list)
+    """Others that may have read the rows which it took over."""
+    unseen_files: int = 0
+    """Files that the listing lacked, and whose rows were kept."""
+    unseen_pages: int = 0
 
     def encode(self) -> bytes:
         return json.dumps(asdict(self), indent=1).encode()
@@ -105,10 +120,11 @@ class Plan:
     @classmethod
     def decode(cls, data: bytes) -> Plan:
         stored = json.loads(data)
-        if stored["format"] > FORMAT:
+        if stored["format"] > PLAN_FORMAT:
             raise SetupError(f"The job has format {stored['format']}, which needs a newer inkmill than this one.")
         stored |= {"identity": Identity(**stored["identity"]), "parts": [Part(*part) for part in stored["parts"]]}
-        return cls(**{known.name: stored[known.name] for known in fields(cls)})
+        stored["sources"] = list(map(public, stored["sources"]))
+        return cls(**{known.name: stored[known.name] for known in fields(cls) if known.name in stored})
 
 
 @dataclass(frozen=True)
@@ -118,7 +134,7 @@ class Job:
 
     @classmethod
     def find(cls, store: Store) -> Job | None:
-        keys = [found.key for found in store.list(PLANS) if found.key.endswith(".json")]
+        keys = [found.key for found in store.list(PLANS) if PLAN_KEY.fullmatch(found.key)]
         return cls(store, Plan.decode(store.read(max(keys)))) if keys else None
 
     @classmethod
@@ -137,6 +153,10 @@ class Job:
     @property
     def skipped_key(self) -> str:
         return f"{SKIPPED}/{self.plan.listing}.jsonl"
+
+    @property
+    def unseen_key(self) -> str:
+        return f"{UNSEEN}/{self.plan.id}.jsonl"
 
     def part_folder(self, part: int) -> str:
         return f"{self.work}/{part}"

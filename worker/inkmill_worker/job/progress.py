@@ -1,18 +1,28 @@
-"""How far a job has come. Each finished shard or part leaves an empty file whose name holds its counts,
+"""How far a job has come. Each finished shard or part leaves a marker, an empty file whose name holds its counts,
 so two listings tell everything."""
 
 from __future__ import annotations
 
 import json
+import os
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from inkmill_worker.job.model import Job, Shard
-from inkmill_worker.store.keys import CANCELLED, NOTE, PARTS, SUCCESS
+from inkmill_worker.store.keys import CANCELLED, HEARTBEAT, PARTS, SUCCESS
+from inkmill_worker.system.logs import redacted
+from inkmill_worker.system.processes import is_alive, process_name
 
-NOTE_SECONDS = 10
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+HEARTBEAT_SECONDS = 10
+_COUNTS = r"(?P<counts>(?:\.\d+){4,5})"
+PART_MARKER = rf"(?P<name>part-\d+-\d+){_COUNTS}"
+_SHARD_MARKER = rf"(?P<part>\d+)/(?P<shard>\d+){_COUNTS}"
 State = Literal["running", "stopped", "cancelled", "finished"]
 
 
@@ -22,10 +32,12 @@ class Counts(NamedTuple):
     ok: int = 0
     blank: int = 0
     failed: int = 0
+    flagged: int = 0
 
     @classmethod
-    def of(cls, planned: int, statuses: list[str]) -> Counts:
-        return cls(planned, statuses.count("ok"), statuses.count("blank"), statuses.count("failed"))
+    def of(cls, planned: int, rows: pa.Table) -> Counts:
+        statuses, flagged = rows["status"].to_pylist(), sum(map(bool, rows["flags"].to_pylist()))
+        return cls(planned, statuses.count("ok"), statuses.count("blank"), statuses.count("failed"), flagged)
 
     @classmethod
     def total(cls, counts: Iterable[Counts]) -> Counts:
@@ -48,6 +60,11 @@ class Status:
     rate: float | None = None
     """Pages a second, while the job runs."""
     problem: str | None = None
+    flagged: int = 0
+    """Pages with a reason for a person to look."""
+    unseen_files: int = 0
+    unseen_pages: int = 0
+    """Finished pages that were kept, though the last run could not see their files."""
 
     @property
     def pages(self) -> int:
@@ -65,7 +82,9 @@ class Status:
     def as_json(self) -> dict[str, Any]:
         counts = {"pages": self.pages, "done": self.ok, "blank": self.blank, "failed": self.failed}
         outlook = {"pages_per_second": self.rate, "seconds_left": self.seconds_left, "problem": self.problem}
-        return {"state": self.state, **counts, "pending": self.pending, "skipped_files": self.skipped, **outlook}
+        counts |= {"pending": self.pending, "flagged": self.flagged, "skipped_files": self.skipped}
+        counts |= {"unseen_files": self.unseen_files, "unseen_pages": self.unseen_pages}
+        return {"state": self.state, **counts, **outlook}
 
 
 class Progress:
@@ -77,10 +96,10 @@ class Progress:
         self.refresh()
 
     def refresh(self) -> None:
-        # Shards first: their marks go only after their part has its own.
-        for (part, shard), counts in self._marks(f"{self.job.work}/done", 2):
-            self.shards.setdefault(int(part), {})[int(shard)] = counts
-        finished = {name: counts for (name,), counts in self._marks(PARTS, 1)}
+        # Shards first: their markers go only after their part has its own.
+        for marker, counts in self._markers(f"{self.job.work}/done", _SHARD_MARKER):
+            self.shards.setdefault(int(marker["part"]), {})[int(marker["shard"])] = counts
+        finished = {marker["name"]: counts for marker, counts in self._markers(PARTS, PART_MARKER)}
         for index, planned in enumerate(self.job.plan.parts):
             if planned.name in finished:
                 self.parts[index] = finished[planned.name]
@@ -107,44 +126,69 @@ class Progress:
     def status(self, state: State, rate: float | None = None, problem: str | None = None) -> Status:
         counts, plan = self.counts(), self.job.plan
         pending = sum(part.pages for part in plan.parts) - counts.planned
-        return Status(state, counts.ok, counts.blank, counts.failed, pending, plan.skipped, rate, problem)
+        return Status(
+            state=state,
+            ok=counts.ok,
+            blank=counts.blank,
+            failed=counts.failed,
+            pending=pending,
+            skipped=plan.skipped,
+            rate=rate,
+            problem=problem,
+            flagged=counts.flagged,
+            unseen_files=plan.unseen_files,
+            unseen_pages=plan.unseen_pages,
+        )
 
-    def _marks(self, folder: str, depth: int) -> Iterator[tuple[list[str], Counts]]:
+    def _markers(self, folder: str, name: str) -> Iterator[tuple[re.Match[str], Counts]]:
+        pattern = re.compile(f"{folder}/{name}")
         for found in self.job.store.list(folder):
-            if not found.key.rpartition("/")[2].startswith("."):
-                name, *numbers = found.key.split(".")
-                yield name.split("/")[-depth:], Counts(*map(int, numbers))
+            if marker := pattern.fullmatch(found.key):
+                yield marker, Counts(*map(int, marker["counts"][1:].split(".")))
 
 
-def shard_marks(job: Job, part: int) -> str:
+def shard_markers(job: Job, part: int) -> str:
     return f"{job.work}/done/{part}"
 
 
-def shard_mark(job: Job, part: int, index: int, counts: Counts) -> str:
-    return ".".join(map(str, [f"{shard_marks(job, part)}/{index}", *counts]))
+def shard_marker(job: Job, part: int, index: int, counts: Counts) -> str:
+    return ".".join(map(str, [f"{shard_markers(job, part)}/{index}", *counts]))
 
 
-def part_mark(name: str, counts: Counts) -> str:
+def part_marker(name: str, counts: Counts) -> str:
     return ".".join(map(str, [f"{PARTS}/{name}", *counts]))
 
 
-def leave_note(job: Job, status: Status) -> None:
-    """What only the driver knows, for `inkmill status`."""
-    note = {"time": time.time(), "state": status.state, "rate": status.rate, "problem": status.problem}
-    job.store.write(NOTE, json.dumps(note).encode())
+def write_heartbeat(job: Job, status: Status, pid: int | None = None) -> None:
+    """What only the driver knows, for `inkmill status`. `pid` is the driver's, if this process is not it."""
+    heartbeat = {
+        "time": time.time(),
+        "state": status.state,
+        "rate": status.rate,
+        "problem": status.problem and redacted(status.problem),
+        "process": process_name(pid or os.getpid()),
+    }
+    job.store.write(HEARTBEAT, json.dumps(heartbeat).encode())
 
 
 def read_status(job: Job) -> Status:
+    try:
+        heartbeat = json.loads(job.store.read(HEARTBEAT))
+    except FileNotFoundError:
+        heartbeat = {"state": "stopped", "problem": None}
+    # Asked first, since a driver that finishes meanwhile must not pass for one that has stopped.
+    running = heartbeat["state"] == "running" and _is_beating(heartbeat)
     succeeded = job.store.stat(SUCCESS)
     progress = Progress(job)
     if succeeded and progress.complete:
         return progress.status("finished")
     if job.store.stat(CANCELLED):
         return progress.status("cancelled")
-    try:
-        note = json.loads(job.store.read(NOTE))
-    except FileNotFoundError:
-        return progress.status("stopped")
-    if note["state"] == "running" and time.time() - note["time"] < 3 * NOTE_SECONDS:
-        return progress.status("running", note["rate"], note["problem"])
-    return progress.status("stopped", problem=note["problem"])
+    if running:
+        return progress.status("running", heartbeat["rate"], heartbeat["problem"])
+    return progress.status("stopped", problem=heartbeat["problem"])
+
+
+def _is_beating(heartbeat: dict[str, Any]) -> bool:
+    alive = is_alive(heartbeat.get("process"))
+    return bool(time.time() - heartbeat["time"] < 3 * HEARTBEAT_SECONDS) if alive is None else alive

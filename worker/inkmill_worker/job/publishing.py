@@ -1,4 +1,4 @@
-"""Turns finished shards into the tables, and clears away what is no longer needed.
+"""Turns finished shards into the tables, and a finished job's counts into its receipt.
 
 Each step can be repeated, also by two drivers at once.
 """
@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import json
 import platform
-import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from itertools import groupby
@@ -22,29 +21,16 @@ import pyarrow.parquet as pq
 from inkmill.errors import SetupError
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
-from inkmill_worker.job import tables
-from inkmill_worker.job.fragments import TableFile, fragments_of
+from inkmill_worker.job import cleanup, tables
+from inkmill_worker.job.fragments import fragments_of
 from inkmill_worker.job.model import FORMAT, Job, Obsolete
-from inkmill_worker.job.progress import Counts, Progress, part_mark, shard_marks
+from inkmill_worker.job.progress import Counts, Progress, part_marker, shard_markers
 from inkmill_worker.job.tables import Document
 from inkmill_worker.store import Store
-from inkmill_worker.store.keys import (
-    CANCELLED,
-    CARRIED,
-    EVIDENCE,
-    NOTE,
-    PARTS,
-    RECEIPT,
-    SKIPPED,
-    SUCCESS,
-    TABLES,
-    WORK,
-    table_key,
-)
+from inkmill_worker.store.keys import CANCELLED, HEARTBEAT, PARTIAL, RECEIPT, SUCCESS, TABLES, table_key
 
 SUPERSEDED = "Another run has planned this job anew, and carries on with it."
 _GROUP_ROWS = {"pages": 1024, "regions": 32_768, "documents": 65_536}
-_PARTIAL = "-partial"
 _LIBRARIES = ("inkmill", "numpy", "openvino", "pillow", "pyarrow", "pypdfium2", "torch")
 
 
@@ -58,9 +44,18 @@ class Summary:
         for name, pages in groupby(self._pages(rows), lambda page: page.document):
             if name in self._unfinished:
                 continue
-            judged = list(pages) if self._pipeline.judges_documents else None
-            statuses = Counter(page.status for page in judged or pages)
-            document = Document(name, statuses.total(), statuses["failed"])
+            judged: list[Page] = []
+            statuses: Counter[str] = Counter()
+            characters = errors = 0.0
+            for page in pages:
+                statuses[page.status] += 1
+                if self._pipeline.judges_documents:
+                    judged.append(page)
+                if self._pipeline.calibrated_confidence and page.confidence is not None:
+                    length = max(1, len(page.text or ""))
+                    characters, errors = characters + length, errors + length * (1 - page.confidence)
+            error_rate = errors / characters if characters else None
+            document = Document(name, statuses.total(), statuses["failed"], estimated_error_rate=error_rate)
             yield self._judge(document, judged) if judged else document
 
     def _judge(self, document: Document, pages: list[Page]) -> Document:
@@ -69,12 +64,15 @@ class Summary:
         except (SetupError, MemoryError):
             raise
         except Exception as error:
-            return document._replace(verdict="needs_review", reason=f"No verdict: {type(error).__name__}: {error}")
+            reason = f"No verdict: {type(error).__name__}: {error}"
+            return document._replace(verdict=self._pipeline.undecided_verdict, reason=reason)
 
     def _pages(self, rows: Iterable[pa.Table]) -> Iterator[Page]:
         for some in rows:
             if self._pipeline.judges_documents:
                 yield from tables.pages_of(some, self._store.read)
+            elif self._pipeline.calibrated_confidence:
+                yield from tables.pages_of(some.drop_columns(tables.NESTED), self._store.read)
             else:
                 yield from map(Page, *(some[name].to_pylist() for name in ("document", "page", "status")))
 
@@ -114,15 +112,15 @@ def unfinished_documents(progress: Progress, part: int) -> set[str]:
 def publish(job: Job, part: int, pipeline: Pipeline) -> None:
     """Write one file of each table from the part's finished shards.
 
-    While shards are missing the files are stopgaps, so that a stopped job shows what it has.
+    While shards are missing the files are named partial, and are written so that a stopped job shows what it has.
     """
     progress, planned = Progress(job), job.plan.parts[part]
     if part not in progress.shards:
         return
     whole = part in progress.ripe_parts()
-    _sweep_tables(progress)
+    cleanup.sweep_tables(progress)
     try:
-        rows = _write_tables(progress, part, planned.name + ("" if whole else _PARTIAL), pipeline)
+        rows = _write_tables(progress, part, planned.name + ("" if whole else PARTIAL), pipeline)
     except FileNotFoundError as error:
         if job.store.stat(job.manifest_key(part)):
             raise SetupError(f"{error.filename or error} is missing. Run the job again to redo it.") from error
@@ -131,13 +129,13 @@ def publish(job: Job, part: int, pipeline: Pipeline) -> None:
         counts = Counts.total(progress.shards[part].values())
         if rows != counts.rows or counts.planned != planned.pages:
             raise SetupError(f"{planned.name} has {rows:,} pages, but {planned.pages:,} were planned.")
-        job.store.write(part_mark(planned.name, counts), b"")
+        job.store.write(part_marker(planned.name, counts), b"")
         # The manifest goes first: a late worker looks for it after writing, and clears up if it is gone.
         job.store.delete([job.manifest_key(part)])
         job.store.clear(job.part_folder(part))
-        job.store.clear(shard_marks(job, part))
+        job.store.clear(shard_markers(job, part))
     if not whole or not job.is_current():
-        _sweep_tables(Progress(Job.open(job.store.address)))
+        cleanup.sweep_tables(Progress(Job.open(job.store.address)))
 
 
 def finish(progress: Progress) -> None:
@@ -145,23 +143,13 @@ def finish(progress: Progress) -> None:
     job, store = progress.job, progress.job.store
     if not job.is_current():
         raise Obsolete(SUPERSEDED)
-    _sweep_tables(progress)
+    cleanup.sweep_tables(progress)
     if job.plan.number > 1:
-        _sweep_leftovers(job)
-    clear_work(job, job.plan.number)
+        cleanup.sweep_leftovers(progress)
+    cleanup.clear_work(job, job.plan.number)
     store.write(RECEIPT, _receipt(progress))
     store.write(SUCCESS, b"")
-    store.delete([NOTE, CANCELLED])
-
-
-def clear_work(job: Job, last_plan: int) -> None:
-    """Delete the intermediates of the plans up to that number. A later one may be in the making."""
-    keys = [found.key for found in job.store.list(WORK)]
-    folders = {key.split("/")[2] for key in keys}
-    old = {folder for folder in folders | {job.plan.id} if int(folder.partition("-")[0]) <= last_plan}
-    job.store.delete(key for key in keys if key.endswith("manifest.jsonl") and key.split("/")[2] in old)
-    for folder in old:
-        job.store.clear(f"{WORK}/{folder}")
+    store.delete([HEARTBEAT, CANCELLED])
 
 
 def _write_tables(progress: Progress, part: int, name: str, pipeline: Pipeline) -> int:
@@ -184,42 +172,36 @@ def _write_tables(progress: Progress, part: int, name: str, pipeline: Pipeline) 
     return written
 
 
-def _sweep_tables(progress: Progress) -> None:
-    """Delete the files of earlier plans, and the stopgaps of parts that are whole, so that no row is there twice."""
-    job, whole = progress.job, {*progress.parts, *progress.ripe_parts()}
-    wanted = {part.name for part in job.plan.parts}
-    wanted |= {part.name + _PARTIAL for index, part in enumerate(job.plan.parts) if index not in whole}
-
-    def is_stale(name: str) -> bool:
-        if ours := re.fullmatch(rf"(part-\d+-(\d+)(?:{_PARTIAL})?)\.parquet", name):
-            return ours[1] not in wanted and int(ours[2]) <= job.plan.number
-        return progress.complete and name.endswith(".draft")
-
-    keys = [found.key for table in TABLES for found in job.store.list(table)]
-    job.store.delete(key for key in keys if is_stale(key.rpartition("/")[2]))
-
-
-def _sweep_leftovers(job: Job) -> None:
-    """Delete the evidence, carried files and marks that only earlier plans had a use for."""
-    store, plan = job.store, job.plan
-    used = {hash(f"{CARRIED}/{name}") for name in plan.carried.values()} | {hash(job.skipped_key)}
-    for part in plan.parts:
-        evidence = TableFile(store, "pages", part.name).read(["evidence"])[0].combine_chunks()
-        used.update(map(hash, evidence.flatten().field("path").to_pylist()))
-    for folder in (EVIDENCE, CARRIED, SKIPPED):
-        store.delete(found.key for found in store.list(folder) if hash(found.key) not in used)
-    marks = {f"{PARTS}/{part.name}" for part in plan.parts}
-    store.delete(found.key for found in store.list(PARTS) if found.key.partition(".")[0] not in marks)
-
-
 def _receipt(progress: Progress) -> bytes:
     plan, status = progress.job.plan, progress.status("finished")
-    versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
     receipt = {
         "format": FORMAT,
-        **{"pages": status.pages, "done": status.ok, "blank": status.blank, "failed": status.failed},
-        **{"skipped_files": plan.skipped, "pipeline": plan.identity.pipeline, "options": plan.options},
-        **{"group_by": plan.identity.group_by, "sources": plan.sources, "weights": plan.identity.weights},
-        **{"versions": versions, "started": plan.started, "finished": datetime.now(UTC).isoformat(timespec="seconds")},
+        "pages": status.pages,
+        "done": status.ok,
+        "blank": status.blank,
+        "failed": status.failed,
+        "flagged": status.flagged,
+        "skipped_files": plan.skipped,
+        "unseen_files": plan.unseen_files,
+        "unseen_pages": plan.unseen_pages,
+        "pipeline": plan.identity.pipeline,
+        "revision": plan.identity.revision,
+        "options": plan.options,
+        "group_by": plan.identity.group_by,
+        "sources": plan.sources,
+        "weights": plan.identity.weights,
+        "engines": plan.identity.engines,
+        "releases": [*plan.earlier_releases, plan.release],
+        "versions": _installed_versions(),
+        "started": plan.started,
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
     return json.dumps(receipt, indent=2, ensure_ascii=False).encode(errors="replace")
+
+
+def _installed_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):  # Reading on a CPU needs no torch.
+            versions[name] = metadata.version(name)
+    return versions

@@ -67,6 +67,7 @@ PAGES = pa.schema(
         ("source_pages", pa.int32()),
         ("source_entry", pa.string()),
         ("source_digest", pa.string()),
+        ("leaf", pa.string()),
     ],
     _VERSION,
 )
@@ -79,6 +80,7 @@ DOCUMENTS = pa.schema(
         ("verdict", pa.string()),
         ("reason", pa.string()),
         ("details", pa.string()),
+        ("estimated_error_rate", pa.float64()),
     ],
     _VERSION,
 )
@@ -94,6 +96,7 @@ class Document(NamedTuple):
     verdict: str | None = None
     reason: str | None = None
     details: Mapping[str, Any] | None = None
+    estimated_error_rate: float | None = None
 
 
 class Origin(NamedTuple):
@@ -151,10 +154,16 @@ def rows_of(pages: Sequence[Page], origins: Sequence[Origin], evidence: Sequence
         "source_pages": [origin.pages for origin in origins],
         "source_entry": [origin.entry for origin in origins],
         "source_digest": [origin.digest for origin in origins],
+        "leaf": [_leaf_number(page) for page in pages],
     }
     regions = _transposed([region for page in pages for region in page.regions], Region._fields)
     regions |= _transposed(regions["box"], _CORNERS) | {"details": list(map(_encoded, regions["details"]))}
     return nested(pa.Table.from_arrays(_arrays(columns, PAGES), schema=PAGES), _arrays(regions, _REGION))
+
+
+def origins_of(rows: pa.Table) -> list[Origin]:
+    names = ("source", "source_page", "source_pages", "source_entry", "source_digest")
+    return list(map(Origin, *(rows[name].to_pylist() for name in names)))
 
 
 def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -235,6 +244,11 @@ def _regions(found: pa.StructArray) -> Iterator[Region]:
     for name in ("alternatives", "alternative_confidences"):
         columns[name] = map(tuple, columns[name])
     return map(Region._make, zip(*(columns[name] for name in Region._fields), strict=True))
+
+
+def _leaf_number(page: Page) -> str | None:
+    leaf = (page.details or {}).get("leaf")
+    return None if leaf is None else str(leaf)
 
 
 def _transposed(records: Sequence[Sequence[Any]], names: Sequence[str]) -> dict[str, Sequence[Any]]:

@@ -19,6 +19,8 @@ from inkmill_worker.job.identity import Setup, set_up
 from inkmill_worker.job.inventory import File, count_pages, take_inventory
 from inkmill_worker.job.model import Request, Span
 from inkmill_worker.sources.entries import entry_of
+from inkmill_worker.sources.signed import SignedEntries
+from inkmill_worker.sources.spool import temporary_database
 from inkmill_worker.system.limits import scratch_folder
 from inkmill_worker.system.pool import DIED, Pool
 
@@ -46,20 +48,21 @@ class Forecast:
 
 
 def forecast(request: Request, deadline_hours: float) -> Forecast:
-    chance = random.Random(0)
-    with scratch_folder() as scratch, Pool(1, scratch, runs_networks=True) as pool:
-        setup = set_up(request, scratch)
-        with take_inventory(request) as inventory:
-            picked = set(chance.sample(range(inventory.length), min(inventory.length, SAMPLED_FILES)))
+    rng = random.Random(0)
+    with scratch_folder() as scratch, Pool(1, scratch, runs_networks=True) as pool, temporary_database() as database:
+        setup, signed = set_up(request, scratch), SignedEntries(database)
+        with take_inventory(request, signed) as inventory:
+            inventory.require_scans()
+            picked = set(rng.sample(range(inventory.length), min(inventory.length, SAMPLED_FILES)))
             listed = [(at, file) for at, file in enumerate(inventory.files()) if at in picked or at < _SHOWN]
         sample = [file for at, file in listed if at in picked]
-        counts = count_pages([file.entry for file in sample], pool, scratch, request.page_timeout)
-        spans = _some_pages(sample, counts, chance)
+        counts = count_pages([file.entry for file in sample], signed, pool, scratch, request.page_timeout)
+        spans = _some_pages(sample, counts, rng)
         unopened = [file for file, count in zip(sample, counts, strict=True) if count is None]
         context = WorkerContext(scratch, request.device, request.page_timeout, LocalCrashCounts(scratch))
         loading = _loading(request, setup)
         tried = [*spans, *(Span(file.document, file.entry, None, 1, 1, 0) for file in unopened[:_SHOWN])]
-        timed = pool.map(_time, [(span, loading, context) for span in tried])
+        timed = pool.map(_time, [(span, signed.restore([span.entry]), loading, context) for span in tried])
     timed = [(0, "It crashes or hangs its process.") if one is DIED else one for one in timed]
     failures = {span.entry: f"{span.document}: {error}" for span, (_, error) in zip(tried, timed, strict=True) if error}
     seconds = [spent for spent, error in timed if not error]
@@ -86,11 +89,11 @@ def forecast(request: Request, deadline_hours: float) -> Forecast:
     )
 
 
-def _some_pages(files: list[File], counts: list[int | None], chance: random.Random) -> list[Span]:
+def _some_pages(files: list[File], counts: list[int | None], rng: random.Random) -> list[Span]:
     """Each page of the files is as likely as any other."""
     starts = list(accumulate((count or 0 for count in counts), initial=0))
     spans = []
-    for page in chance.sample(range(starts[-1]), min(starts[-1], SAMPLED_PAGES)):
+    for page in rng.sample(range(starts[-1]), min(starts[-1], SAMPLED_PAGES)):
         at = bisect_right(starts, page) - 1
         spans.append(Span(files[at].document, files[at].entry, counts[at], page - starts[at] + 1, 1, 0))
     return spans
@@ -100,17 +103,19 @@ def _loading(request: Request, setup: Setup) -> dict[str, Any]:
     return {"name": request.pipeline, "models": setup.local_models, "device": request.device, **setup.local_options}
 
 
-def _time(span: Span, loading: dict[str, Any], context: WorkerContext) -> tuple[float, str | None]:
+def _time(
+    span: Span, overrides: dict[str, str], loading: dict[str, Any], context: WorkerContext
+) -> tuple[float, str | None]:
     """The CPU seconds for a page, and its error. A process repeats its first good page, so that loading is left out."""
     cold = context.scratch not in _warm
     pipeline = load_pipeline(**loading) if cold else _warm[context.scratch]
     began = _cpu_seconds()
     with exit_when_unsound():
-        ((leaf,),) = Reader(pipeline, STAGES, context, "", isolate=False).from_files([span])
-    if cold and leaf.page.status == "ok":
+        ((sourced,),) = Reader(pipeline, STAGES, context, "", isolate=False, overrides=overrides).from_files([span])
+    if cold and sourced.page.status == "ok":
         _warm[context.scratch] = pipeline
-        return _time(span, loading, context)
-    return _cpu_seconds() - began, leaf.page.error
+        return _time(span, overrides, loading, context)
+    return _cpu_seconds() - began, sourced.page.error
 
 
 def _cpu_seconds() -> float:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from inkmill.errors import PageError
+from inkmill.errors import PageError, UsageError
 from inkmill.files.walk import walk
 from inkmill_worker.sources.digests import CHANGED
 from inkmill_worker.sources.entries import Entry, contained, printable
 from inkmill_worker.store import S3, absolute, locate, open_store
 from inkmill_worker.system.faults import disk_faults
+from inkmill_worker.system.secrets import public
 
 _FILE = "file://"
 
@@ -33,10 +34,14 @@ def normalised(address: str | Path) -> str:
     address = str(address)
     if is_web(address):
         return address
+    if re.match(r"(?i)s3://[^/]*[:@]", address):
+        raise UsageError("An s3:// address takes no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
     if "://" in address and not address.startswith(_FILE):
         return absolute(address)
     path = Path(local_path(address)).expanduser()
-    return _local_address(str(path.parent.resolve() / path.name if path.is_file() else path.resolve()))
+    # Unlike pathlib, os.path does not raise in an unreadable folder. A link may lead to a disk that is not mounted.
+    is_file = os.path.isfile(path) or (path.suffix and not os.path.exists(path))  # noqa: PTH110, PTH113
+    return _local_address(str(path.parent.resolve() / path.name if is_file else path.resolve()))
 
 
 def local_path(address: str) -> str:
@@ -46,7 +51,7 @@ def local_path(address: str) -> str:
 def name_of(address: str) -> str:
     """The address as a path of names."""
     if is_web(address):
-        parts = urlsplit(address)
+        parts = urlsplit(public(address))
         return f"{parts.hostname}{os.fsdecode(unquote_to_bytes(parts.path))}".rstrip("/")
     return local_path(address).removeprefix(S3)
 
@@ -77,9 +82,10 @@ def file_at(address: str, name: str) -> Entry | None:
         return found and Entry(name, address, found.size, found.version)
     path = Path(local_path(address))
     try:
-        return (
-            Entry(name, address, (status := path.stat()).st_size, str(status.st_mtime_ns)) if path.is_file() else None
-        )
+        if not path.is_file():
+            return None
+        status = path.stat()
+        return Entry(name, address, status.st_size, str(status.st_mtime_ns), error=_denial(path))
     except (OSError, ValueError) as error:
         return Entry(name, address, error=f"The file cannot be opened: {getattr(error, 'strerror', error)}.")
 
@@ -91,11 +97,11 @@ def files_below(address: str, exclude: Collection[str]) -> Iterator[Entry]:
         for key, size, version in open_store(address).list():
             if not (location := f"{address}/{key}").startswith(barred):
                 yield _stored_entry(key, location, size, version)
-    elif Path(root := local_path(address)).is_dir():
+    elif os.path.isdir(root := local_path(address)):  # noqa: PTH112
         for name, path, size, modified, error in walk(
             root, [local_path(place) for place in exclude if is_local(place)]
         ):
-            yield Entry(printable(name), _local_address(path), size, str(modified), error=error)
+            yield Entry(printable(name), _local_address(path), size, str(modified), error=error or _denial(path))
 
 
 def open_file(
@@ -121,6 +127,11 @@ def open_file(
 
 def missing() -> PageError:
     return PageError("The file does not exist.")
+
+
+def _denial(path: str | Path) -> str | None:
+    """Known at listing, so that it replaces no finished row, and is told from a worker's lack of rights."""
+    return None if os.access(path, os.R_OK) else "The file cannot be opened: Permission denied."
 
 
 def _stored_entry(key: str, address: str, size: int, version: str) -> Entry:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from inkmill.decode import SUFFIXES
 from inkmill.files.walk import suffix_of
+from inkmill_worker.system.secrets import masked, public
 
 _SINGLE_IMAGES = {"JPEG", "PNG", "JPEG 2000", "WebP", "BMP", "GIF"}
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Entry(NamedTuple):
@@ -49,7 +51,40 @@ class Entry(NamedTuple):
     @property
     def folder(self) -> str:
         """Equal for the files of one folder or manifest, and for no others, even across sources."""
-        return self.manifest or (f"{self.address}/{self.member}" if self.member else self.address).rpartition("/")[0]
+        return self.manifest or self.location.rpartition("/")[0]
+
+    @property
+    def location(self) -> str:
+        return f"{self.address}/{self.member}" if self.member else self.address
+
+    # Python's hash has 64 bits and holds within one process, which is all that planning needs.
+    @property
+    def content_key(self) -> int:
+        """Equal for as long as the file stays where and what it is, whatever it is called."""
+        return hash((self.address, self.size, self.version, self.extent, self.manifest, self.canvas, self.error))
+
+    @property
+    def place_key(self) -> int:
+        """Equal for all versions of one file or canvas."""
+        return hash((self.manifest, self.canvas or self.address, self.member))
+
+    def encode(self) -> str:
+        """As JSON, without the unused fields at its end, so that a field added later changes no stored entry."""
+        values = list(self)
+        while values[-1] is None:
+            values.pop()
+        return _encode(values)
+
+    def without_secrets(self) -> Entry:
+        if not (self.manifest or self.error) and self.address.startswith(("/", "s3:")):
+            return self
+        return self._replace(
+            address=public(self.address),
+            manifest=self.manifest and public(self.manifest),
+            canvas=self.canvas and public(self.canvas),
+            fallback=self.fallback and public(self.fallback),
+            error=self.error and masked(self.error),
+        )
 
 
 class Skipped(NamedTuple):
@@ -67,6 +102,7 @@ def printable(name: str) -> str:
 
 def contained(name: str) -> str:
     """A name from an archive or a list, as a path that cannot lead out of a folder."""
+    name = masked(name) if "://" in name else name
     parts = re.split(r"[/\\]", re.sub(r"^[A-Za-z][A-Za-z0-9]*:(?=[/\\])", "", name))
     return printable("/".join(part for part in parts if part not in ("", ".", ".."))) or "_"
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import codecs
 import posixpath
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 from typing import IO, Literal, TypeVar
@@ -17,8 +16,10 @@ from inkmill.errors import PageError, SetupError, UsageError
 from inkmill.files.walk import is_litter, suffix_of
 from inkmill_worker.sources import addresses, archives, iiif, lists
 from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
+from inkmill_worker.sources.own_output import OwnOutput
 from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
 from inkmill_worker.store.keys import PLANS
+from inkmill_worker.system.secrets import public
 
 Kind = Literal["scan", "archive", "json", "litter", "other"]
 T = TypeVar("T")
@@ -32,9 +33,18 @@ _MOST_NESTED_COLLECTIONS = 3
 _THREADS = 16
 
 
-def list_sources(given: Sequence[str | Path], exclude: Collection[str | Path] = ()) -> Iterator[Item]:
-    """Every file of every source, as an `Entry` to read or as `Skipped`. Folders in `exclude` are not entered."""
-    lister = _Lister([addresses.normalised(folder) for folder in exclude])
+def list_sources(
+    given: Sequence[str | Path],
+    exclude: Collection[str | Path] = (),
+    known: Container[str] = (),
+    zip_encoding: str | None = None,
+) -> Iterator[Item]:
+    """Every file of every source, as an `Entry` to read or as `Skipped`.
+
+    Folders in `exclude` hold results. They are not entered from above, and a job's files in them are never listed.
+    A source that cannot be reached is an error, unless its public address is `known` from an earlier run.
+    """
+    lister = _Lister([addresses.normalised(folder) for folder in exclude], known, zip_encoding)
     sources = list(dict.fromkeys(map(addresses.normalised, given)))
     files = [addresses.file_at(source, contained(posixpath.basename(addresses.name_of(source)))) for source in sources]
     listings = [lister.source(source, file) for source, file in zip(sources, files, strict=True)]
@@ -47,24 +57,37 @@ def list_sources(given: Sequence[str | Path], exclude: Collection[str | Path] = 
     return uniquely_named(merged(listings, folders))
 
 
-@dataclass
 class _Lister:
-    exclude: list[str]
+    def __init__(self, exclude: list[str], known: Container[str], zip_encoding: str | None) -> None:
+        self._exclude, self._known, self._zip_encoding = exclude, known, zip_encoding
+        self._outputs = [OwnOutput(folder) for folder in exclude]
 
     def source(self, address: str, file: Entry | None) -> Iterator[Item]:
+        is_new = public(address) not in self._known
+        if self._is_output(address):
+            return
         if file is None:
             if not (yield from self._folder(address, "")):
-                raise SetupError(f"There is no file or folder {address}, or it is empty.")
-        elif suffix_of(file.document) in _LISTS and _kind(file) != "scan":
-            yield from self._list(file)
+                cause = f"There is no file or folder {address}, or it is empty."
+                if is_new:
+                    raise SetupError(cause)
+                yield Skipped(contained(addresses.name_of(address)), cause)
+        elif suffix_of(file.document) in _LISTS and not _starts_like_a_scan(file):
+            yield from self._list(file, must_answer=is_new)
         else:
-            yield from self._named_file(file, must_answer=True)
+            yield from self._named_file(file, must_answer=is_new)
 
-    def _list(self, file: Entry) -> Iterator[Item]:
+    def _is_output(self, address: str) -> bool:
+        return any(address in output for output in self._outputs)
+
+    def _list(self, file: Entry, must_answer: bool) -> Iterator[Item]:
         try:
             data = _contents(file)
         except PageError as error:
-            raise UsageError(f"{file.address}: {error}") from error
+            if must_answer:
+                raise UsageError(f"{public(file.address)}: {error}") from error
+            yield Skipped(file.document, str(error))
+            return
         headings, references = lists.parse(data, file.address)
         yield from headings
         # The same manifest twice running would pass for one with twice the canvases.
@@ -72,7 +95,9 @@ class _Lister:
         for entry, found in _looked_up(
             wanted, lambda row: row if row.error else addresses.file_at(row.address, row.document)
         ):
-            if found:
+            if found and self._is_output(found.address):
+                yield Skipped(found.document, "results of this job")
+            elif found:
                 yield from self._named_file(found)
             elif not (yield from self._folder(entry.address, entry.document + "/")):
                 yield entry._replace(error=str(addresses.missing()))
@@ -95,7 +120,7 @@ class _Lister:
             if kind == "json":
                 yield from _manifest(file, _contents(file), _MOST_NESTED_COLLECTIONS)
             else:
-                yield from _archive(file) if kind == "archive" else [file]
+                yield from _archive(file, self._zip_encoding) if kind == "archive" else [file]
         except PageError as error:
             if must_answer and addresses.is_web(file.address):
                 raise SetupError(f"Cannot read {addresses.name_of(file.address)}. {error}") from error
@@ -111,7 +136,10 @@ class _Lister:
             nonlocal any_file, any_scan
             for file in files:
                 file = file._replace(document=prefix + file.document) if prefix else file
-                any_file, any_scan = True, any_scan or suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES)
+                any_file = True
+                if self._is_output(file.address):
+                    continue
+                any_scan = any_scan or suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES)
                 if _is_order_file(file):
                     order_files[posixpath.dirname(file.document)] = file
                 if f"/{PLANS}/" in file.document:
@@ -119,7 +147,7 @@ class _Lister:
                 yield file
 
         files = _reordered(
-            in_natural_order(noted(addresses.files_below(address, self.exclude))), order_files, _contents
+            in_natural_order(noted(addresses.files_below(address, self._exclude))), order_files, _contents
         )
         for file, kind in _looked_up(files, _kind):
             if results and file.document.startswith(tuple(results)):
@@ -127,7 +155,7 @@ class _Lister:
             elif kind == "scan":
                 yield file
             elif kind == "archive":
-                yield from _archive(file)
+                yield from _archive(file, self._zip_encoding)
             elif kind == "json" and _is_manifest(file):
                 # Beside scans, a manifest describes them: fetching its images too would read every page twice.
                 yield from [Skipped(file.document, "manifest beside scans")] if any_scan else self._named_file(file)
@@ -136,10 +164,10 @@ class _Lister:
         return any_file
 
 
-def _archive(archive: Entry) -> Iterator[Item]:
+def _archive(archive: Entry, encoding: str | None) -> Iterator[Item]:
     try:
         with _opened(archive) as file:
-            members = archives.members(archive, file)
+            members = archives.members(archive, file, encoding)
             order_files = {posixpath.dirname(entry.document): entry for entry in members if _is_order_file(entry)}
             for member in _reordered(members, order_files, lambda entry: _contents(entry, file)):
                 kind = _kind(member, file)
@@ -177,9 +205,8 @@ def _target(reference: str | None, manifest: str, document: str) -> Entry:
     try:
         if reference is None:
             raise PageError("The canvas has no image.")
-        if found := addresses.file_at(iiif.resolve(reference, manifest), document):
-            return found
-        raise addresses.missing()
+        address = iiif.resolve(reference, manifest)
+        return addresses.file_at(address, document) or Entry(document, address, error=str(addresses.missing()))
     except PageError as error:
         return Entry(document, manifest, error=str(error))
 
@@ -233,6 +260,13 @@ def _kind(file: Entry, archive: IO[bytes] | None = None, named: bool = False) ->
         return _kind_of_content(_contents(file, archive, HEAD), file)
     except PageError:
         return "scan"
+
+
+def _starts_like_a_scan(file: Entry) -> bool:
+    try:
+        return format_of(_contents(file, most=HEAD)) is not None
+    except PageError:
+        return False
 
 
 def _kind_of_content(head: bytes, file: Entry) -> Kind:

@@ -19,7 +19,7 @@ _TWICE = "listed twice"
 
 
 def in_natural_order(entries: Iterable[Entry]) -> Iterator[Entry]:
-    with _database("files (key, entry)") as database:
+    with temporary_database("CREATE TABLE files (key, entry)") as database:
         rows = ((natural_key(entry.document), marshal.dumps(tuple(entry))) for entry in entries)
         database.executemany("INSERT INTO files VALUES (?, ?)", rows)
         yield from (
@@ -29,7 +29,7 @@ def in_natural_order(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 def merged(sources: Iterable[Iterable[Item]], folders: Sequence[str]) -> Iterator[Item]:
     """The sources in turn. Those that share a name get the end of their folder's path before all their names."""
-    with _database("items (source, document, place UNIQUE, item)") as database:
+    with temporary_database("CREATE TABLE items (source, document, place UNIQUE, item)") as database:
         for source, items in enumerate(sources):
             for item in items:
                 if isinstance(item, Entry):
@@ -54,7 +54,7 @@ def merged(sources: Iterable[Iterable[Item]], folders: Sequence[str]) -> Iterato
 
 def uniquely_named(items: Iterable[Item]) -> Iterator[Item]:
     """A file that comes again is skipped, and another with a taken name is numbered."""
-    with _database("names (name PRIMARY KEY, owner) WITHOUT ROWID") as database:
+    with temporary_database("CREATE TABLE names (name PRIMARY KEY, owner) WITHOUT ROWID") as database:
         previous: tuple[str, str] | None = None
         name: str | None = None
         for item in items:
@@ -96,11 +96,11 @@ def _distinct_ends(folders: dict[int, str]) -> dict[int, str]:
 
 
 @contextmanager
-def _database(table: str) -> Iterator[sqlite3.Connection]:
+def temporary_database(schema: str = "") -> Iterator[sqlite3.Connection]:
     """It stays in memory while it is small."""
     try:
         with closing(sqlite3.connect("", check_same_thread=False)) as database:
-            database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; CREATE TABLE {table}")
+            database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; {schema}")
             yield database
     except sqlite3.OperationalError as error:
         raise StoreError(f"Cannot list the files in the temporary folder {tempfile.gettempdir()}: {error}.") from error

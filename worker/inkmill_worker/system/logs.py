@@ -2,13 +2,13 @@
 
 import json
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-_CREDENTIALS = re.compile(r"(?<=://)[^\s/]*@|(?<=password=)[^\s&]+")
+from inkmill_worker.system.secrets import masked
+
 _secrets: set[str] = set()
 _context: dict[str, Any] = {}
 
@@ -18,7 +18,7 @@ def keep_secret(*secrets: str) -> None:
 
 
 def redacted(text: str) -> str:
-    text = _CREDENTIALS.sub(lambda match: "***@" if match[0].endswith("@") else "***", text)
+    text = masked(text)
     for secret in _secrets:
         text = text.replace(secret, "***")
     return text
@@ -49,6 +49,11 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info and record.exc_info[0]:
             line["exception"] = redacted(self.formatException(record.exc_info))
         return json.dumps(line)
+
+
+class PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redacted(super().format(record))
 
 
 def log_as_json() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from celery import Celery, chain
 
@@ -41,6 +41,8 @@ class Ticket(TypedDict):
     plan: str
     shard: list[int]
     page_timeout: float
+    overrides: NotRequired[dict[str, str]]
+    """For the stage that opens the files. They may hold secrets, which the store must not."""
 
 
 def connect(broker: str, stages: Collection[str] = STAGES) -> None:
@@ -56,9 +58,14 @@ def connect(broker: str, stages: Collection[str] = STAGES) -> None:
     }
 
 
-def chain_for(job: Job, shard: Shard, page_timeout: float) -> Any:
+def chain_for(job: Job, shard: Shard, page_timeout: float, overrides: dict[str, str]) -> Any:
     ticket = Ticket(dest=job.store.address, plan=job.plan.id, shard=list(shard), page_timeout=page_timeout)
+    tickets = {stage: ticket.copy() for stage in STAGES}
+    if overrides:
+        tickets[STAGES[0]]["overrides"] = overrides
+    # `argsrepr` is what Celery logs, and sends in its events, in place of the arguments.
+    options = {"immutable": True, "argsrepr": repr((ticket,))}
     return chain(
-        app.signature(f"inkmill.{stage}", (ticket,), immutable=True, task_id=task_id(job.plan.id, shard[:2]))
+        app.signature(f"inkmill.{stage}", (tickets[stage],), task_id=task_id(job.plan.id, shard[:2]), **options)
         for stage in STAGES
     )

@@ -42,13 +42,13 @@ def run_on_cluster(
 ) -> Status:
     broker = reachable(url)
     connect(url)
-    with planned(request, ASSUMED_WORKERS) as drive:
-        drive.pool.close()
-        _require_conditional_writes(drive.job)
-        runner = _ClusterRunner(drive, broker, window)
+    with planned(request, ASSUMED_WORKERS) as run:
+        run.pool.close()
+        _require_conditional_writes(run.job)
+        runner = _ClusterRunner(run, broker, window)
         if serve_at:
             metrics.serve(runner.metrics.registry, *serve_at)
-        return drive.run(runner, watch)
+        return run.run(runner, watch)
 
 
 def reachable(url: str) -> Broker:
@@ -65,9 +65,9 @@ class _ClusterRunner:
 
     pages_in_hand = 0
 
-    def __init__(self, drive: JobRun, broker: Broker, window: int | None) -> None:
-        self._drive, self._progress, self._broker, self._window = drive, drive.progress, broker, window
-        self._plan = drive.job.plan.id
+    def __init__(self, run: JobRun, broker: Broker, window: int | None) -> None:
+        self._run, self._progress, self._broker, self._window = run, run.progress, broker, window
+        self._plan = run.job.plan.id
         self._seen: dict[Key, float] = {}
         self._leases: dict[tuple[bytes, float], float] = {}
         self._listed = self._staffed = time.monotonic()
@@ -114,14 +114,15 @@ class _ClusterRunner:
     def _fill_window(self, flying: set[Key], slots: int) -> None:
         """A short queue lets another job in soon, and one that grows with the workers keeps an autoscaler adding."""
         room = (self._window or 8 + 4 * slots) - len(flying)
-        for shard in self._drive.missing():
+        for shard in self._run.missing():
             if room <= 0:
                 break
             key = shard[:2]
             if key in flying or (key in self._seen and self._listed - self._seen[key] < _LOST_SECONDS):
                 continue
             if self._broker.claim(self._plan, key):
-                chain_for(self._drive.job, shard, self._drive.request.page_timeout).apply_async(retry=False)
+                overrides = self._run.overrides(shard, again=key in self._seen)
+                chain_for(self._run.job, shard, self._run.request.page_timeout, overrides).apply_async(retry=False)
                 self.metrics.republished.inc(key in self._seen)
             self._seen[key] = time.monotonic()
             room -= 1
@@ -143,7 +144,7 @@ class _ClusterRunner:
     def _publish_ripe_part(self) -> None:
         """In a thread, so that the window stays full. Also makes the step's pause."""
         if not self._publishing and (ripe := self._progress.ripe_parts()):
-            self._publishing = self._publisher.submit(publish, self._drive.job, ripe[0], self._drive.pipeline)
+            self._publishing = self._publisher.submit(publish, self._run.job, ripe[0], self._run.pipeline)
         if not self._publishing:
             time.sleep(self._pause)
         elif wait([self._publishing], self._pause).done:

@@ -77,7 +77,7 @@ def _run(task: Task, stage: Stage, ticket: Ticket) -> None:
             job, began = _job(ticket["dest"], ticket["plan"]), time.monotonic()
             if job.store.stat(CANCELLED):
                 raise Obsolete("The job is cancelled.")
-            outcome = run_stages(job, shard, [stage], _context(ticket["page_timeout"]))
+            outcome = run_stages(job, shard, [stage], _context(ticket["page_timeout"]), ticket.get("overrides"))
         except Obsolete as reason:
             log.info("Dropped: %s", reason)
             raise Ignore from None
