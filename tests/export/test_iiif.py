@@ -12,6 +12,7 @@ from harness import jobs
 from inkmill.errors import UsageError
 from inkmill.export.iiif_upgrade import upgraded
 from inkmill.page import Page
+from inkmill_worker.exporting.formats import FORMATS
 from inkmill_worker.exporting.run import export
 from inkmill_worker.sources import list_sources
 from tests.export.support import SIZE, blank_page, book_page, exported, files_in, picture, print_page
@@ -201,6 +202,20 @@ def test_a_manifest_of_version_3_only_gains_the_text(manifest_in, library_job, w
     assert "no longer has the canvas" in "".join(export(job, "iiif", out, workers=1).problems.values())
     (website.root / "book.json").unlink()
     assert "404" in "".join(export(job, "iiif", out, workers=1).problems.values())
+
+
+def test_no_secret_of_an_address_is_exported(library_job, website):
+    """The rows hold them here, as those of release 0.1.0 do."""
+    source = version_3(website, "?v=2&X-Amz-Signature=hunter2")
+    del source["items"][0]["items"][0]["items"][0]["body"]["service"]
+    source["summary"] = {"en": [f'<a href="{website.url}/about?token=hunter2">About</a>']}
+    address = f"{website.url.replace('://', '://reader:hunter2@')}/book.json?access_token=hunter2"
+    job = library_job(source, [book_page()], address)
+    for format in FORMATS:
+        out = exported(job, format)
+        written = b"".join(name.encode() + (out / name).read_bytes() for name in files_in(out))
+        assert b"hunter2" not in written, format
+        assert (b"/1.jpg?v=2" in written) == (format not in ("pdf", "csv", "xlsx")), format
 
 
 def test_a_manifest_of_local_files_keeps_its_labels(manifest_in, library_job, website):

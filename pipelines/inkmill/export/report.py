@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from inkmill.declarations import Declarations
-from inkmill.export.text_blocks import lines_of, whole_text, without_kinds
+from inkmill.export.text_blocks import lines_of, whole_text, without_graphics
 from inkmill.page import Page
 
 _PAGE_COLUMNS = ("document", "page", "status", "error", "label", "confidence", "flags", "text")
@@ -50,7 +50,7 @@ def sheets_of(pipeline: type[Declarations], findings: Findings) -> Iterable[Shee
         return own
 
     def pages() -> Iterator[Page]:
-        yield from (without_kinds(page, pipeline.non_text_kinds) for page in findings.pages())
+        yield from (without_graphics(page, pipeline) for page in findings.pages())
 
     return [Sheet("pages", _PAGE_COLUMNS, map(_page_row, pages())), Sheet("lines", _LINE_COLUMNS, _line_rows(pages()))]
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from inkmill.declarations import Declarations
-from inkmill.page import Box, Page, Region
+from inkmill.page import KINDS, Box, Page, Region
 from inkmill.words import enclosing, is_unspaced
 
 Direction = Literal["ttb", "ltr", "rtl"]
 LITERARY_CHINESE = "lzh-Hant"
+_TEXT_KINDS = ("line", "field", "word", "glyph")
 # Between the lines of one block, in thicknesses of a line.
 _MAX_COLUMN_GAP = 3.0
 _MAX_LINE_GAP = 1.5
@@ -42,12 +43,13 @@ class ExportPage(NamedTuple):
 
     @classmethod
     def of(cls, page: Page, pipeline: type[Declarations], image: str, **facts: Any) -> ExportPage:
+        kinds = _graphic_kinds(pipeline)
         graphics = [
             Graphic("seal" if region.label == "seal" else region.kind, region.box)
             for region in page.regions
-            if region.kind in pipeline.non_text_kinds and region.label != "dismissed"
+            if region.kind in kinds and region.label != "dismissed"
         ]
-        page = without_kinds(page, pipeline.non_text_kinds)
+        page = without_graphics(page, pipeline)
         return cls(page, image, graphics=graphics, language=pipeline.text_language, **facts)
 
     @property
@@ -111,7 +113,8 @@ class Block(NamedTuple):
         return LITERARY_CHINESE if has_han else None
 
 
-def without_kinds(page: Page, kinds: Container[str]) -> Page:
+def without_graphics(page: Page, pipeline: type[Declarations]) -> Page:
+    kinds = _graphic_kinds(pipeline)
     return replace(page, regions=[region for region in page.regions if region.kind not in kinds])
 
 
@@ -159,6 +162,10 @@ def whole_text(page: Page) -> str | None:
     return "\n".join(line.text for line in lines_of(page) if not line.margin)
 
 
+def _graphic_kinds(pipeline: type[Declarations]) -> set[str]:
+    return set(KINDS).difference(_TEXT_KINDS).union(pipeline.non_text_kinds)
+
+
 def _has_text(region: Region) -> bool:
     return bool(region.text and not region.text.isspace())
 
@@ -172,7 +179,7 @@ def _is_line(region: Region) -> bool:
 
 
 def _is_other(region: Region) -> bool:
-    return region.kind not in ("glyph", "word") and not _is_line(region)
+    return region.kind not in _TEXT_KINDS
 
 
 def _in_margin(region: Region) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from inkmill_worker.results import Results
 from inkmill_worker.sources import Entry
 from inkmill_worker.sources.addresses import is_web, name_of
 from inkmill_worker.sources.entries import contained, entry_of
+from inkmill_worker.system.secrets import public
 
 _COLUMNS = ("document", "page", "status", "source_entry", "source_page", "source_pages", "source_digest")
 _DROPPED_SUFFIXES = {*SUFFIXES, ".zip", ".cbz", ".json"}
@@ -36,10 +36,6 @@ SELECT name, suffix, failed, entry, count(*) OVER whole, row_number() OVER (whol
 FROM pages JOIN names USING (owner) WINDOW whole AS (PARTITION BY volume)
 ORDER BY min(pages.rowid) OVER whole, pages.rowid
 """
-
-
-def public(address: str) -> str:
-    return re.sub(r"^(https?://)[^/?#]*@", r"\1", address)
 
 
 class Slot(NamedTuple):

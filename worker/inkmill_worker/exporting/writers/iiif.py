@@ -23,11 +23,12 @@ from inkmill.export.images import browser_image
 from inkmill.export.markup import ScanFrame
 from inkmill.export.text_blocks import ExportPage
 from inkmill_worker.exporting.formats import IMAGES
-from inkmill_worker.exporting.naming import Slot, public
+from inkmill_worker.exporting.naming import Slot
 from inkmill_worker.exporting.writers import Attachment, Volume, VolumeWriter, write_text
 from inkmill_worker.sources import Entry, iiif
 from inkmill_worker.sources.addresses import is_web, open_file
 from inkmill_worker.sources.entries import entry_of
+from inkmill_worker.system.secrets import masked, public
 
 _NEEDS_BASE_URL = "Add --base-url with the address at which --out will be on the web."
 
@@ -158,4 +159,6 @@ def _without_secrets(value: Any) -> Any:
         return {name: _without_secrets(each) for name, each in value.items()}
     if isinstance(value, list):
         return [_without_secrets(each) for each in value]
-    return public(value) if isinstance(value, str) else value
+    if isinstance(value, str) and "://" in value:
+        return public(value) if is_web(value) else masked(value)
+    return value
