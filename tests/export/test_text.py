@@ -5,13 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inkmill.editing.edits import Edit
 from inkmill.errors import UsageError
 from inkmill.export.running_text import paragraphs, passages_of
 from inkmill.export.text import text_page
 from inkmill.export.text_blocks import ExportPage
 from inkmill.page import Page
 from inkmill_worker.exporting.run import export
+from inkmill_worker.results import Results
 from tests.export.support import blank_page, book_page, exported, print_page, with_glyphs
+from tests.review.support import store_edit
 
 SPACED = ["  論語卷一", "奉 旨纂修天地玄黃宇宙洪荒", " 子曰(馬曰/子者)  學而", "   (包曰同/門)人", "日月盈昃     辰宿"]
 
@@ -99,6 +102,14 @@ def test_a_page_without_a_passage_stays_as_it_is_read():
 def test_printed_punctuation_gives_way_only_where_the_text_has_its_own():
     page = collated(["天、地、玄『黃宇、"], 天={"after": "，"}, 黃={"before": "「"}, 宇={"after": "。"})
     assert punctuated(page) == "天，地、玄「黃宇。\n"
+
+
+def test_a_paragraph_runs_through_a_volume_that_processes_share(make_job):
+    pages = [replace(collated(["天地(玄/黃)"], 地={"after": "。"}), document=f"a/{at}.jpg") for at in range(20)]
+    job, first = make_job(pages), pages[0].regions[2]
+    store_edit(Results(job), "a/0.jpg", 1, Edit("set", 0, "glyph", first.box, "天", "大"))
+    text = (exported(job, "text", punctuate=True, workers=2) / "a.txt").read_text()
+    assert text == "大地。(玄黃)" * 20 + "\n"  # The scans are copies, and share the correction.
 
 
 def test_options_are_refused_where_they_mean_nothing(make_job, tmp_path):
