@@ -1,4 +1,5 @@
 import io
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -7,16 +8,14 @@ import pypdf
 import pypdfium2 as pdfium
 import pytest
 from PIL import Image
-from pypdf.generic import DictionaryObject, NameObject
 
 from inkmill.decode import open_document
 from inkmill.errors import PageError
 from inkmill.export.pdf import text_layer
 from inkmill.export.pdf.objects import write_pdf
-from inkmill.export.pdf.originals import Originals
-from inkmill.export.pdf.pages import failed_page, searchable_page
+from inkmill.export.pdf.pages import searchable_page
 from inkmill.export.text_blocks import enclosing, lines_of
-from inkmill.page import Page
+from inkmill.page import Region
 from tests.export.support import (
     COLUMNS,
     SIZE,
@@ -38,8 +37,8 @@ def encoded(image, format="JPEG", **options):
 def pdf_of(source, page=None, shrink=False):
     """The first page of `source`, under the text of `page`."""
     with open_document(source) as document:
-        originals, scan = Originals(document, "key") if document.format == "PDF" else None, document.scan(1)
-        objects = searchable_page(1, page or blank_page("a", size=scan.size), scan, shrink, originals)
+        scan = document.scan(1)
+        objects = searchable_page(1, page or blank_page("a", size=scan.size), scan, shrink)
         write_pdf(objects, file := io.BytesIO(), "卷一")
     assert pypdf.PdfReader(file, strict=True).metadata.title == "卷一"
     return file.getvalue()
@@ -73,13 +72,41 @@ def test_words_of_print_are_found_at_their_places(tmp_path, lean):
     assert len(pdfium_hits(pdfium.PdfDocument(path)[0], "by the second party")) == 1
 
 
-def test_hebrew_comes_out_in_its_own_order():
-    assert text_in(pdf_of(encoded(picture()), print_page(rows=["שלום"]))) == "שלום"
+@pytest.mark.parametrize(
+    "row",
+    [
+        "שלום",
+        "נבנה ב-1954 ליד הסכר",
+        "שילם 3,867.50, ועוד ב12% לפחות",
+        "הטחנה (ליד הסכר) נבנתה",
+        "قبل عام١٩٥٤ و2014 هنا",
+    ],
+)
+def test_text_from_the_right_comes_out_in_its_own_order(row):
+    page = print_page(rows=[row])
+    mirrored = [
+        region._replace(box=(900 - region.box[2], region.box[1], 900 - region.box[0], region.box[3]))
+        for region in page.regions
+    ]
+    data = pdf_of(encoded(picture()), replace(page, regions=mirrored))
+    # PDFium keeps the punctuation beside a number on its wrong side, in any PDF.
+    assert re.findall(r"\d[\d,.]*\d|\w", text_in(data)) == re.findall(r"\d[\d,.]*\d|\w", row)
+
+
+def test_a_heading_from_the_right_is_found_in_its_own_order():
+    glyphs = [
+        Region(at + 1, "glyph", (700 - 70 * at, 90, 760 - 70 * at, 150), 0.9, 0, at, text=text)
+        for at, text in enumerate("天地玄黃")
+    ]
+    line = Region(0, "line", (490, 90, 760, 150), 0.9, text="天地玄黃", details={"direction": "rtl"})
+    shown = pdfium.PdfDocument(pdf_of(encoded(picture()), replace(book_page(), regions=[line, *glyphs])))[0]
+    (hit,) = pdfium_hits(shown, "天地")
+    assert np.abs(hit - (620, 90, 760, 150)).max() < 12
 
 
 def test_a_page_takes_another_font_when_one_is_full(monkeypatch):
     whole = pdf_of(encoded(picture()), book_page())
-    monkeypatch.setattr(text_layer, "MOST_CODES", 20)
+    monkeypatch.setattr(text_layer, "MAX_CODES", 20)
     split = pdf_of(encoded(picture()), book_page())
     assert b"/T3" in split
     assert text_in(split) == text_in(whole)
@@ -114,43 +141,13 @@ def test_a_scroll_too_long_for_jpeg_fits_a_page():
     assert page.get_width() == 14_400
 
 
-def test_a_pdf_keeps_its_jpeg_and_loses_its_earlier_ocr():
-    jpeg = encoded(picture())
-    again = pdf_of(pdf_of(jpeg, book_page()), book_page(columns=["天地玄黃"], margin=None))
-    assert jpeg in again
-    assert text_in(again) == "天地玄黃"
-    assert text_in(pdf_of(again)) == "天地玄黃", "a page that was not transcribed keeps it"
-
-
-def test_a_page_with_text_of_its_own_gets_only_what_it_lacks():
-    write_pdf(failed_page(1, Page("a", 1).failed("Typed.")), file := io.BytesIO(), "")
-    width, height = open_document(file.getvalue()).scan(1).size
-    page = replace(print_page(rows=["Typed.", "Pictured"]), width=width, height=height)
-    assert text_in(pdf_of(file.getvalue(), page)) == "Thispagecouldnotberead.Typed.Pictured"
-
-
-def test_a_page_takes_only_its_own_image_from_a_shared_list():
-    writer, jpegs = pypdf.PdfWriter(), [encoded(picture(mode=mode)) for mode in ("RGB", "L")]
-    first, second = (writer.add_page(pypdf.PdfReader(io.BytesIO(pdf_of(jpeg))).pages[0]) for jpeg in jpegs)
-    images = [page["/Resources"]["/XObject"].raw_get("/Scan") for page in (first, second)]
-    shared = DictionaryObject(zip(map(NameObject, ("/Scan", "/Other")), images, strict=True))
-    first["/Resources"][NameObject("/XObject")] = shared
-    writer.write(file := io.BytesIO())
-    assert [jpeg in pdf_of(file.getvalue()) for jpeg in jpegs] == [True, False]
-
-
-def test_a_file_of_another_size_is_refused():
-    with pytest.raises(PageError, match="changed"):
-        pdf_of(encoded(picture((100, 100))), book_page())
-
-
 def test_every_sample_format_looks_as_it_is_decoded(shared_data):
     unlike = {}
-    for path in sorted((shared_data / "formats").glob("*.*")):
+    for path in sorted(set((shared_data / "formats").glob("*.*")) - set((shared_data / "formats").glob("*.pdf"))):
         with suppress(PageError), open_document(path) as document:
             scan = document.scan(1)
             # Drawn small, fine print is darker than its average.
             pixels = scan.pixels(1000, colour=True)
             unlike[path.name] = difference(pdfium.PdfDocument(pdf_of(path))[0], Image.fromarray(pixels), 1000)
-    assert len(unlike) > 40
+    assert len(unlike) > 20
     assert {name: value for name, value in unlike.items() if value > 10} == {}

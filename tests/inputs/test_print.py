@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 from rapidfuzz.distance import Levenshtein
 
 import inkmill
 from inkmill import tesseract
 from inkmill.errors import SetupError, UsageError
+from inkmill.printed import missed_lines, ocr
 from inkmill.vision import orientation
 from tests.inputs.samples import PROSE, pdf, picture, printed_page, scanned_pdf
 
@@ -96,10 +97,33 @@ def test_a_clipping_on_a_born_digital_page_is_read_too(read):
     assert errors(read(pdf(content, (300, 400), image=picture(printed_page()))), f"Exhibit A {PROSE}") <= 1
 
 
+@pytest.mark.parametrize(
+    ("colour", "opacity"), [("#ff7090", 150), ("#2050ff", 130), ("#20a040", 140), ("#ff9000", 200), ("#606060", 130)]
+)
+def test_print_under_a_watermark_is_read(read, colour, opacity):
+    page = printed_page(f"{PROSE} {PROSE}", (1700, 2200)).convert("RGB")
+    mark = Image.new("L", page.size)
+    ImageDraw.Draw(mark).text((40, 130), "COPY", opacity, ImageFont.load_default(300), stroke_width=5)
+    ImageDraw.Draw(page).text((70, 900), "Written in red below", "red", ImageFont.load_default(32))
+    page.paste(colour, mask=mark.rotate(15, center=(450, 300)))
+    assert errors(read(page), f"{PROSE} {PROSE} Written in red below") <= 2
+
+
+def test_a_line_that_tesseract_passes_over_is_read_or_flagged(read, monkeypatch):
+    whole = ocr._lines
+    monkeypatch.setattr(ocr, "_lines", lambda *arguments: whole(*arguments)[::2])
+    page = read(printed_page())
+    assert (errors(page), page.flags) == (0, ())
+    monkeypatch.setattr(missed_lines, "_read_run", lambda *arguments: [])
+    page = read(printed_page())
+    assert page.flags == ("unread_ink",)
+    assert [region.kind for region in page.regions].count("unread_ink") == 2
+
+
 def test_the_program_reads_as_the_library_does(monkeypatch):
     line = np.asarray(printed_page("Lower weir ledger", (500, 160)))
     expected = tesseract.read([line])
-    monkeypatch.setattr(tesseract, "_engine", tesseract._Program)
+    monkeypatch.setattr(tesseract, "_engine", tesseract._ProgramEngine)
     assert tesseract.read([line]) == expected
     assert [word.text for word in expected[0][0]] == ["Lower", "weir", "ledger"]
 

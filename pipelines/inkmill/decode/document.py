@@ -22,15 +22,14 @@ MAX_PAGES = 50_000
 
 
 class TextLayer(NamedTuple):
-    """The text that a PDF page holds, placed in pixels of the upright page."""
+    """The text of a PDF page, as far as the rendered page bears it out, in pixels of the upright page."""
 
     lines: list[Line]
+    """Hidden text is left out. A word that the PDF names wrongly has been read by OCR, and has its confidence."""
     born_digital: bool
-    """The text is what the page shows. Otherwise it is an earlier OCR of a scan, or a stamp on one."""
+    """Images do not make up most of the page."""
     pictures: list[Box]
-    """Images large enough to hold text of their own, and the whole page if its letters may be drawn as curves."""
-    visible: bool
-    """The text is drawn, though perhaps over a scan."""
+    """Where print shows that `lines` does not account for: in images, in drawings and in stamps."""
 
 
 class Layout(NamedTuple):
@@ -70,9 +69,13 @@ class Scan(ABC):
         """The original JPEG, where one shows exactly this page: grey or RGB, upright and of this size."""
         return None
 
-    def text_layer(self) -> TextLayer | None:
-        """The page's own text, where it has any that can be trusted to be characters."""
+    def text_layer(self, language: str = "eng") -> TextLayer | None:
+        """The page's own text, if any of it shows. Tesseract settles doubts about it in `language`."""
         return None
+
+    def pixels_without_text(self, longest_side: int | None = None, colour: bool = False) -> Pixels:
+        """As `pixels`, but without the lines of `text_layer`."""
+        return self.pixels(longest_side, colour)
 
     @cached_property
     def _checked_layout(self) -> Layout:
@@ -165,6 +168,7 @@ class WatchedFile(io.RawIOBase):
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.remote: bool = getattr(file, "remote", False)
+        self.identity = getattr(file, "identity", None)
         self._failure: BaseException | None = None
         self._whole: bytes | None = None
 
@@ -173,6 +177,9 @@ class WatchedFile(io.RawIOBase):
 
     def seekable(self) -> bool:
         return True
+
+    def fileno(self) -> int:
+        return self._file.fileno()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self._file.seek(offset, whence)

@@ -9,28 +9,31 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
+import pikepdf
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from inkmill.decode import pdf_window
 from inkmill.decode.document import Document, Layout, Scan, TextLayer, WatchedFile, check_size
 from inkmill.decode.jpeg import decode_jpeg
-from inkmill.decode.pdf_content import Content, Placement, survey
-from inkmill.decode.pdf_jpeg import TracedFile, unaltered_jpeg
-from inkmill.decode.pdf_text import text_lines
+from inkmill.decode.pdf_content import Content, Placement, content_of, render
+from inkmill.decode.pdf_damage import PageParts, filters_of, image_size
+from inkmill.decode.pdf_structure import embedded_files, is_dynamic_form, members, open_structure, page_objects
 from inkmill.errors import PageError
 from inkmill.page import Box
 from inkmill.vision.arrays import Pixels
 
 _DRAWN_DPI = 300
-_LEAST_MIXED_DPI = 200
+_MIN_MIXED_DPI = 200
 """For a scan with text, a stamp or a further layer drawn over it."""
-_MOST_DRAWN_PIXELS = 36_000_000
+_MAX_DRAWN_PIXELS = 36_000_000
 _TAIL = 1 << 16
 _PAGES_BETWEEN_REOPENINGS = 64
+_ALTERING_KEYS = ("/Decode", "/DecodeParms", "/Mask", "/SMask", "/OC")
+_PLAIN_COLOURS = ("/DeviceGray", "/DeviceRGB", "/CalGray", "/CalRGB", "/ICCBased")
 
 # It would advise building PDFium with XFA at each hybrid form, whose ordinary pages are drawn all the same.
 logging.getLogger("pypdfium2").setLevel(logging.ERROR)
@@ -50,32 +53,66 @@ class PdfScan(Scan):
     def jpeg(self) -> bytes | None:
         return self._stored_jpeg() if self.content.rotation == 0 else None
 
-    def text_layer(self) -> TextLayer | None:
-        placement, content = self._placement, self.content
-        if not (content.shown_texts or content.hidden_texts or content.annotations):
+    def text_layer(self, language: str = "eng") -> TextLayer | None:
+        if not (self.content.shown_texts or self.content.annotations):
             return None
+        from inkmill.decode.pdf_text.layer import checked_text
+
+        with self._whole_page() as page:
+            return checked_text(page, self.content, self._placement, language)
+
+    def pixels_without_text(self, longest_side: int | None = None, colour: bool = False) -> Pixels:
+        from inkmill.decode.pdf_text.visibility import background
+
+        size = self._reduced(max(1.0, max(self.size) / longest_side) if longest_side else 1.0)
+        with self._whole_page() as page:
+            return background(page, self._placement._replace(size=size), colour)
+
+    def claimed_text(self) -> tuple[list[str], list[str]]:
+        """What copying from the page would give, right or wrong, a line at a time: its content's, and its fields'."""
+        from inkmill.decode.pdf_text.layer import claimed_text
+
         with self.document.page(self.index) as page:
-            lines = text_lines(page, placement)
-        visible = content.shown_texts > content.hidden_texts
-        pictures = [placement.box(picture.rectangle) for picture in content.pictures if picture.share > 0.03]
-        if content.drawings > 20 + 5 * sum(map(len, lines)):
-            pictures.append((0, 0, *self.size))
-        return TextLayer(lines, visible and not content.is_scan, pictures, visible) if lines else None
+            return claimed_text(page, self._placement)
 
     @cached_property
     def content(self) -> Content:
         with self.document.page(self.index) as page:
-            return survey(page)
+            masks = ((image, image.get(key)) for image in self._parts.images for key in ("/Mask", "/SMask"))
+            return content_of(
+                page, {image_size(image): image_size(mask) for image, mask in masks if isinstance(mask, pikepdf.Stream)}
+            )
+
+    @cached_property
+    def _parts(self) -> PageParts:
+        return PageParts(self.document.page_object(self.index))
 
     @cached_property
     def _placement(self) -> Placement:
         return Placement(self.content.bounds, self.content.rotation, self.size)
 
+    @contextmanager
+    def _whole_page(self) -> Iterator[pdfium.PdfPage]:
+        """The page, once nothing that it draws has been found damaged."""
+        with self.document.page(self.index) as page:
+            self._parts.check(self.document.sound_streams)
+            yield page
+
     def _stored_jpeg(self) -> bytes | None:
-        if not self.content.is_bare_image:
+        """The JPEG of a page that is nothing else. Decoding it directly is several times faster than drawing it."""
+        if not self.content.is_bare_image or len(self._parts.images) != 1:
             return None
         with self.document.page(self.index) as page:
-            return unaltered_jpeg(page, self.document.traced)
+            (stored,), (drawn,) = self._parts.images, page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
+            space = next(iter(members(stored.get("/ColorSpace"))), None)
+            if filters_of(stored) != ["/DCTDecode"] or str(space) not in _PLAIN_COLOURS:
+                return None
+            clipped = raw.FPDFClipPath_CountPaths(raw.FPDFPageObj_GetClipPath(drawn)) > 0
+            if drawn.level or clipped or raw.FPDFPageObj_HasTransparency(drawn) or raw.FPDFPageObj_CountMarks(drawn):
+                return None
+            if any(key in stored for key in _ALTERING_KEYS) or drawn.get_metadata().bits_per_pixel not in (8, 24):
+                return None
+            return stored.read_raw_bytes()
 
     def _layout(self) -> Layout:
         content = self.content
@@ -85,33 +122,25 @@ class PdfScan(Scan):
             size = content.pictures[0].size
             return Layout(size[::-1] if content.rotation % 180 else size, round(content.scan_dpi, 1))
         width, height = content.size
-        affordable = 72 * math.sqrt(_MOST_DRAWN_PIXELS / (width * height))
+        affordable = 72 * math.sqrt(_MAX_DRAWN_PIXELS / (width * height))
         if not content.is_scan:
             dpi = min(_DRAWN_DPI, affordable)
         elif content.is_plain_scan:
             dpi = content.scan_dpi
         else:
-            dpi = max(content.scan_dpi, min(_LEAST_MIXED_DPI, affordable))
+            dpi = max(content.scan_dpi, min(_MIN_MIXED_DPI, affordable))
         return Layout((max(1, round(width * dpi / 72)), max(1, round(height * dpi / 72))), round(dpi, 1))
 
     def _decode(self, reduction: float, colour: bool) -> Pixels:
         if (data := self._stored_jpeg()) and (pixels := decode_jpeg(data, reduction, colour)) is not None:
             return np.ascontiguousarray(np.rot90(pixels, -self.content.rotation // 90))
-        return self._render(reduction, colour)
+        size = self._reduced(reduction)
+        with self._whole_page() as page:
+            return render(page, size, colour)
 
-    def _render(self, reduction: float, colour: bool) -> Pixels:
+    def _reduced(self, reduction: float) -> tuple[int, int]:
         width, height = (math.ceil(side / reduction - 1e-6) for side in self.size)
-        kind = raw.FPDFBitmap_BGR if colour else raw.FPDFBitmap_Gray
-        flags = raw.FPDF_ANNOT | (raw.FPDF_REVERSE_BYTE_ORDER if colour else 0)
-        bitmap = pdfium.PdfBitmap.new_native(width, height, kind)
-        pixels: Pixels = bitmap.to_numpy()
-        pixels[:] = 255
-        with self.document.page(self.index) as page:
-            raw.FPDF_RenderPageBitmap(bitmap, page, 0, 0, width, height, 0, flags)
-            if page.formenv:
-                raw.FPDF_FFLDraw(page.formenv, bitmap, page, 0, 0, width, height, 0, flags)
-        bitmap.close()
-        return pixels
+        return width, height
 
 
 class PdfDocument(Document):
@@ -135,8 +164,17 @@ class PdfDocument(Document):
             finally:
                 page.close()
 
+    def page_object(self, index: int) -> pikepdf.Object:
+        """The page's dictionary. Use it within `reading`."""
+        try:
+            (page,) = page_objects(self.structure.Root.Pages, len(self), range(index, index + 1))
+        except ValueError:
+            page = self.structure.pages[index].obj
+        return cast(pikepdf.Object, page)
+
     def close(self) -> None:
         self._pdf.close()
+        self.structure.close()
         super().close()
 
     def _open(self) -> int:
@@ -147,15 +185,25 @@ class PdfDocument(Document):
             raise self.truncated()
         self._load(self.file)
         pages, remote = len(self._pdf), isinstance(self.file, WatchedFile) and self.file.remote
-        self._windows = pdf_window.Windows(self.file, self.file_size, pages, after) if remote else None
+        self.structure = open_structure(self.file, self.file_size)
+        self.sound_streams: set[tuple[int, int]] = set()
+        if any(embedded_files(self.structure)):
+            raise PageError(
+                "The PDF is a portfolio, and its page is only a cover. `inkmill run` reads the files in it."
+            )
+        if is_dynamic_form(self.structure, pages):
+            raise PageError(
+                "The PDF is a dynamic XFA form, and its page is only a notice. "
+                "Print it to a new PDF in Adobe Acrobat Reader, and read that."
+            )
+        self._windows = pdf_window.Windows(self.file, self.file_size, self.structure, pages, after) if remote else None
         self._reach = range(min(pages, pdf_window.PAGES) if remote else pages)
         return pages
 
     def _load(self, file: IO[bytes]) -> None:
         self._visited: set[int] = set()
-        self.traced = TracedFile(file)
         try:
-            self._pdf = pdfium.PdfDocument(self.traced)
+            self._pdf = pdfium.PdfDocument(file)
         except pdfium.PdfiumError as error:
             if error.err_code == raw.FPDF_ERR_PASSWORD:
                 raise PageError("The PDF is locked: it needs a password to open.") from error

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from inkmill.page import Box
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import round_and_clip
 
 Rectangle = tuple[float, float, float, float]
 """Left, bottom, right, top in PDF coordinates."""
 
-_MOST_NESTING = 15
+_MAX_NESTING = 15
 _UNDRAWN = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 
 
@@ -26,18 +29,27 @@ class Placement(NamedTuple):
     rotation: int
     size: tuple[int, int]
 
-    def box(self, rectangle: Rectangle) -> Box:
+    @property
+    def transform(self) -> Array:
+        """From PDF coordinates to pixels, 3 x 3."""
         left, bottom, right, top = self.bounds
-        x0, x1 = sorted(min(1, max(0, (x - left) / (right - left))) for x in rectangle[0::2])
-        y0, y1 = sorted(min(1, max(0, (top - y) / (top - bottom))) for y in rectangle[1::2])
-        for _ in range(self.rotation // 90):
-            x0, y0, x1, y1 = 1 - y1, x0, 1 - y0, x1
-        width, height = self.size
-        return round(x0 * width), round(y0 * height), round(x1 * width), round(y1 * height)
+        unit = np.array([[1, 0, -left], [0, -1, top], [0, 0, 1]]) / [[right - left], [top - bottom], [1]]
+        turn = np.linalg.matrix_power([[0, -1, 1], [1, 0, 0], [0, 0, 1]], self.rotation // 90)
+        return np.diag([*self.size, 1]) @ turn @ unit
+
+    def boxes(self, rectangles: Array) -> Array:
+        """In fractions of a pixel, and not cut at the page's edges."""
+        transform = self.transform
+        corners = np.reshape(rectangles, (-1, 2, 2)) @ transform[:2, :2].T + transform[:2, 2]
+        return np.hstack([np.minimum(corners[:, 0], corners[:, 1]), np.maximum(corners[:, 0], corners[:, 1])])
+
+    def box(self, rectangle: Rectangle) -> Box:
+        return round_and_clip(self.boxes(np.array(rectangle))[0], self.size)
 
 
 class Picture(NamedTuple):
     size: tuple[int, int]
+    """That of the image or of its mask, whichever is finer."""
     matrix: pdfium.PdfMatrix
     share: float
     """Its area over the page's."""
@@ -62,7 +74,6 @@ class Content:
     annotations: int
     pictures: list[Picture] = field(default_factory=list)
     shown_texts: int = 0
-    hidden_texts: int = 0
     drawings: int = 0
 
     @property
@@ -92,11 +103,22 @@ class Content:
         return max(picture.dpi for picture in self.pictures if picture.share > largest / 5)
 
 
-def survey(page: pdfium.PdfPage) -> Content:
+def content_of(page: pdfium.PdfPage, mask_sizes: Mapping[tuple[int, int], tuple[int, int]]) -> Content:
+    """`mask_sizes` goes from the size of an image to that of its mask."""
     drawn = sum(raw.FPDFAnnot_GetSubtype(annotation) not in _UNDRAWN for annotation in annotations_of(page))
     content = Content(page.get_bbox(), page.get_rotation(), page.get_size(), drawn)
-    objects = (raw.FPDFPage_GetObject(page, index) for index in range(raw.FPDFPage_CountObjects(page)))
-    _count(page, objects, pdfium.PdfMatrix(), content, 0)
+    for handle, kind, outer in objects_of(page):
+        if kind == raw.FPDF_PAGEOBJ_TEXT:
+            hidden = raw.FPDFTextObj_GetTextRenderMode(handle) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
+            content.shown_texts += not hidden
+        elif kind == raw.FPDF_PAGEOBJ_IMAGE:
+            image = pdfium.PdfObject(handle, page)
+            matrix, size = image.get_matrix().multiply(outer), image.get_px_size()
+            if area := abs(matrix.a * matrix.d - matrix.b * matrix.c):
+                size = max(size, mask_sizes.get(size, size), key=math.prod)
+                content.pictures.append(Picture(size, matrix, area / math.prod(content.size)))
+        else:
+            content.drawings += 1
     return content
 
 
@@ -107,20 +129,30 @@ def annotations_of(page: pdfium.PdfPage) -> Iterator[Any]:
             raw.FPDFPage_CloseAnnot(annotation)
 
 
-def _count(page: pdfium.PdfPage, objects: Iterator[Any], outer: pdfium.PdfMatrix, content: Content, depth: int) -> None:
-    for handle in objects:
-        kind = raw.FPDFPageObj_GetType(handle)
-        if kind == raw.FPDF_PAGEOBJ_TEXT:
-            hidden = raw.FPDFTextObj_GetTextRenderMode(handle) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
-            content.hidden_texts += hidden
-            content.shown_texts += not hidden
-        elif kind == raw.FPDF_PAGEOBJ_IMAGE:
-            image = pdfium.PdfObject(handle, page)
-            matrix = image.get_matrix().multiply(outer)
-            if area := abs(matrix.a * matrix.d - matrix.b * matrix.c):
-                content.pictures.append(Picture(image.get_px_size(), matrix, area / math.prod(content.size)))
-        elif kind == raw.FPDF_PAGEOBJ_FORM and depth < _MOST_NESTING:
-            inner = [raw.FPDFFormObj_GetObject(handle, index) for index in range(raw.FPDFFormObj_CountObjects(handle))]
-            _count(page, iter(inner), pdfium.PdfObject(handle, page).get_matrix().multiply(outer), content, depth + 1)
-        else:
-            content.drawings += 1
+def objects_of(page: pdfium.PdfPage) -> Iterator[tuple[Any, int, pdfium.PdfMatrix]]:
+    """Each text, image and drawing: its handle, its kind, and the matrix of the forms that it lies in."""
+
+    def within(handles: list[Any], outer: pdfium.PdfMatrix, depth: int) -> Iterator[tuple[Any, int, pdfium.PdfMatrix]]:
+        for handle in handles:
+            kind = raw.FPDFPageObj_GetType(handle)
+            if kind == raw.FPDF_PAGEOBJ_FORM and depth < _MAX_NESTING:
+                inner = [raw.FPDFFormObj_GetObject(handle, at) for at in range(raw.FPDFFormObj_CountObjects(handle))]
+                yield from within(inner, pdfium.PdfObject(handle, page).get_matrix().multiply(outer), depth + 1)
+            else:
+                yield handle, kind, outer
+
+    handles = [raw.FPDFPage_GetObject(page.raw, index) for index in range(raw.FPDFPage_CountObjects(page))]
+    return within(handles, pdfium.PdfMatrix(), 0)
+
+
+def render(page: pdfium.PdfPage, size: tuple[int, int], colour: bool = False, annotations: bool = True) -> Pixels:
+    """The page as a viewer shows it, in grey or RGB."""
+    flags = (raw.FPDF_ANNOT if annotations else 0) | (raw.FPDF_REVERSE_BYTE_ORDER if colour else 0)
+    bitmap = pdfium.PdfBitmap.new_native(*size, raw.FPDFBitmap_BGR if colour else raw.FPDFBitmap_Gray)
+    pixels: Pixels = bitmap.to_numpy()
+    pixels[:] = 255
+    raw.FPDF_RenderPageBitmap(bitmap, page, 0, 0, *size, 0, flags)
+    if page.formenv and annotations:
+        raw.FPDF_FFLDraw(page.formenv, bitmap, page, 0, 0, *size, 0, flags)
+    bitmap.close()
+    return pixels

@@ -6,12 +6,12 @@ file with an update appended, whose page tree has null in place of the pages tha
 
 from __future__ import annotations
 
-import io
 import re
-from functools import cached_property
 from typing import IO, Any
 
-from inkmill.errors import InkmillError
+import pikepdf
+
+from inkmill.decode.pdf_structure import FileView, page_objects
 
 PAGES = 128
 _BEHIND = 16
@@ -19,82 +19,33 @@ _BEHIND = 16
 
 
 class Windows:
-    def __init__(self, file: IO[bytes], size: int, pages: int, ending: bytes) -> None:
+    def __init__(self, file: IO[bytes], size: int, structure: pikepdf.Pdf, pages: int, ending: bytes) -> None:
         """`ending` is what follows the file's last `startxref`."""
-        self._file, self._size, self._pages, self._ending = file, size, pages, ending
+        self._file, self._size, self._structure, self._pages, self._ending = file, size, structure, pages, ending
 
     def around(self, index: int) -> tuple[Any, range]:
         """A file for PDFium and the pages that it has. With an irregular page tree, that is the whole file."""
         start = max(0, index - _BEHIND)
         window = range(start, min(start + PAGES, self._pages))
         try:
-            return _Updated(self._file, self._size, self._update(window)), window
-        except (InkmillError, MemoryError):
-            raise
-        except Exception:
+            return FileView(self._file, self._size, appended=self._update(window)), window
+        except (ValueError, LookupError, TypeError, AttributeError, pikepdf.PdfError):
             return self._file, range(self._pages)
 
-    @cached_property
-    def _reader(self) -> Any:
-        import pypdf
-
-        # Unless strict, it visits every object to see whether the file needs repair.
-        return pypdf.PdfReader(self._file, strict=True)
-
     def _update(self, window: range) -> bytes:
-        from pypdf.generic import ArrayObject, DictionaryObject, NameObject, NullObject
-
-        trailer = self._reader.trailer
-        reference = trailer["/Root"].raw_get("/Pages")
-        root = DictionaryObject(reference.get_object())
-        kids = [NullObject()] * self._pages
-        kids[window.start : window.stop] = _leaves(root, self._pages, window)
-        root[NameObject("/Kids")] = ArrayObject(kids)
-        tree = _written(root)
+        trailer, root = self._structure.trailer, self._structure.Root.Pages
+        kids = [b"null"] * self._pages
+        kids[window.start : window.stop] = [page.unparse() for page in page_objects(root, self._pages, window)]
+        tree = b"<<%b/Kids[%b]>>" % (_entries(root, set(root.keys()) - {"/Kids"}), b" ".join(kids))
         if "/Encrypt" in trailer and re.search(rb"\(|(?<!<)<(?!<)", tree):
             raise ValueError("Strings would have to be encrypted again.")
-        kept = {key: value for key, value in trailer.items() if key in ("/Root", "/Size", "/Encrypt", "/ID")}
-        body = b"\n%d %d obj\n%b\nendobj\n" % (reference.idnum, reference.generation, tree)
-        xref = b"xref\n%d 1\n%010d %05d n \n" % (reference.idnum, self._size + 1, reference.generation)
-        links = b"trailer\n<< /Prev %d %b\n" % (int(self._ending.split()[0]), _written(DictionaryObject(kept))[2:])
+        number, generation = root.objgen
+        body = b"\n%d %d obj\n%b\nendobj\n" % (number, generation, tree)
+        xref = b"xref\n%d 1\n%010d %05d n \n" % (number, self._size + 1, generation)
+        kept = _entries(trailer, {"/Root", "/Size", "/Encrypt", "/ID"})
+        links = b"trailer\n<< /Prev %d %b>>\n" % (int(self._ending.split()[0]), kept)
         return body + xref + links + b"startxref\n%d\n%%%%EOF\n" % (self._size + len(body))
 
 
-class _Updated(io.RawIOBase):
-    def __init__(self, file: IO[bytes], size: int, update: bytes) -> None:
-        self._file, self._size, self._update, self._position = file, size, update, 0
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size + len(self._update))[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        start, stop = self._position, self._position + len(buffer)
-        self._file.seek(min(start, self._size))
-        data = self._file.read(len(buffer)) + self._update[max(0, start - self._size) : max(0, stop - self._size)]
-        memoryview(buffer).cast("B")[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-
-def _leaves(node: Any, count: int, window: range) -> list[Any]:
-    """References to the pages in `window` of a node that should hold `count`."""
-    kids = node["/Kids"]
-    if len(kids) == count:
-        return list(kids[max(0, window.start) : window.stop])
-    leaves, first = [], 0
-    for reference in kids:
-        kid = reference.get_object()
-        size = kid["/Count"] if "/Kids" in kid else 1
-        if first < window.stop and first + size > window.start:
-            within = range(window.start - first, window.stop - first)
-            leaves += _leaves(kid, size, within) if "/Kids" in kid else [reference]
-        first += size
-    if first != count:
-        raise ValueError("The page tree's counts do not add up.")
-    return leaves
-
-
-def _written(value: Any) -> bytes:
-    value.write_to_stream(stream := io.BytesIO())
-    return stream.getvalue()
+def _entries(dictionary: Any, keys: set[str]) -> bytes:
+    return pikepdf.Dictionary({key: dictionary[key] for key in keys if key in dictionary}).unparse()[2:-2]

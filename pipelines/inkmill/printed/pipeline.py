@@ -2,39 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import cast
 
 import cv2
 import numpy as np
 
 from inkmill import tesseract
 from inkmill.decode import Scan, TextLayer
+from inkmill.lines import interleaved, rotated_lines
 from inkmill.nets.models import Models
-from inkmill.page import Page
+from inkmill.page import Box, Page, Region
 from inkmill.pipeline import Pipeline
 from inkmill.printed.declarations import PrintedDeclarations
+from inkmill.printed.missed_lines import Reading, read_runs
 from inkmill.printed.ocr import read_page
+from inkmill.printed.overlays import without_overlays
 from inkmill.state import Lazy
 from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import overlaps
 from inkmill.vision.imaging import components
-from inkmill.words import box_of, confidence_of, regions_of, with_lines
+from inkmill.words import Line, Word, box_of, confidence_of, regions_of, with_lines
+
+Decode = Callable[[int | None, bool], Pixels]
+"""`Scan.pixels` or `Scan.pixels_without_text`."""
 
 _AMPLE_DPI = 300
 _AMPLE_SIDE = 3000
 _SPECK_SHARE = 0.002
-_SURE_IN_PICTURES = 0.7
+_MIN_CONFIDENCE_IN_PICTURES = 0.7
+_MAX_SEPARATE_RUNS = 10
+_MAX_STAMP_CHARACTERS = 300
+"""A page with more text of its own is taken to be the right way up."""
 
 
 @dataclass(frozen=True)
 class PrintedState:
-    image: Lazy[Array] | None
+    image: Lazy[Array] | None = None
     """What is left to read, upright, as a PNG or JPEG file."""
+    cleaned: Lazy[Array] | None = None
+    """The same without its overlays, if it has any."""
+    runs: list[list[int]] | None = None
+    """Where the image has only a few words, their boxes."""
     ink_share: float = 0.0
 
 
 class Printed(PrintedDeclarations, Pipeline):
+    revision = 2
+
     def __init__(self, models: Models, lang: str = "eng", rotate: bool = True) -> None:
         super().__init__(models)
         self.lang, self.rotate = lang, rotate
@@ -60,63 +79,109 @@ class Printed(PrintedDeclarations, Pipeline):
         scan = page.scan
         assert scan is not None
         page = replace(page, width=scan.size[0], height=scan.size[1])
-        if (layer := scan.text_layer()) and layer.visible:
-            unread = _pictures_with_print(scan, layer)
-            if unread is None or layer.born_digital:
-                state = PrintedState(None if unread is None else Lazy(_encoded(unread)))
-                return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, state=state)
-        grey = _at_reading_size(scan)
-        rotation, skew = orientation.estimate(grey, self.lang, self.rotate)
-        width, height = scan.size[::-1] if rotation % 180 else scan.size
-        state = PrintedState(Lazy(_encoded(orientation.rotated(grey, rotation))), _ink_share(grey))
+        if (layer := scan.text_layer(self.lang)) is None:
+            return self._with_image(page, scan.pixels, [], self.rotate)
+        if not layer.pictures:
+            return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, state=PrintedState())
+        if _has_few_words_in_pictures(layer):
+            state = PrintedState(Lazy(_encoded(scan.pixels_without_text())), runs=list(map(list, layer.pictures)))
+            return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, state=state)
+        rotate = self.rotate and not layer.born_digital and _length(layer.lines) <= _MAX_STAMP_CHARACTERS
+        page = self._with_image(page, scan.pixels_without_text, layer.lines, rotate)
+        return replace(page, details={"text": "pdf"}) if layer.born_digital else page
+
+    def _with_image(self, page: Page, decode: Decode, own: list[Line], rotate: bool) -> Page:
+        """The page stood upright, with the PDF's `own` lines turned likewise."""
+        assert page.scan
+        pixels = _at_reading_size(page.scan, decode)
+        grey, cleaned = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), without_overlays(pixels)
+        rotation, skew = orientation.estimate(grey, self.lang, rotate)
+        width, height = page.scan.size[::-1] if rotation % 180 else page.scan.size
+        state = PrintedState(
+            image=Lazy(_encoded(orientation.rotated(grey, rotation))),
+            cleaned=None if cleaned is None else Lazy(_encoded(orientation.rotated(cleaned, rotation))),
+            ink_share=_ink_share(grey),
+        )
+        upright = replace(page, width=width, height=height, rotation=rotation, skew=skew)
         return replace(
-            page,
-            width=width,
-            height=height,
-            rotation=rotation,
-            skew=skew,
+            upright,
+            regions=regions_of(rotated_lines(own, page.scan.size, rotation)),
             details={"text": "ocr"},
             state=state,
         )
 
     def _recognize(self, page: Page) -> Page:
         regions = list(page.regions)
+        unread: list[Box] = []
+        if page.state.image:
+            own = _lines_of(page.regions)
+            read, unread = self._read(page)
+            if own and page.details == {"text": "pdf"}:
+                # Beside a page's own text, what is hardly legible is a logo or a drawing unless it is long.
+                unread += [
+                    box_of(line) for line in read if confidence_of(line) < _MIN_CONFIDENCE_IN_PICTURES and len(line) > 3
+                ]
+                read = [line for line in read if confidence_of(line) >= _MIN_CONFIDENCE_IN_PICTURES]
+            read = _without_repeats(read, own)
+            regions = regions_of(interleaved(*sorted([own, read], key=_length, reverse=True)))
+        if not regions and not unread and page.state.ink_share < _SPECK_SHARE:
+            return page.blank()
+        page = with_lines(page, regions) if regions else replace(page, text="")
+        flags = [*page.flags]
+        if unread or not regions:
+            flags.append("unread_ink")
+        if page.details == {"text": "pdf"} and any(region.confidence == 0 for region in regions):
+            flags.append("unverified_text")
+        marks = [Region(id, "unread_ink", box, 0.0) for id, box in enumerate(unread, len(regions))]
+        return replace(page, regions=[*regions, *marks], flags=tuple(flags))
+
+    def _read(self, page: Page) -> Reading:
         state: PrintedState = page.state
-        if state.image:
-            assert page.width and page.height
-            grey = cv2.imdecode(state.image.get(), cv2.IMREAD_GRAYSCALE)
-            assert grey is not None
-            lines = read_page(grey, (page.width, page.height), page.skew, self.lang)
-            if regions:
-                lines = [line for line in lines if confidence_of(line) >= _SURE_IN_PICTURES]
-            regions = regions_of(lines, regions)
-        if not regions:
-            if state.ink_share < _SPECK_SHARE:
-                return page.blank()
-            return replace(page, text="", flags=("unread_ink",))
-        return with_lines(page, regions)
+        assert page.width and page.height and state.image
+        if state.runs:
+            return read_runs(_decoded(state.image), cast(list[Box], list(map(tuple, state.runs))), self.lang)
+        cleaned = _decoded(state.cleaned) if state.cleaned else None
+        return read_page(_decoded(state.image), (page.width, page.height), page.skew, self.lang, cleaned)
 
 
-def _at_reading_size(scan: Scan) -> Pixels:
-    """Tesseract reads no better above 300 dpi, only slower."""
+def _has_few_words_in_pictures(layer: TextLayer) -> bool:
+    """Such as a logo's. They are read one by one, which is quicker and surer than as a page."""
+    tallest = max(y1 - y0 for _, y0, _, y1 in layer.pictures)
+    line_height = np.median([line[0].box[3] - line[0].box[1] for line in layer.lines])
+    return layer.born_digital and len(layer.pictures) <= _MAX_SEPARATE_RUNS and tallest < min(5 * line_height, 220)
+
+
+def _length(lines: list[Line]) -> int:
+    return sum(len(word.text) for line in lines for word in line)
+
+
+def _lines_of(regions: Sequence[Region]) -> list[Line]:
+    words = (region for region in regions if region.kind == "word")
+    return [
+        [Word(word.text or "", word.box, word.confidence) for word in line]
+        for _, line in groupby(words, lambda word: word.parent)
+    ]
+
+
+def _without_repeats(read: list[Line], own: list[Line]) -> list[Line]:
+    """Some programs draw their OCR visibly, on top of the scan."""
+    places = defaultdict(list)
+    for word in (word for line in own for word in line):
+        places[word.text].append(word.box)
+
+    def is_new(word: Word) -> bool:
+        return word.text not in places or overlaps(np.array([word.box]), np.array(places[word.text])).max() < 0.2
+
+    return [kept for line in read if (kept := list(filter(is_new, line)))]
+
+
+def _at_reading_size(scan: Scan, decode: Decode) -> Pixels:
+    """In RGB. Tesseract reads no better above 300 dpi, only slower."""
     step = int(min((scan.dpi or 0) / _AMPLE_DPI, max(scan.size) / _AMPLE_SIDE) + 0.01)
     if step < 2:
-        return scan.pixels()
+        return decode(None, True)
     size = max(1, scan.size[0] // step), max(1, scan.size[1] // step)
-    return cv2.resize(scan.pixels(max(size)), size, interpolation=cv2.INTER_AREA)
-
-
-def _pictures_with_print(scan: Scan, layer: TextLayer) -> Pixels | None:
-    """The page's pictures without its own words, unless no print is left in them."""
-    if not layer.pictures:
-        return None
-    shown = scan.pixels()
-    left = np.full_like(shown, 255)
-    for x0, y0, x1, y1 in layer.pictures:
-        left[y0:y1, x0:x1] = shown[y0:y1, x0:x1]
-    for x0, y0, x1, y1 in map(box_of, layer.lines):
-        left[y0:y1, x0:x1] = 255
-    return left if orientation.has_lines(left) else None
+    return cv2.resize(decode(max(size), True), size, interpolation=cv2.INTER_AREA)
 
 
 def _ink_share(grey: Pixels) -> float:
@@ -132,3 +197,9 @@ def _encoded(grey: Pixels) -> Array:
     if bilevel or max(grey.shape) > tesseract.MAX_SIDE:
         return cv2.imencode(".png", grey, (cv2.IMWRITE_PNG_BILEVEL, int(bilevel)))[1]
     return cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, 97))[1]
+
+
+def _decoded(image: Lazy[Array]) -> Pixels:
+    grey = cv2.imdecode(image.get(), cv2.IMREAD_GRAYSCALE)
+    assert grey is not None
+    return grey

@@ -1,1 +1,1 @@
-"""Searchable PDF. It is written here, since the libraries that assemble pages hold a whole volume in memory."""
+"""Searchable PDF. Images are written here, a page at a time in any process. A PDF source is given its text by qpdf."""

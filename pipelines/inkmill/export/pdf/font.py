@@ -7,7 +7,7 @@ gap, which readers would take for a space. Its glyph is a box over the part of t
 from __future__ import annotations
 
 import io
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
 from itertools import combinations
 
@@ -18,7 +18,7 @@ from inkmill.export.pdf.objects import Object, Ref, deflated, unicode_hex
 
 EM = 1000
 DESCENT = 200
-MOST_CODES = 0xFFFF
+MAX_CODES = 0xFFFF
 _STEPS = 8
 _SHAPES = {span: number for number, span in enumerate(combinations(range(_STEPS + 1), 2), 1)}
 _NAME = "InkmillInvisible"
@@ -62,19 +62,27 @@ class Font:
             ],
         )
         yield deflated(glyphs, [], bytes(2) + b"".join([shape.to_bytes(2) for _, _, shape in self._codes]))
-        yield deflated(meanings, [], "\n".join(self._unicode_map()).encode())
+        yield deflated(meanings, [], unicode_map(self._mappings()))
         yield from _shared_objects()
 
-    def _unicode_map(self) -> Iterator[str]:
-        yield "/CIDInit /ProcSet findresource begin 12 dict begin begincmap"
-        yield "/CIDSystemInfo << /Registry (Adobe) /Ordering (UCS) /Supplement 0 >> def"
-        yield "/CMapName /Adobe-Identity-UCS def /CMapType 2 def"
-        yield "1 begincodespacerange <0000> <ffff> endcodespacerange"
+    def _mappings(self) -> Iterator[str]:
         pairs = [f"<{code:04x}> <{unicode_hex(key[0][:_LONGEST_CHARACTER])}>" for key, code in self._codes.items()]
         for start in range(0, len(pairs), _MAPPED_AT_ONCE):
             some = pairs[start : start + _MAPPED_AT_ONCE]
             yield from (f"{len(some)} beginbfchar", *some, "endbfchar")
-        yield "endcmap CMapName currentdict /CMap defineresource pop end end"
+
+
+def unicode_map(mappings: Iterable[str], code_bytes: int = 2) -> bytes:
+    """A font's /ToUnicode stream."""
+    rows = (
+        "/CIDInit /ProcSet findresource begin 12 dict begin begincmap",
+        "/CIDSystemInfo << /Registry (Adobe) /Ordering (UCS) /Supplement 0 >> def",
+        "/CMapName /Adobe-Identity-UCS def /CMapType 2 def",
+        f"1 begincodespacerange <{'00' * code_bytes}> <{'ff' * code_bytes}> endcodespacerange",
+        *mappings,
+        "endcmap CMapName currentdict /CMap defineresource pop end end",
+    )
+    return "\n".join(rows).encode()
 
 
 @cache

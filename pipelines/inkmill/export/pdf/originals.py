@@ -1,134 +1,209 @@
-"""A page of a PDF carried over whole, so that its images, fonts and drawings stay as they are."""
+"""The searchable copy of a PDF is the PDF itself, with text added to its pages."""
 
 from __future__ import annotations
 
-import io
-import logging
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import pypdf
-from pypdf.generic import IndirectObject, NameObject, NullObject, StreamObject
+import numpy as np
+import pikepdf
+from pikepdf import Array, Dictionary, Name, Stream
 
-from inkmill.decode import Document, Scan
-from inkmill.decode.pdf import PdfDocument, PdfScan
-from inkmill.decode.pdf_content import Content, Rectangle
-from inkmill.errors import SetupError
-from inkmill.export.pdf.objects import Object, Ref, Syntax, deflated, numbers
-from inkmill.export.pdf.pictures import ORIENTATIONS, TURNS, Picture, then
+from inkmill.decode.pdf import PdfScan
+from inkmill.decode.pdf_content import Placement
+from inkmill.decode.pdf_structure import entry, inherited, members
+from inkmill.export.pdf.font import unicode_map
+from inkmill.export.pdf.objects import Object, numbers
+from inkmill.export.pdf.pages import text_page
+from inkmill.export.text_blocks import Line, lines_of
+from inkmill.lines import rotated_lines
+from inkmill.page import Page
+from inkmill.words import regions_of
 
-_LEADING_ELSEWHERE = ("/Length", "/Parent", "/P", "/StructParent", "/StructParents", "/PieceInfo", "/Metadata")
-_DRAWN = re.compile(rb"(/[^\s/\[\]<>()%]*)\s+Do\b")
-_STRING = rb"\((?:\\.|[^\\()]|\((?:\\.|[^\\()])*+\))*+\)"
-_TEXT = re.compile(rb"(?<![^\s\])>])BT\b(?:" + _STRING + rb"|[^(])*?(?<![^\s\])>])ET\b", re.DOTALL)
-
-# It would report each oddity of a file that it reads well all the same.
-logging.getLogger("pypdf").setLevel(logging.ERROR)
-
-
-class Originals:
-    """The pages of one PDF. `key` tells its objects from those of other files."""
-
-    def __init__(self, document: Document, key: Hashable) -> None:
-        assert isinstance(document, PdfDocument)
-        self._document, self._key = document, key
-        self._sent: set[Ref] = set()
-        self._reader: pypdf.PdfReader | None = None
-
-    def start_anew(self) -> None:
-        """What follows goes elsewhere, and needs its own copy of what pages share."""
-        self._sent.clear()
-        if self._reader:
-            self._reader.resolved_objects.clear()
-
-    def picture(self, ref: Ref, scan: Scan, replace_ocr: bool) -> tuple[Picture | None, Content]:
-        """None where a copy would not look the same, or could not be rid of its OCR. Such a page has to be drawn."""
-        assert isinstance(scan, PdfScan)
-        content = scan.content
-        with self._document.reading():
-            return self._picture(ref, scan.index, content, replace_ocr and content.hidden_texts > 0), content
-
-    def _picture(self, ref: Ref, index: int, content: Content, textless: bool) -> Picture | None:
-        if content.annotations or (textless and content.shown_texts) or self._pages is None:
-            return None
-        try:
-            copy = _Copy(self._key, self._sent, textless)
-            objects = list(copy.objects(ref, self._pages[index], content.bounds))
-        except (SetupError, MemoryError):
-            raise
-        except Exception:
-            return None
-        self._sent.update(each.ref for each in objects)
-        left, bottom, right, top = content.bounds
-        width, height = right - left, top - bottom
-        fitted = 1 / width, 0, 0, 1 / height, -left / width, -bottom / height
-        return Picture(objects, then(fitted, ORIENTATIONS[TURNS[content.rotation]]))
-
-    @cached_property
-    def _pages(self) -> list[Any] | None:
-        try:
-            self._reader = pypdf.PdfReader(self._document.file)
-            layered = "/OCProperties" in self._reader.root_object
-            pages = list(self._reader.pages)
-        except (SetupError, MemoryError):
-            raise
-        except Exception:
-            return None
-        return pages if len(pages) == len(self._document) and not layered else None
+_MAX_NESTING = 15
+_REPLACEMENT_TEXT = re.compile(rb"/ActualText\b")
 
 
-class _Copy:
-    """One page as a form, with all that it refers to. With `textless`, its text is left out."""
+class Original(NamedTuple):
+    """Says that the next page of a volume only holds the text for this page of a PDF."""
 
-    def __init__(self, key: Hashable, sent: set[Ref], textless: bool) -> None:
-        self._key, self._sent, self._textless = key, sent, textless
-        self._waiting: dict[Ref, IndirectObject] = {}
-        self._seen: set[Ref] = set()
+    source: Hashable
+    page_index: int
+    rotation: int = 0
+    """By which the page is to be shown."""
+    matrix: tuple[float, ...] = ()
+    """From the page of text onto this one."""
+    mute: bool = False
+    """The page's own text is wrong, or is repeated in the new."""
+    shows_text: bool = False
+    failure: str | None = None
+    """Why the page has no text."""
 
-    def objects(self, ref: Ref, page: Any, bounds: Rectangle) -> Iterator[Object]:
-        streams = page.get_contents()
-        group = self._syntax(page.raw_get("/Group")) if "/Group" in page else ["null"]
-        facts = [f"/Type/XObject/Subtype/Form/BBox[{numbers(bounds)}]/Group ", *group]
-        yield self._form(ref, facts, page, b"" if streams is None else streams.get_data())
-        while self._waiting:
-            ref, pointer = self._waiting.popitem()
-            value: Any = pointer.get_object()
-            if not isinstance(value, StreamObject):
-                yield Object(ref, list(self._syntax(value)))
-                continue
-            # The reader would keep every image that it has seen.
-            pointer.pdf.resolved_objects.pop((pointer.generation, pointer.idnum), None)
-            if value.get("/Subtype") == "/Form":
-                facts = self._entries(value, "/Filter", "/DecodeParms", "/Resources")
-                yield self._form(ref, facts, value, value.get_data())
-            else:
-                yield Object(ref, self._entries(value), value._data)
 
-    def _form(self, ref: Ref, facts: Syntax, owner: Any, drawing: bytes) -> Object:
-        """Only the images that are drawn are taken: all the pages of a book may share one list of them."""
-        resources = owner["/Resources"]
-        names = {NameObject.read_from_stream(io.BytesIO(name + b" "), None) for name in set(_DRAWN.findall(drawing))}
-        drawn = {name: resources["/XObject"].raw_get(name) for name in sorted(names)}
-        used = ["/Resources<<", *self._entries(resources, "/XObject"), "/XObject", *self._syntax(drawn), ">>"]
-        return deflated(ref, [*facts, *used], _TEXT.sub(b"", drawing) if self._textless else drawing, 1)
+def text_for_original(source: Hashable, key: Hashable, page: Page, scan: PdfScan) -> Iterator[Original | Object]:
+    content = scan.content
+    points = content.size[::-1] if page.rotation % 180 else content.size
+    rotation = (content.rotation + page.rotation) % 360
+    # The page of text has its origin at the bottom.
+    upwards = np.array([[1, 0, 0], [0, -1, points[1]], [0, 0, 1]])
+    matrix = np.linalg.inv(Placement(content.bounds, rotation, points).transform) @ upwards  # type: ignore[arg-type]
+    lines, mute = _text_to_add(page, scan)
+    yield Original(source, scan.index, rotation, tuple(matrix[:2].T.ravel().tolist()), mute, content.shown_texts > 0)
+    yield from text_page(key, page, lines, points)
 
-    def _entries(self, dictionary: dict[Any, Any], *unwanted: str) -> list[str | Ref]:
-        unwanted += _LEADING_ELSEWHERE if "/Subtype" in dictionary or isinstance(dictionary, StreamObject) else ()
-        pairs = (pair for pair in dict.items(dictionary) if pair[0] not in unwanted)
-        return [piece for pair in pairs for member in pair for piece in self._syntax(member)]
 
-    def _syntax(self, value: Any) -> Iterator[str | Ref]:
-        if isinstance(value, IndirectObject):
-            yield (ref := Ref((self._key, value.idnum, self._textless)))
-            if ref not in self._sent and ref not in self._seen:
-                self._seen.add(ref)
-                self._waiting[ref] = value
-        elif isinstance(value, dict):
-            yield from ("<<", *self._entries(value), ">>")
-        elif isinstance(value, list):
-            yield from ("[", *(piece for member in value for piece in self._syntax(member)), "]")
-        else:
-            (NullObject() if value is None else value).write_to_stream(written := io.BytesIO())
-            yield f" {written.getvalue().decode('latin-1')} "
+def _text_to_add(page: Page, scan: PdfScan) -> tuple[list[Line], bool]:
+    """The lines that the page lacks, and whether its own text has to go. If so, it lacks them all."""
+    claimed, typed = (list(map(_letters, lines)) for lines in scan.claimed_text())
+    lines = lines_of(page)
+    is_whole = page.status == "blank" or any(region.kind == "line" for region in page.regions)
+    if claimed and "text" not in (page.details or {}) and (layer := scan.text_layer()):
+        # Only `print` has the page's own text among its results.
+        shown = lines_of(replace(page, regions=regions_of(rotated_lines(layer.lines, scan.size, page.rotation))))
+        known = "".join(_letters(line.text) for line in shown)
+        lines = shown + [line for line in lines if _letters(line.text) not in known and not _lies_on(line, shown)]
+        is_whole = is_whole or not layer.pictures
+    # A field keeps its own text.
+    lines = _without(lines, typed)
+    if not is_whole or not Counter(claimed) - Counter(_letters(line.text) for line in lines):
+        return _without(lines, claimed), False
+    # Readers break lines in different places.
+    if "".join(claimed) == "".join(_letters(line.text) for line in lines):
+        return [], False
+    return lines, True
+
+
+def _letters(text: str) -> str:
+    return "".join(text.split())
+
+
+def _lies_on(line: Line, others: list[Line]) -> bool:
+    x, y = (line.box[0] + line.box[2]) / 2, (line.box[1] + line.box[3]) / 2
+    return any(
+        x0 <= x <= x1 and y0 <= y <= y1 for other in others for x0, y0, x1, y1 in (run.box for run in other.runs)
+    )
+
+
+def _without(lines: list[Line], texts: list[str]) -> list[Line]:
+    """Each of `texts` cancels one line."""
+    left, kept = Counter(texts), []
+    for line in lines:
+        left[text := _letters(line.text)] -= 1
+        if left[text] < 0:
+            kept.append(line)
+    return kept
+
+
+class Editor:
+    """Changes the pages of one open PDF, in memory."""
+
+    def __init__(self, pdf: pikepdf.Pdf) -> None:
+        self.pdf = pdf
+        self._muted: dict[tuple[tuple[int, int], bool], Any] = {}
+        self._blank_maps: dict[int, Stream] = {}
+        _unsign(pdf)
+
+    def apply(self, original: Original, text: pikepdf.Page) -> None:
+        page = self.pdf.pages[original.page_index]
+        if original.failure:
+            self._note(page, f"This page could not be read. {original.failure}")
+            return
+        page.obj.Rotate = original.rotation
+        resources, contents = _copy(inherited(page.obj, "/Resources")), members(page.obj.get("/Contents"))
+        if original.mute:
+            resources = self._muted_resources(resources, original.shows_text, 0)
+            contents = [self._without_replacement_text(stream) for stream in contents]
+        if len(text.obj.Resources.Font):
+            resources.XObject = forms = _copy(resources.get("/XObject"))
+            name = next(name for number in range(len(forms) + 1) if (name := f"/Text{number}") not in forms)
+            forms[name] = self.pdf.copy_foreign(text.as_form_xobject())
+            # First, since the page's own drawing need not leave the graphics state as it found it.
+            contents.insert(0, Stream(self.pdf, f"q {numbers(original.matrix)} cm {name} Do Q\n".encode()))
+        page.obj.Resources, page.obj.Contents = resources, Array(contents)
+
+    def _note(self, page: pikepdf.Page, text: str) -> None:
+        left, _, _, top = map(float, page.cropbox)
+        note = Dictionary(Type=Name.Annot, Subtype=Name.Text, Contents=text, Rect=[left, top - 24, left + 24, top])
+        page.obj.Annots = Array([*members(page.obj.get("/Annots")), self.pdf.make_indirect(note)])
+
+    def _muted_resources(self, resources: Any, shown: bool, depth: int) -> Dictionary:
+        """A copy in which every glyph of every font stands for a space. The page looks as it did."""
+        resources = _copy(resources)
+        for kind in ("/Font", "/XObject"):
+            if isinstance(listed := resources.get(kind), Dictionary):
+                resources[kind] = Dictionary(
+                    {
+                        name: self._muted_resource(each, shown, depth)
+                        for name, each in listed.items()
+                        if each is not None
+                    }
+                )
+        return resources
+
+    def _muted_resource(self, resource: Any, shown: bool, depth: int) -> Any:
+        is_form = isinstance(resource, Stream) and resource.get("/Subtype") == "/Form" and depth < _MAX_NESTING
+        if not is_form and (not isinstance(resource, Dictionary) or (shown and _is_drawn_by_its_map(resource))):
+            return resource
+        if resource.is_indirect and (resource.objgen, shown) in self._muted:
+            return self._muted[resource.objgen, shown]
+        muted = (
+            self._without_replacement_text(resource, always_copy=True)
+            if is_form
+            else self.pdf.make_indirect(_copy(resource))
+        )
+        self._muted[resource.objgen, shown] = muted
+        if not is_form:
+            muted.ToUnicode = self._blank_map(2 if resource.get("/Subtype") == "/Type0" else 1)
+        elif "/Resources" in resource:
+            muted.Resources = self._muted_resources(resource.Resources, shown, depth + 1)
+        return muted
+
+    def _without_replacement_text(self, stream: Stream, always_copy: bool = False) -> Stream:
+        """Marked content may name its own text, past the fonts' maps."""
+        content, found = _REPLACEMENT_TEXT.subn(
+            b"/FormerText", stream.read_bytes(pikepdf.StreamDecodeLevel.specialized)
+        )
+        if not found and not always_copy:
+            return stream
+        keys = {
+            key: value
+            for key, value in stream.items()
+            if key not in ("/Length", "/Filter", "/DecodeParms") and value is not None
+        }
+        return Stream(self.pdf, content, Dictionary(keys))
+
+    def _blank_map(self, code_bytes: int) -> Stream:
+        if code_bytes not in self._blank_maps:
+            prefixes = [""] if code_bytes == 1 else [f"{high:02x}" for high in range(256)]
+            ranges = [f"1 beginbfrange\n<{high}00> <{high}ff> [{'<0020> ' * 256}]\nendbfrange" for high in prefixes]
+            self._blank_maps[code_bytes] = Stream(self.pdf, unicode_map(ranges, code_bytes))
+        return self._blank_maps[code_bytes]
+
+
+def _unsign(pdf: pikepdf.Pdf) -> None:
+    """Any change breaks a signature, and readers would call the copy forged. Its appearance stays, as a stamp."""
+    fields = [field for field in pdf.acroform.fields if inherited(field.obj, "/FT") == "/Sig"]
+    if any(entry(inherited(field.obj, "/V"), "/ByteRange") is not None for field in fields):
+        widgets = [widget.obj for field in fields for widget in pdf.acroform.get_annotations_for_field(field)]
+        pdf.acroform.disable_digital_signatures()
+        for widget in widgets:
+            if "/AP" in widget:
+                widget.Subtype = Name.Stamp
+
+
+def _is_drawn_by_its_map(font: Dictionary) -> bool:
+    """For a font that is not embedded and has no standard codes, readers find the glyphs through their characters."""
+    return any(
+        entry(descendant, "/CIDSystemInfo", "/Ordering") == "Identity"
+        and all(entry(descendant, "/FontDescriptor", key) is None for key in ("/FontFile2", "/FontFile3"))
+        for descendant in members(font.get("/DescendantFonts"))
+    )
+
+
+def _copy(dictionary: Any) -> Dictionary:
+    """Other pages may share it."""
+    pairs = dictionary.items() if isinstance(dictionary, Dictionary) else ()
+    return Dictionary({key: value for key, value in pairs if value is not None})

@@ -43,7 +43,7 @@ _LONGEST_JPEG = 65_500
 
 class Picture(NamedTuple):
     objects: list[Object]
-    """The first is the image or form to draw."""
+    """The first is the image to draw."""
     matrix: Matrix = UPRIGHT
     """Takes it onto the unit square, the way up that it is decoded."""
 
@@ -64,7 +64,7 @@ def picture_of(ref: Ref, scan: Scan, shrink: bool) -> Picture:
 def _jpeg(ref: Ref, scan: RasterScan) -> Picture | None:
     header = scan.document.header
     # Adobe's CMYK, which is nearly all there is, is stored inverted.
-    inverted = "/Decode[1 0 1 0 1 0 1 0]" * (header.mode == "CMYK")
+    inverted = "/Decode[1 0 1 0 1 0 1 0]" if header.mode == "CMYK" else ""
     return _copy(ref, scan, f"/Filter/DCTDecode{inverted}", scan.document.contents())
 
 

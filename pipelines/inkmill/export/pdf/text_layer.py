@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from statistics import median_low
 from typing import NamedTuple
 
 from inkmill.export.markup import legal
-from inkmill.export.pdf.font import DESCENT, EM, MOST_CODES, Font
+from inkmill.export.pdf.font import DESCENT, EM, MAX_CODES, Font
 from inkmill.export.pdf.objects import numbers
-from inkmill.export.text_blocks import Line, Run
+from inkmill.export.text_blocks import Direction, Line, Run
 from inkmill.page import Box
 
-_MOST_DRIFT = 1.5
-"""A leaning line of print is cut where it has grown this much thicker than its words."""
-_LEAST_ADVANCE = 0.12
+_MAX_DRIFT = 1.5
+"""A skewed line of print is cut where it has grown this much thicker than its words."""
+_MIN_ADVANCE = 0.12
 """In thicknesses. Poppler takes characters closer than a tenth of their size for overprinting."""
+_BIDI_CLASSES = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "9", "ET": "%", "ES": ".", "CS": "."}
+_KEPT_TOGETHER = re.compile(r"%*[L9](?:[L9%]|(?<=9)\.(?=9)|(?<=L)[.?]+(?=[L9]))*|.")
+_MIRRORED = str.maketrans("()[]{}<>«»", ")(][}{><»«")
+_DIRECTION_MARKS = str.maketrans("", "", "\u200e\u200f")
 
 
 class _Cell(NamedTuple):
@@ -29,7 +34,7 @@ class _Cell(NamedTuple):
     high: float
 
 
-class TextLayer:
+class InvisibleText:
     def __init__(self, key: Hashable, size: tuple[int, int], points: tuple[float, float]) -> None:
         """`size` and `points` are those of the upright page."""
         self._key, self._height = key, points[1]
@@ -37,11 +42,11 @@ class TextLayer:
         self.fonts: list[Font] = []
 
     def content(self, lines: Iterable[Line]) -> str:
-        strings = [self._string(cells, line.vertical) for line in lines for cells in _pieces(line)]
+        strings = [self._string(cells, _direction(line)) for line in lines for cells in _pieces(line)]
         return "\n".join(["BT 3 Tr", *strings, "ET"]) if strings else ""
 
-    def _string(self, cells: list[_Cell], vertical: bool) -> str:
-        if not self.fonts or len(self.fonts[-1]) + len(cells) >= MOST_CODES:
+    def _string(self, cells: list[_Cell], direction: Direction) -> str:
+        if not self.fonts or len(self.fonts[-1]) + len(cells) >= MAX_CODES:
             self.fonts.append(Font((self._key, "font", len(self.fonts))))
         font = self.fonts[-1]
         # Poppler breaks a word whose baseline leans, so it stays straight and the string is as thick as all its cells.
@@ -50,33 +55,36 @@ class TextLayer:
         em = max(median_low([cell.end - cell.start for cell in cells]), 1)
         codes, place = [], cells[0].start
         for cell, goal in zip(cells, [*(cell.start for cell in cells[1:]), cells[-1].end], strict=True):
-            advance = round(max(goal - place, _LEAST_ADVANCE * thickness) / em, 2)
+            advance = round(max(goal - place, _MIN_ADVANCE * thickness) / em, 2)
             codes.append(font.code(cell.text, advance, (cell.low - low) / thickness, (cell.high - low) / thickness))
             place += advance * em
         (across, down), base = self._scale, low + thickness * DESCENT / EM
-        if vertical:
+        if direction == "ttb":
             size = thickness * across
             matrix = 0.0, -em * down / size, 1, 0, base * across, self._height - cells[0].start * down
         else:
-            size = thickness * down
-            matrix = em * across / size, 0, 0, 1, cells[0].start * across, self._height + base * down
+            # Characters that run from the right are mirrored, and so stay in their own order.
+            size, step = thickness * down, -across if direction == "rtl" else across
+            matrix = em * step / size, 0, 0, 1, cells[0].start * step, self._height + base * down
         string = f"/T{len(self.fonts)} {numbers([size])} Tf {numbers(matrix)} Tm <{''.join(codes)}> Tj"
         # PDFium sorts strings that start at one height from left to right. A space at the foot keeps columns apart.
-        return f"{string} <{font.code(' ', 0.25)}> Tj" if vertical else string
+        return f"{string} <{font.code(' ', 0.25)}> Tj" if direction == "ttb" else string
 
 
 def _pieces(line: Line) -> Iterator[list[_Cell]]:
     """The stretches of a line that can each be one straight string."""
     if line.runs[0].glyphs:
         for run in line.runs:
-            yield [_Cell(legal(glyph.text or ""), *_extents(glyph.box, line.vertical)) for glyph in run.glyphs]
+            cells = [_Cell(legal(glyph.text or ""), *_extents(glyph.box, line.direction)) for glyph in run.glyphs]
+            last = cells[-1]
+            yield [*cells, last._replace(text=" ", start=last.end, end=last.end + 1)] if run.spaced else cells
         return
     piece: list[_Cell] = []
     lowest = highest = tallest = 0.0
     for run in _as_seen(line):
-        start, end, low, high = _extents(run.box, line.vertical)
+        start, end, low, high = _extents(run.box, _direction(line))
         lowest, highest, tallest = min(lowest, low), max(highest, high), max(tallest, high - low)
-        if piece and (highest - lowest > _MOST_DRIFT * tallest or start < piece[-1].start - tallest):
+        if piece and (highest - lowest > _MAX_DRIFT * tallest or start < piece[-1].start - tallest):
             yield piece
             piece = []
         if not piece:
@@ -84,23 +92,42 @@ def _pieces(line: Line) -> Iterator[list[_Cell]]:
         step = (end - start) / len(run.text)
         piece += [
             _Cell(letter, start + at * step, start + (at + 1) * step, low, high)
-            for at, letter in enumerate(legal(run.text) + " " * run.spaced)
+            for at, letter in enumerate(legal(run.spaced_text))
         ]
     yield piece
 
 
-def _extents(box: Box, vertical: bool) -> tuple[float, float, float, float]:
+def _direction(line: Line) -> Direction:
+    """Words are laid out as they are seen, from the left."""
+    return line.direction if line.runs[0].glyphs or line.vertical else "ltr"
+
+
+def _extents(box: Box, direction: Direction) -> tuple[float, float, float, float]:
     (x0, x1), (y0, y1) = sorted(box[::2]), sorted(box[1::2])
-    return (y0, y1, x0, x1) if vertical else (x0, x1, -y1, -y0)
+    return {"ttb": (y0, y1, x0, x1), "ltr": (x0, x1, -y1, -y0), "rtl": (-x1, -x0, -y1, -y0)}[direction]
 
 
 def _as_seen(line: Line) -> list[Run]:
     """Readers expect Arabic and Hebrew in the order of the page, from left to right, and reverse it themselves."""
-    backward = [any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in run.text[:2]) for run in line.runs]
-    if not any(backward):
+    if line.text.isascii():
+        return line.runs
+    classes = [_bidi_classes(run.text) for run in line.runs]
+    backward, forward = ("".join(classes).count(kind) for kind in "RL")
+    if not backward:
         return line.runs
     runs = [
-        run._replace(text=run.text[:: -1 if flipped else 1], spaced=True)
-        for run, flipped in zip(line.runs, backward, strict=True)
+        run._replace(text=_reversed(run.text) if "R" in own or backward > forward else run.text, spaced=True)
+        for run, own in zip(line.runs, classes, strict=True)
     ]
     return sorted(runs, key=lambda run: run.box[0])
+
+
+def _bidi_classes(text: str) -> str:
+    return "".join(_BIDI_CLASSES.get(unicodedata.bidirectional(letter), "?") for letter in text)
+
+
+def _reversed(word: str) -> str:
+    """Numbers and Latin letters within it still run from the left, and brackets face the other way."""
+    text = word.translate(_DIRECTION_MARKS)
+    pieces = [text[match.start() : match.end()] for match in _KEPT_TOGETHER.finditer(_bidi_classes(text))]
+    return "".join(piece.translate(_MIRRORED) if len(piece) == 1 else piece for piece in reversed(pieces)) or word

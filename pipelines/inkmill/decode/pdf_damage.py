@@ -1,0 +1,208 @@
+"""Whether all that a PDF page draws is there. PDFium draws what it can of a damaged stream, and says nothing."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import pikepdf
+from pikepdf import Array, Dictionary, Name, Stream
+
+from inkmill.decode.document import check_size
+from inkmill.decode.pdf_codecs import CODECS, DamageError
+from inkmill.decode.pdf_structure import entry, inherited, members
+from inkmill.errors import PageError
+
+MAX_STREAM_BYTES = 2 << 30
+_DRAWN = re.compile(rb"(/[^\s/\[\]<>()%]*)\s+Do\b")
+# NUL is white space to a reader, and some copiers pad a finished drawing with it. An inline image may hold any bytes.
+_OVERWRITTEN = re.compile(rb"(?<!\0)(?<!Q\s)(?<!Q\s\s)(?<!Q)\0{32}")
+_ABBREVIATIONS = {"/Fl": "/FlateDecode", "/DCT": "/DCTDecode", "/CCF": "/CCITTFaxDecode"}
+_COMPONENTS = {"/DeviceRGB": 3, "/CalRGB": 3, "/Lab": 3, "/DeviceCMYK": 4}
+_FLUSHED = b"\0\0\xff\xff"
+_HIDDEN_FLAGS = 2 | 32
+_CHUNK = 1 << 14
+
+
+class PageParts:
+    """The images that a page draws. Finding them raises `PageError` if its content is damaged or one is missing."""
+
+    def __init__(self, page: Any) -> None:
+        self.images: list[Stream] = []
+        self._fonts: list[Stream] = []
+        self._seen: set[tuple[int, int]] = set()
+        if not isinstance(page, Dictionary):
+            raise _damaged("the page", "is missing")
+        contents = [None] if _is_lost(page, "/Contents") else members(page.get("/Contents"))
+        resources = inherited(page, "/Resources")
+        self._visit(page, contents, resources)
+        for annotation in members(page.get("/Annots")):
+            appearance = entry(annotation, "/AP", "/N")
+            if isinstance(appearance, Stream) and not int(annotation.get("/F", 0)) & _HIDDEN_FLAGS:
+                self._visit_form(appearance, resources)
+
+    def check(self, sound: set[tuple[int, int]]) -> None:
+        """Raises `PageError` for a damaged image or font. `sound` gathers those that have passed."""
+        masks = [image.get(key) for image in self.images for key in ("/Mask", "/SMask")]
+        images = [*self.images, *(mask for mask in masks if isinstance(mask, Stream))]
+        for what, streams, check in (("an image", images, _check_image), ("a font", self._fonts, decoded)):
+            for stream in streams:
+                try:
+                    if stream.objgen not in sound:
+                        check(stream)
+                except DamageError as error:
+                    raise _damaged(f"{what} of the page", str(error)) from error
+                sound.add(stream.objgen)
+
+    def _visit(self, owner: Any, streams: list[Any], resources: Any) -> None:
+        if not all(isinstance(stream, Stream) for stream in streams):
+            raise _damaged("the page's content", "is missing")
+        try:
+            content = b"\n".join(map(decoded, streams))
+        except DamageError as error:
+            raise _damaged("the page's content", str(error)) from error
+        if bytes(32) in content and _OVERWRITTEN.search(content) and not re.search(rb"\sID\s", content):
+            raise _damaged("the page's content", "has been overwritten with zeros")
+        for name in sorted(set(_DRAWN.findall(content))) if b"Do" in content else ():
+            key = pikepdf.Object.parse(name)
+            drawn = entry(resources, "/XObject", key)  # type: ignore[arg-type]
+            if not isinstance(drawn, Stream):
+                # The name may only stand in a string or a comment.
+                if any(key in each.operands for each in pikepdf.parse_content_stream(owner, "Do")):
+                    raise _damaged("an image of the page", "is missing")
+            elif drawn.get("/Subtype") == "/Form":
+                self._visit_form(drawn, resources)
+            elif self._is_new(drawn):
+                self.images.append(drawn)
+        for pattern in _used(resources, "/Pattern", content):
+            if isinstance(pattern, Stream):
+                self._visit_form(pattern, resources)
+        # A simple font that is lost is replaced by another, and stays legible.
+        for font in _used(resources, "/Font", content):
+            for descendant in members(entry(font, "/DescendantFonts")):
+                programs = (entry(descendant, "/FontDescriptor", key) for key in ("/FontFile2", "/FontFile3"))
+                self._fonts += [program for program in programs if isinstance(program, Stream)]
+
+    def _visit_form(self, form: Stream, outer_resources: Any) -> None:
+        if self._is_new(form):
+            self._visit(form, [form], _resources(form, outer_resources))
+
+    def _is_new(self, stream: Stream) -> bool:
+        new = stream.objgen not in self._seen
+        self._seen.add(stream.objgen)
+        return new
+
+
+def _resources(form: Stream, outer: Any) -> Dictionary:
+    """Readers look in the page's resources for each kind that a form lacks."""
+    kinds = ("/XObject", "/Pattern", "/Font")
+    found = ((kind, entry(each, kind)) for each in (outer, form.get("/Resources")) for kind in kinds)
+    return Dictionary({kind: listed for kind, listed in found if listed is not None})
+
+
+def _used(resources: Any, kind: str, content: bytes) -> Iterator[Any]:
+    """All the pages of a book may share one list of resources."""
+    listed = entry(resources, kind)
+    for name in map(str, listed) if isinstance(listed, Dictionary) else ():
+        if name.encode(errors="surrogateescape") in content:
+            yield listed.get(name)
+
+
+def _damaged(what: str, how: str) -> PageError:
+    return PageError(f"The PDF file is damaged: {what} {how}.")
+
+
+def image_size(image: Stream) -> tuple[int, int]:
+    return int(entry(image, "/Width") or 1), int(entry(image, "/Height") or 1)
+
+
+def filters_of(stream: Stream) -> list[str]:
+    return [_ABBREVIATIONS.get(str(name), str(name)) for name in members(stream.get("/Filter"))]
+
+
+def decoded(stream: Stream) -> bytes:
+    """The data, up to an image codec if there is one. Raises `DamageError` where a reader would make do with a part."""
+    return b"".join(_chunks(stream, predicted=True))
+
+
+def _chunks(stream: Stream, predicted: bool) -> Iterator[bytes]:
+    """Without `predicted`, rows stay as Flate's predictor left them, which is enough to count them."""
+    try:
+        data = stream.read_raw_bytes()
+        filters = filters_of(stream)
+        for step, (name, parameters) in enumerate(zip(filters, _parameters(stream), strict=False), 1):
+            if name in CODECS or not data:
+                break
+            if name == "/FlateDecode":
+                is_last = step == len(filters)
+                if is_last and not (predicted and entry(parameters, "/Predictor") not in (None, 1)):
+                    yield from _inflated(data)
+                    return
+                # qpdf, too, forgives a cut or a wrong checksum.
+                sum(map(len, _inflated(data)))
+            if name != "/Crypt":
+                data = _unfiltered(data, name, parameters)
+    except (pikepdf.PdfError, pikepdf.DataDecodingError, zlib.error, RuntimeError) as error:
+        raise DamageError("cannot be decoded") from error
+    yield data
+
+
+def _parameters(stream: Stream) -> list[Any]:
+    given = members(stream.get("/DecodeParms"))
+    return [*given, *[None] * len(members(stream.get("/Filter")))]
+
+
+def _unfiltered(data: bytes, name: str, parameters: Any) -> bytes:
+    with pikepdf.new() as scratch:
+        numbers = parameters.items() if isinstance(parameters, Dictionary) else ()
+        own = Dictionary({key: value for key, value in numbers if isinstance(value, int)})
+        stream = Stream(scratch, data, Filter=Name(name), DecodeParms=own if len(own) else Array())
+        return stream.read_bytes(pikepdf.StreamDecodeLevel.specialized)
+
+
+def _inflated(data: bytes) -> Iterator[bytes]:
+    """Some writers leave out the checksum or the last block. One that is there has to be right."""
+    zlib.decompressobj().decompress(data[:2])
+    inflater, checksum, size, at = zlib.decompressobj(-zlib.MAX_WBITS), 1, 0, 2
+    while at < len(data) and not inflater.eof:
+        chunk = inflater.decompress(data[at : at + _CHUNK])
+        checksum, size, at = zlib.adler32(chunk, checksum), size + len(chunk), at + _CHUNK
+        if size > MAX_STREAM_BYTES:
+            raise PageError(f"A stream of the PDF expands to more than {MAX_STREAM_BYTES >> 30} GB, the limit.")
+        yield chunk
+    if not inflater.eof and not data.rstrip(b"\r\n").endswith(_FLUSHED) and data.strip():
+        raise DamageError("is truncated")
+    stated = (inflater.unused_data + data[at : at + 4])[:4]
+    if len(stated) == 4 and int.from_bytes(stated) not in (0, checksum):
+        raise DamageError("fails its checksum")
+
+
+def _check_image(image: Stream) -> None:
+    width, height = image_size(image)
+    check_size(width, height)
+    filters = filters_of(image)
+    if any(_is_lost(image.stream_dict, key) for key in ("/Mask", "/SMask", "/ColorSpace")):
+        raise DamageError("has lost its mask or its colours")
+    if filters and filters[-1] in CODECS:
+        parameters = _parameters(image)[len(filters) - 1]
+        shared = entry(parameters, "/JBIG2Globals")
+        data = (decoded(shared) if isinstance(shared, Stream) else b"") + decoded(image)
+        CODECS[filters[-1]](data, (width, height), parameters)
+        return
+    bits = int(entry(image, "/BitsPerComponent") or 1) * _components(image.get("/ColorSpace"))
+    if sum(map(len, _chunks(image, predicted=False))) < (height - 1) * -(-width * bits // 8) + 1:
+        raise DamageError("is truncated")
+
+
+def _is_lost(dictionary: Any, key: str) -> bool:
+    """A reference to a lost object counts as an absent key, but is still listed."""
+    return key not in dictionary and any(name == key for name, _ in dictionary.items())
+
+
+def _components(space: Any) -> int:
+    family, *details = members(space) or [None]
+    if family == "/ICCBased" and details:
+        return int(entry(details[0], "/N") or 1)
+    return _COMPONENTS.get(str(family), 1)

@@ -1,0 +1,51 @@
+"""Where print shows on a page, found without reading it."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from inkmill.vision.arrays import Boxes, Pixels
+from inkmill.vision.imaging import components
+
+_MIN_CONTRAST = 48
+_MIN_HEIGHT, _MAX_HEIGHT = 6, 72
+_MIN_RULE_LENGTH = 81
+_WORD_GAP = 11
+_MIN_STROKES = 3
+
+
+def text_runs(grey: Pixels) -> Boxes:
+    """The box of each level run of two or more letters, dark or light, on a page of about 100 dpi."""
+    edges = cv2.threshold(
+        cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)), _MIN_CONTRAST, 1, cv2.THRESH_BINARY
+    )[1]
+    left, top, width, height = cv2.boundingRect(edges)
+    if min(width, height) < _MIN_HEIGHT:
+        return np.zeros((0, 4), int)
+    window = np.s_[top : top + height, left : left + width]
+    edges, grey = edges[window], grey[window]
+    # The edges of a line of small print run together as a rule's do, but it has strokes on both sides of them.
+    level_rules = cv2.subtract(_opened(edges, 1, _MIN_RULE_LENGTH), _opened(edges, _MIN_HEIGHT - 1, 1))
+    letters = cv2.subtract(edges, cv2.max(level_rules, _opened(edges, _MIN_RULE_LENGTH // 2 + 1, 1)))
+    joined = cv2.morphologyEx(letters, cv2.MORPH_CLOSE, np.ones((1, _WORD_GAP), np.uint8))
+    _, stats = components(joined)
+    runs = []
+    for x, y, wide, high, area in stats[1:][(stats[1:, 3] >= _MIN_HEIGHT) & (stats[1:, 3] <= _MAX_HEIGHT)].tolist():
+        if (
+            wide > 0.9 * high
+            and area > 0.3 * wide * high
+            and _strokes(grey[y : y + high, x : x + wide]) >= max(_MIN_STROKES, 0.7 * wide / high)
+        ):
+            runs.append((left + x, top + y, left + x + wide, top + y + high))
+    return np.array(runs, int).reshape(-1, 4)
+
+
+def _opened(mask: Pixels, height: int, width: int) -> Pixels:
+    return cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((height, width), np.uint8), borderValue=(0,))
+
+
+def _strokes(picture: Pixels) -> float:
+    """How many strokes a row through the middle crosses. A box has two, and a rule none."""
+    middle = picture[len(picture) // 3 : -(-2 * len(picture) // 3)].astype(np.int16)
+    return float(np.abs(np.diff(middle)).sum(1).max() / (2 * max(1, int(np.ptp(middle)))) * 1.3)
