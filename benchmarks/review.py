@@ -1,4 +1,4 @@
-"""Time `inkmill review` on a synthesised job of book pages, and watch its memory.
+"""Time `inkmill review` on a synthesised job of book pages and one of contracts, and watch its memory.
 
 python -m benchmarks.review FOLDER [PAGES]. The job and its index stay in FOLDER, and a second run uses them.
 Half of the pages are in volumes of 1,000, half in one folder. Only the first volume has scans.
@@ -20,12 +20,13 @@ import requests
 
 from harness.jobs import job_of
 from harness.servers import INKMILL
-from inkmill.page import Page
+from inkmill.page import Page, Region
 from inkmill_worker.job import tables
 
 COLUMNS, ROWS, PITCH, VOLUME = 15, 20, 80, 1000
 SIZE = (COLUMNS + 2) * PITCH, (ROWS + 2) * PITCH
 LISTS = ("", "name=77", "bin=19", "open=1", "order=job&start=900")
+STATES = ("signed", "empty", "uncertain")
 GLYPHS, GROUP = COLUMNS * ROWS, 100
 ALPHABET = np.array([*"之不為也而以其人〓", *map(chr, range(0x5000, 0x5000 + 7000))])
 FREQUENCIES = 1 / (np.arange(len(ALPHABET)) + 3)
@@ -76,10 +77,27 @@ def build(folder, count):
                 writer.write_table(regions_for(rows["document"][start : start + GROUP], rng))
 
 
+def build_contracts(folder, count):
+    """Of four pages each, with two places to sign on the last."""
+    rng = np.random.default_rng(0)
+
+    def place(at, contract):
+        state, box = rng.choice(STATES, p=(0.9, 0.08, 0.02)).item(), (50, 400 + 150 * at, 350, 480 + 150 * at)
+        details = {"party": f"Party{contract % (7 + 990 * at)} Ltd", "role": "party"}
+        return Region(at, "signature_field", box, 1 - rng.random() / 2, order=at, label=state, details=details)
+
+    pages = (
+        Page(f"{at:06}.pdf", number, width=600, height=900, regions=[place(0, at), place(1, at)] if number == 4 else ())
+        for at in range(count // 4)
+        for number in range(1, 5)
+    )
+    job_of(folder / "contracts", pages, "signatures")
+
+
 class ReviewServer:
-    def __init__(self, folder):
-        environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
-        command = [*INKMILL, "review", folder / "job", "--port", "0"]
+    def __init__(self, job):
+        environment = os.environ | {"XDG_CACHE_HOME": str(job.parent / "cache")}
+        command = [*INKMILL, "review", job, "--port", "0"]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
         self.url, token = self.process.stdout.readline().split()[-1].split("?token=")
         self.session = requests.Session()
@@ -146,15 +164,27 @@ def measure(server):
     print(f"Peak memory {server.peak_megabytes()} MB")
 
 
+def measure_contracts(server):
+    server.wait("Indexing contracts", "api/state", lambda state: state["indexing"])
+    server.time("Their overview", ["api/overview"])
+    server.time("The queue", [f"api/contracts?{query}" for query in ("", "verdict=signed", "name=77", "name=party")])
+    server.time("The audit", ["api/audit"])
+    names = [contract["document"] for contract in server.ask("api/audit").json()["contracts"][:9]]
+    server.time("A contract", [f"api/contract?document={name}" for name in names])
+    ruling = {"document": names[0], "page": 1, "do": "verdict", "text": "unsigned"}
+    server.time("A verdict", ["api/changes"], {"changes": [ruling]})
+
+
 def main(folder, count=100_000):
-    if not (folder / "job").exists():
-        build(folder, count)
-    server = ReviewServer(folder)
-    try:
-        measure(server)
-    finally:
-        server.process.terminate()
-        server.process.wait()
+    for name, make, run in (("job", build, measure), ("contracts", build_contracts, measure_contracts)):
+        if not (folder / name).exists():
+            make(folder, count)
+        server = ReviewServer(folder / name)
+        try:
+            run(server)
+        finally:
+            server.process.terminate()
+            server.process.wait()
     for path in sorted(folder.glob("cache/**/*.sqlite")):
         print(f"{path.name.partition('-')[0]}: {path.stat().st_size >> 20} MB")
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from inkmill.editing.edits import Change
 from inkmill.page import Page, Region
-from inkmill_worker.corrections import Corrected, corrected_documents, corrected_pages
-from inkmill_worker.corrections.ledger import Action, Correction
+from inkmill_worker.corrections import corrected_documents, corrected_pages
+from inkmill_worker.corrections.ledger import Action, Correction, Ledger
+from inkmill_worker.corrections.scans import SourcePageKey
 from inkmill_worker.results import Results
 from inkmill_worker.review.editing import save
 from inkmill_worker.review.requests import PageChange, Seen
@@ -129,9 +130,9 @@ def correct(index, shown, do="set", text="", document=None, by="", **more):
 
 def store_edit(results, document, number, *edits, **action):
     """Straight into the ledger."""
-    corrected = Corrected(results)
-    corrections = [Correction(corrected.scan_of(document, number), edit) for edit in edits]
-    return corrected.ledger.append(lambda: Action("Corrected", edits=corrections, **action))
+    scan = SourcePageKey.of(*results.source(document, number), results.digest(document, number))
+    corrections = [Correction(scan, edit) for edit in edits]
+    return Ledger(results.store).append(lambda: Action("Corrected", edits=corrections, **action))
 
 
 def client_of(index):

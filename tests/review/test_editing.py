@@ -137,6 +137,8 @@ def test_a_box_over_two_characters_asks_first(indexed, dest):
     undo(index, kept.number)
     correct(index, None, "draw", "相", box=box, answer="replace")
     assert text_in(dest) == "子相而"
+    correct(index, None, "draw", "一二三", box=box)
+    assert text_in(dest) == "子一二三而"
 
 
 def test_a_column_comes_back_from_the_margin_as_it_was(indexed, dest):
@@ -269,6 +271,15 @@ def test_undoing_many_leaves_a_later_edit_of_one_and_restoring_doubles_nothing(i
     with pytest.raises(Question):
         undo(index, inserted.number, restore=True)
     assert text_in(dest) == "乙巳也"
+
+
+def test_undoing_an_insertion_leaves_those_beside_it(indexed, dest):
+    index = indexed([leaf(["子而"])])
+    first = correct(index, "子", "insert", "學")
+    correct(index, "學", "insert", "之")
+    correct(index, "子", "insert", "曰")
+    undo(index, first.number)
+    assert text_in(dest) == "子曰之而"
 
 
 def test_a_person_outranks_a_program_whichever_came_first(indexed, dest):

@@ -134,6 +134,7 @@ def key(file, size=9, version="1", digest=""):
             [None, Match.SAME],
         ),
         (key("https://a/c1", 0, "", "a"), [key("https://a/c1", 0, "", "b")], [Match.LIKELY]),
+        (key("https://ann:secret@a/c1", 0, ""), [key("https://a/c1", 0, "", "a")], [Match.SAME]),
         (key("a/1.jpg", 0, "", "a"), [key("a/1.jpg", 0, "", "b")], [Match.OTHER]),
     ],
 )

@@ -21,7 +21,6 @@ def problem_of_rereading(client):
 
 def test_a_form_is_taught_and_the_pile_read_again_in_s3(s3):
     open_store(s3).write("scans/1.jpg", (FORM / "1.jpg").read_bytes())
-    open_store(s3).write("forms/.keep", b"")
     run_local(Request("forms", [f"{s3}/scans"], dest := f"{s3}/job", {"forms": f"{s3}/forms"}))
     (index := Index(dest)).sync()
     client = client_of(index)

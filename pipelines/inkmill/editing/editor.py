@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from inkmill.editing.edits import MIN_SAME_PLACE_IOU, Change, Edit, overlaps_with
-from inkmill.editing.layout import gap
+from inkmill.editing.layout import extent, gap
 from inkmill.errors import UsageError
 from inkmill.page import Box, Page, Region, Verdict
 from inkmill.words import enclosing
@@ -72,7 +72,12 @@ class Editor(ABC):
 
     @classmethod
     def same_unit(cls, one: Edit, other: Edit) -> bool:
-        return bool(one.box and other.box and overlaps_with(one.box, [other.box])[0] >= MIN_SAME_PLACE_IOU)
+        if not (one.box and other.box) or one.box == other.box:
+            return bool(one.box and other.box)
+        # Typed insertions get narrow boxes of one size, which may nearly coincide.
+        sizes = {tuple(sorted((extent(box, 0), extent(box, 1)))) for box in (one.box, other.box)}
+        are_insertions = len(sizes) == 1 and all(3 * short <= long for short, long in sizes)
+        return not are_insertions and overlaps_with(one.box, [other.box])[0] >= MIN_SAME_PLACE_IOU
 
     @classmethod
     def supersedes(cls, later: Edit, edit: Edit) -> bool:

@@ -107,7 +107,9 @@ class TextEditor(Transcript):
         drawn = self._blank._replace(operation="insert", spared=tuple(self.units[at].box for at in touched))
         line = layout.line_for(box, self.lines)
         boxes = _shares(box, len(pieces), line.direction if line else self.direction)
-        deletions = [self._deletion(at)._replace(beside=None) for at in replaced] if len(replaced) > 1 else []
+        deletions = (
+            [self._deletion(at)._replace(beside=None) for at in replaced] if len(replaced) + len(pieces) > 2 else []
+        )
         return deletions + [drawn._replace(box=own, text=piece) for own, piece in zip(boxes, pieces, strict=True)]
 
 

@@ -106,10 +106,11 @@ class PlaceEditor(Editor):
         }
         if contradicted.get(verdict):
             return None
-        named = [ruling.label] if ruling.label and ruling.label not in details.get("missing", ()) else []
+        lacks_signatures = verdict in ("unsigned", "partly_signed")
+        named = [ruling.label] if lacks_signatures and ruling.label not in (None, *details.get("missing", ())) else []
         if now.verdict == verdict and not named:
             return Verdict(verdict, f"Decided in review. {now.reason}", details)
-        if verdict not in ("unsigned", "partly_signed"):
+        if not lacks_signatures:
             # The places that were found are not the ground for it, so they are not counted.
             uncounted: dict[str, Any] = {"expected": None, "signed": None, "missing": [], "doubtful": []}
             return Verdict(verdict, "Decided in review.", details | uncounted)

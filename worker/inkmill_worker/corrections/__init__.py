@@ -36,7 +36,9 @@ def edited_pages(results: Results) -> Iterator[Page]:
     """Only the corrected pages that have an edit in force, even one that is set aside."""
     corrected = _current(results)
     for document, scans in corrected.scans.items():
-        yield from (corrected.page(results.page(document, number)) for number in scans)
+        yield from (
+            corrected.page(results.page(document, number)) for number in scans if corrected.edits(scans[number])
+        )
 
 
 def reviewed_pages(results: Results) -> Iterator[Page]:

@@ -20,6 +20,7 @@ from inkmill_worker.corrections.scans import Content, Link, Match, SourcePageKey
 from inkmill_worker.results import Document, Results
 from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.system.faults import StoreError
+from inkmill_worker.system.secrets import public
 
 
 class SetAside(NamedTuple):
@@ -47,25 +48,27 @@ class Corrected:
         self.applier = Applier(results.store, self.declared)
         self.reader = hashlib.sha256(repr(results.job.plan.identity).encode()).hexdigest()[:16]
         """For `Action.reader`."""
+        self._last_ruled = lru_cache(1)(lambda name, _head: self.is_ruled(self.scans[name].values()))
         self._last_judged = lru_cache(1)(lambda name, _head: self._judged_pages(name))
 
     def page(self, page: Page) -> Page:
         """`page` is a prediction, with its regions."""
         scans = self.scans.get(page.document, {})
-        if self.is_ruled(scans.values()):
+        if scans and self._last_ruled(page.document, self.ledger.head):
             return self._last_judged(page.document, self.ledger.head)[page.number]
         return self.applier.page(page, self.edits(scans[page.number])) if page.number in scans else page
 
     def document(self, document: Document) -> Document:
         if document.verdict is None or document.document not in self.scans:
             return document
-        return self.judged(document)[0]
+        return self.judged(document, self.scans[document.document])[0]
 
-    def judged(self, document: Document) -> tuple[Document, list[Page]]:
-        """A document that has a verdict, with its pages."""
+    def judged(self, document: Document, scans: Mapping[int, SourcePageKey]) -> tuple[Document, list[Page]]:
+        """A document that has a verdict, with its pages. `scans` are those of all its pages, by number."""
         predictions = [
-            Prediction(page, scan := self.scan_of(page.document, page.number), self.edits(scan))
+            Prediction(page, scans[page.number], self.edits(scans[page.number]))
             for page in self.results.pages(document.document)
+            if page.number in scans
         ]
         return self.applier.document(document, predictions, self.pipeline.judge)
 
@@ -73,9 +76,6 @@ class Corrected:
         """Whether a verdict was given outright on one of them, which may bear on all the pages of its document."""
         edits = (each.edit for scan in scans for each in self.edits(scan)) if self.declared.verdicts else ()
         return any(edit.operation == "verdict" for edit in edits)
-
-    def scan_of(self, document: str, number: int) -> SourcePageKey:
-        return SourcePageKey.of(*self.results.source(document, number), self.results.digest(document, number))
 
     def edits(self, scan: SourcePageKey, undone: bool = False) -> list[PageEdit]:
         """Those in force on a page of the job, oldest first. With `undone`, the others too."""
@@ -103,7 +103,9 @@ class Corrected:
             ruled = self.is_ruled(scans.values())
             for number, scan in scans.items():
                 edits, reasons = self.edits(scan), {}
-                if ruled or any(each.match is not Match.SAME or each.action.reader != self.reader for each in edits):
+                if (ruled and edits) or any(
+                    each.match is not Match.SAME or each.action.reader != self.reader for each in edits
+                ):
                     page = self.page(self.results.page(document, number))
                     reasons = (review_of(page.details) or {}).get("reasons", {})
                 for corrected in (scan, *(link.corrected for link in self._links.get(scan, ()))):
@@ -132,12 +134,13 @@ class Corrected:
 
     @cached_property
     def scans(self) -> dict[str, dict[int, SourcePageKey]]:
-        """By document and number, for the pages that have edits."""
+        """By document and number: all the pages of each document that has an edit."""
         found: dict[str, dict[int, SourcePageKey]] = {}
         pages = self._all_pages()
         self._matching = self._matched(pages)
+        edited = {document for document, _, scan in pages if self.edits(scan)}
         for document, number, scan in pages:
-            if (scan in self._links or self.ledger.edits_of(scan.content)) and self.edits(scan):
+            if document in edited:
                 found.setdefault(document, {})[number] = scan
         return found
 
@@ -185,14 +188,14 @@ class Corrected:
 
     def _judged_pages(self, name: str) -> dict[int, Page]:
         predicted = self.pipeline.judge(list(self.results.pages(name)))
-        return {page.number: page for page in self.judged(Document(name, 0, 0, predicted.verdict))[1]}
+        return {page.number: page for page in self.judged(Document(name, 0, 0, predicted.verdict), self.scans[name])[1]}
 
 
 def set_aside_of(action: Action, outcomes_of: Callable[[SourcePageKey], Sequence[Outcome]]) -> Iterator[SetAside]:
     """`outcomes_of` gives the pages on which a corrected scan bears."""
     for scan in dict.fromkeys(correction.scan for correction in action.edits):
         if not (outcomes := outcomes_of(scan)):
-            yield SetAside(action, scan.file, scan.page, "its scan is not among the results")
+            yield SetAside(action, public(scan.file), scan.page, "its scan is not among the results")
         elif all(str(action.number) in outcome.reasons for outcome in outcomes):
             first = outcomes[0]
             yield SetAside(action, first.document, first.page, first.reasons[str(action.number)])

@@ -9,6 +9,7 @@ from enum import Enum
 from typing import NamedTuple, TypeVar
 
 from inkmill_worker.sources import Entry
+from inkmill_worker.system.secrets import public
 
 Content = tuple[str, int]
 T = TypeVar("T")
@@ -96,7 +97,7 @@ class _Finder:
             return page.size == key.size and page.content != key.content and not (digest and page.digest)
 
         namesakes = self._by_name.get(_base_name(key), [])
-        named = [page for page in namesakes if _without_secrets(page.file) == _without_secrets(key.file)]
+        named = [page for page in namesakes if public(page.file) == public(key.file)]
         related = [page for page in namesakes if _same_name(key, page)]
         # A file on the web has neither size nor time, so only its name counts.
         stamped = self._by_stamp.get((key.size, key.version, key.page), []) if key.size else []
@@ -113,17 +114,13 @@ class _Finder:
 
 def _same_name(one: SourcePageKey, other: SourcePageKey) -> bool:
     """Also where one of them has gained folders in front, as when a second source is added."""
-    first, second = (f"/{_without_secrets(key.file)}" for key in (one, other))
+    first, second = (f"/{public(key.file)}" for key in (one, other))
     return first.endswith(second) or second.endswith(first)
 
 
 def _base_name(key: SourcePageKey) -> tuple[str, int]:
-    name = _without_secrets(key.file)
+    name = public(key.file)
     return name if key.is_canvas else posixpath.basename(name), key.page
-
-
-def _without_secrets(file: str) -> str:
-    return file
 
 
 def _sole(pages: Iterable[SourcePageKey]) -> SourcePageKey | None:

@@ -18,6 +18,7 @@ from inkmill_worker.review.books.characters import SECTION
 from inkmill_worker.search.index import Index, scan_of
 from inkmill_worker.search.phrases import readable
 from inkmill_worker.store.keys import RECEIPT
+from inkmill_worker.system.secrets import public
 
 LISTED = 100
 _NAMED = 20
@@ -167,7 +168,7 @@ def _action_json(index: Index, action: Action, aside: list[SetAside]) -> dict[st
         **{name: getattr(action, name) for name in ("number", "time", "by", "summary", "automatic")},
         "page": {"document": rows[0]["document"], "number": rows[0]["number"]} if rows else None,
         "box": edit.box,
-        "file": scan.file,
+        "file": public(scan.file),
         "pages": len({each.scan for each in action.edits}),
         "undone": action.number in index.ledger.undone,
         "set_aside": len(aside),

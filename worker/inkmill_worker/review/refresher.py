@@ -52,7 +52,7 @@ class Refresher:
         }
 
     def _follow(self) -> None:
-        due = 0.0
+        due, is_warm = 0.0, False
         while True:
             self._asked.clear()
             try:
@@ -71,6 +71,9 @@ class Refresher:
                 self._problem = str(error)
                 if not isinstance(error, InkmillError):
                     log.exception("Indexing failed.")
+            if not (is_warm or self._problem):
+                self._index.phrases.warm_up()
+                is_warm = True
             self._indexing = None
             time.sleep(1)
             self._asked.wait()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import ctypes
+import gc
 import logging
 import platform
 import socket
@@ -34,6 +35,8 @@ from inkmill_worker.search.index import Index, Reread
 _LARGEST_REQUEST = 16 << 20
 _HITS, _PICTURES, _LONGEST_NAME = 40, 400, 80
 _M_ARENA_MAX = -8
+_ALLOCATIONS_PER_COLLECTION = 200_000
+"""Pages are made of many small tuples, and at the usual rate collecting takes a third of the time."""
 _STATUSES = {
     Conflict: (409, "conflict"),
     Reread: (409, "reread"),
@@ -47,6 +50,7 @@ T = TypeVar("T")
 
 def serve(dest: str, host: str, port: int, token: str | None, announce: Callable[[str], None]) -> None:
     _share_memory_between_threads()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     token, index = token_for(token), Index(dest)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -42,6 +42,9 @@ class Database:
 
     def __init__(self, folder: Path, name: str, schema: str) -> None:
         self.path = folder / f"{name}-{hashlib.sha256(schema.encode()).hexdigest()[:8]}.sqlite"
+        for other in folder.glob(f"{name}-*.sqlite*"):
+            if not other.name.startswith(self.path.name):  # An earlier release's.
+                other.unlink(missing_ok=True)
         self._local, self._writer = threading.local(), threading.Lock()
         setup = f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; {schema}"
         with self._faults():

@@ -198,7 +198,11 @@ class Index:
 
     def pages(self, document: str) -> list[Page]:
         """Of a document that has a verdict."""
-        return self.corrected.judged(Document(document, 0, 0, documents.predicted(self.db, document)))[1]
+        return self._judged(document)[1]
+
+    def _judged(self, name: str) -> tuple[Document, list[Page]]:
+        scans = {row["number"]: scan_of(row) for row in self.rows_of(name)}
+        return self.corrected.judged(Document(name, 0, 0, documents.predicted(self.db, name)), scans)
 
     def _stale_rows(self) -> list[sqlite3.Row]:
         numbers = self.ledger.changed_since(0 if self._has_new_rows else self.indexed_head)
@@ -287,7 +291,7 @@ class Index:
     def _judge(self, name: str) -> None:
         """A verdict that was given outright bears on every page that has units, so those are all indexed again."""
         predicted = documents.predicted(self.db, name)
-        document, pages = self.corrected.judged(Document(name, 0, 0, predicted))
+        document, pages = self._judged(name)
         pairs = zip(self.rows_of(name), pages, strict=True)
         changed = [(row, page) for row, page in pairs if page.regions or row["stamp"] or review_of(page.details)]
         self._replace([row for row, _ in changed], [page for _, page in changed])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from inkmill_worker.search.cache import Database
 from inkmill_worker.search.phrases import streams_of
@@ -14,11 +15,17 @@ TAIL_PAGES = 4
 SEAM = " | "
 """Stands between a page's own tokens and its tail. It is no token itself."""
 _OPENING = 3 * TAIL
+_WARM_UP_PAGES = 300
 
 
 class PhraseRows:
     def __init__(self, db: Database) -> None:
         self.db = db
+
+    def warm_up(self) -> None:
+        """Folding a character is slow the first time, which the first search or correction should not pay for."""
+        for (units,) in self.db(f"SELECT units FROM texts LIMIT {_WARM_UP_PAGES}"):
+            streams_of(units)
 
     def following(self, page: int, volume: str) -> Iterator[sqlite3.Row]:
         """The pages that a phrase may run on to."""
@@ -36,7 +43,8 @@ class PhraseRows:
     def changed_by(self, page: int, volume: str, units: str) -> list[int]:
         """The pages whose rows may change when a page's stored units become these."""
         stored = self.db.value("SELECT units FROM texts WHERE id = ?", [page])
-        return [page] if _openings(stored) == _openings(units) else self.reaching(page, volume)
+        is_same = _openings(stored) == _openings(units)
+        return [page] if is_same else self.reaching(page, volume)
 
     def write(self, pages: Iterable[int]) -> None:
         changed = []
@@ -61,9 +69,14 @@ class PhraseRows:
             self.db("REPLACE INTO phrases (rowid, printed, running, margin) VALUES (?, ?, ?, ?)", row)
 
 
+@lru_cache(2048)
+def _first_streams(start: str) -> list[list[str]]:
+    return streams_of(start)[:2]
+
+
 def _openings(units: str) -> list[list[str]]:
     """The first tokens of the two streams that run on. The start of the page mostly has enough of them."""
-    streams = streams_of(units[:_OPENING])[:2]
+    streams = _first_streams(units[:_OPENING])
     if min(map(len, streams)) <= TAIL and len(units) > _OPENING:
         streams = streams_of(units)[:2]
     return [tokens[:TAIL] for tokens in streams]

@@ -40,7 +40,9 @@ class Characters:
         return self._kept(self._index.generation, name, section)
 
     def volumes(self, named: str, limit: int) -> list[dict[str, Any]]:
-        query = "SELECT volume, count(*) AS pages FROM pages GROUP BY volume HAVING instr(lower(volume), lower(?))"
+        query = (
+            "SELECT volume, count(*) AS pages FROM pages GROUP BY volume HAVING instr(casefold(volume), casefold(?))"
+        )
         return self._index.db.dicts(f"{query} ORDER BY min(id) LIMIT ?", [named, limit])
 
     def picture(self, page: int, unit: int) -> bytes:

@@ -19,7 +19,7 @@ from inkmill.vision.boxes import centres, sizes
 from inkmill_worker.review.books import similarity
 from inkmill_worker.review.pictures import Pictures, jpeg
 from inkmill_worker.search.cache import Database
-from inkmill_worker.search.index import Index, scan_of
+from inkmill_worker.search.index import Index, Reread, scan_of
 from inkmill_worker.search.records import unpacked
 
 _SIDE = 64
@@ -96,8 +96,9 @@ class Crops:
         return dict(self._db(f"SELECT id, picture FROM crops WHERE id {_AMONG}", [json.dumps(ids)]).fetchall())
 
     def descriptions(self, ids: Sequence[int]) -> Array:
-        query = "SELECT description FROM json_each(?) AS wanted LEFT JOIN crops ON crops.id = value ORDER BY wanted.key"
-        found = b"".join(row[0] or bytes(similarity.LENGTH) for row in self._db(query, [json.dumps(ids)]))
+        stored = dict(self._db(f"SELECT id, description FROM crops WHERE id {_AMONG}", [json.dumps(ids)]).fetchall())
+        missing = bytes(similarity.LENGTH)
+        found = b"".join(stored.get(crop, missing) for crop in ids)
         return np.frombuffer(found, np.uint8).reshape(-1, similarity.LENGTH)
 
     def _cut_waiting(self, volume: Sequence[IndexedPage]) -> None:
@@ -106,6 +107,8 @@ class Crops:
             while page := self._next():
                 try:
                     self.cut(page)
+                except Reread:
+                    return
                 except InkmillError as error:
                     self._failures[page.key] = f"{page.row['document']}: {error}"
         finally:
