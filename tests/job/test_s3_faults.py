@@ -18,11 +18,12 @@ from tests.inputs.samples import encoded, marked, widths
 
 needs_minio = pytest.mark.skipif(not S3.is_minio, reason="moto enforces no policies")
 SCANS = ["scans/a/1.png", "scans/a/2.png", "scans/b/1.png", "scans/b/2.png"]
+CROP = "evidence/ab/lease-p1-tenant-0123456789abcd.png"
 
 
 @pytest.fixture
 def bucket(s3):
-    for key in [*SCANS, "out/evidence/1.png"]:
+    for key in [*SCANS, f"out/{CROP}"]:
         open_store(s3).write(key, encoded(marked((3, 9)), "PNG"))
     return s3
 
@@ -54,7 +55,7 @@ def test_a_policy_scoped_to_a_prefix(bucket, restrict):
     assert [width for _, width in widths(f"{bucket}/scans")] == [3] * 4
     assert open_store(f"{bucket}/scans").stat("absent") is None
     with pytest.raises(StoreError, match="refused the credentials"):
-        open_store(f"{bucket}/out").read("evidence/1.png")
+        open_store(f"{bucket}/out").read(CROP)
 
 
 @needs_minio

@@ -17,7 +17,7 @@ from inkmill.decode import SUFFIXES
 from inkmill.errors import PageError
 from inkmill.files.walk import suffix_of
 from inkmill_worker.store import S3, ForbiddenError, Store, Stored, checked
-from inkmill_worker.store.keys import EVIDENCE
+from inkmill_worker.store.keys import EVIDENCE, is_job_key
 from inkmill_worker.store.ranged_file import RangedFile
 from inkmill_worker.store.s3_client import (
     TRANSIENT_CODES,
@@ -227,4 +227,5 @@ def _folders_above(name: str) -> Iterator[str]:
 
 def _is_input(name: str) -> bool:
     """DEST may lie in the same bucket, and rights to its images prove nothing."""
-    return suffix_of(name) in (*SUFFIXES, ".zip") and EVIDENCE not in name.split("/")
+    _, folder, inside = name.rpartition(f"{EVIDENCE}/")
+    return suffix_of(name) in (*SUFFIXES, ".zip") and not is_job_key(folder + inside)
