@@ -170,7 +170,6 @@ class WatchedFile(io.RawIOBase):
         self.remote: bool = getattr(file, "remote", False)
         self.identity = getattr(file, "identity", None)
         self._failure: BaseException | None = None
-        self._whole: bytes | None = None
 
     def readable(self) -> bool:
         return True
@@ -196,20 +195,12 @@ class WatchedFile(io.RawIOBase):
         memoryview(buffer).cast("B")[: len(data)] = data
         return len(data)
 
-    def getvalue(self) -> bytes:
-        """The whole file, fetched once. Pillow asks for it with every page of a TIFF."""
-        if not self._whole:
-            self.seek(0)
-            self._whole = self.read()
-        return self._whole
-
     def raise_failure(self) -> None:
         failure, self._failure = self._failure, None
         if failure:
             raise failure
 
     def close(self) -> None:
-        self._whole = None
         self._file.close()
         super().close()
 

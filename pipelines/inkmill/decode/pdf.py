@@ -189,7 +189,7 @@ class PdfDocument(Document):
         self.sound_streams: set[tuple[int, int]] = set()
         if any(embedded_files(self.structure)):
             raise PageError(
-                "The PDF is a portfolio, and its page is only a cover. `inkmill run` reads the files in it."
+                "The PDF is a portfolio, and its page only a cover. `inkmill run` opens one that is on disk or in S3."
             )
         if is_dynamic_form(self.structure, pages):
             raise PageError(

@@ -15,7 +15,9 @@ from inkmill.decode.pdf_codecs import CODECS, DamageError
 from inkmill.decode.pdf_structure import entry, inherited, members
 from inkmill.errors import PageError
 
-MAX_STREAM_BYTES = 2 << 30
+MAX_STREAM_BYTES = 512 << 20
+MAX_IMAGE_BYTES = 4 << 30
+"""An image's are only counted, not kept."""
 _DRAWN = re.compile(rb"(/[^\s/\[\]<>()%]*)\s+Do\b")
 # NUL is white space to a reader, and some copiers pad a finished drawing with it. An inline image may hold any bytes.
 _OVERWRITTEN = re.compile(rb"(?<!\0)(?<!Q\s)(?<!Q\s\s)(?<!Q)\0{32}")
@@ -124,10 +126,10 @@ def filters_of(stream: Stream) -> list[str]:
 
 def decoded(stream: Stream) -> bytes:
     """The data, up to an image codec if there is one. Raises `DamageError` where a reader would make do with a part."""
-    return b"".join(_chunks(stream, predicted=True))
+    return b"".join(_chunks(stream, MAX_STREAM_BYTES, predicted=True))
 
 
-def _chunks(stream: Stream, predicted: bool) -> Iterator[bytes]:
+def _chunks(stream: Stream, limit: int, predicted: bool) -> Iterator[bytes]:
     """Without `predicted`, rows stay as Flate's predictor left them, which is enough to count them."""
     try:
         data = stream.read_raw_bytes()
@@ -138,10 +140,10 @@ def _chunks(stream: Stream, predicted: bool) -> Iterator[bytes]:
             if name == "/FlateDecode":
                 is_last = step == len(filters)
                 if is_last and not (predicted and entry(parameters, "/Predictor") not in (None, 1)):
-                    yield from _inflated(data)
+                    yield from _inflated(data, limit)
                     return
                 # qpdf, too, forgives a cut or a wrong checksum.
-                sum(map(len, _inflated(data)))
+                sum(map(len, _inflated(data, MAX_STREAM_BYTES)))
             if name != "/Crypt":
                 data = _unfiltered(data, name, parameters)
     except (pikepdf.PdfError, pikepdf.DataDecodingError, zlib.error, RuntimeError) as error:
@@ -162,15 +164,15 @@ def _unfiltered(data: bytes, name: str, parameters: Any) -> bytes:
         return stream.read_bytes(pikepdf.StreamDecodeLevel.specialized)
 
 
-def _inflated(data: bytes) -> Iterator[bytes]:
+def _inflated(data: bytes, limit: int) -> Iterator[bytes]:
     """Some writers leave out the checksum or the last block. One that is there has to be right."""
     zlib.decompressobj().decompress(data[:2])
     inflater, checksum, size, at = zlib.decompressobj(-zlib.MAX_WBITS), 1, 0, 2
     while at < len(data) and not inflater.eof:
         chunk = inflater.decompress(data[at : at + _CHUNK])
         checksum, size, at = zlib.adler32(chunk, checksum), size + len(chunk), at + _CHUNK
-        if size > MAX_STREAM_BYTES:
-            raise PageError(f"A stream of the PDF expands to more than {MAX_STREAM_BYTES >> 30} GB, the limit.")
+        if size > limit:
+            raise PageError(f"A stream of the PDF expands to more than {limit >> 20:,} MB, the limit.")
         yield chunk
     if not inflater.eof and not data.rstrip(b"\r\n").endswith(_FLUSHED) and data.strip():
         raise DamageError("is truncated")
@@ -192,7 +194,7 @@ def _check_image(image: Stream) -> None:
         CODECS[filters[-1]](data, (width, height), parameters)
         return
     bits = int(entry(image, "/BitsPerComponent") or 1) * _components(image.get("/ColorSpace"))
-    if sum(map(len, _chunks(image, predicted=False))) < (height - 1) * -(-width * bits // 8) + 1:
+    if sum(map(len, _chunks(image, MAX_IMAGE_BYTES, predicted=False))) < (height - 1) * -(-width * bits // 8) + 1:
         raise DamageError("is truncated")
 
 
