@@ -30,7 +30,7 @@ class Cluster:
         broker = ["--broker", self.redis.url] if on_broker else []
         path = self.folder / f"{len(self.processes)}-{arguments[0]}.log"
         with path.open("wb") as log:
-            command = [*servers.INKMILL, *map(str, arguments), *broker]
+            command = [*servers.WITHOUT_PRIVILEGES, *servers.INKMILL, *map(str, arguments), *broker]
             process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
         process.log = path
         self.processes.append(process)

@@ -17,9 +17,9 @@ SHARD_PAGES = 500
 
 def make_scans(folder, pages):
     for number in range(pages):
-        volume, leaf = divmod(number, FILES_A_FOLDER)
-        path = folder / f"volume {volume}" / f"{leaf}.png"
-        if leaf:
+        volume, page = divmod(number, FILES_A_FOLDER)
+        path = folder / f"volume {volume}" / f"{page}.png"
+        if page:
             path.hardlink_to(path.with_name("0.png"))
         else:
             path.parent.mkdir(parents=True)

@@ -16,6 +16,9 @@ from pathlib import Path
 INKMILL = [sys.executable, "-m", "inkmill_worker"]
 PLUGIN = Path(__file__).parent / "plugin"
 """On the import path, it registers the pipeline `trivial`."""
+_FILE_RIGHTS = "-dac_override,-dac_read_search"
+WITHOUT_PRIVILEGES = [] if os.getuid() else ["setpriv", f"--bounding-set={_FILE_RIGHTS}", f"--inh-caps={_FILE_RIGHTS}"]
+"""Before a command, it makes file permissions hold for root too."""
 
 
 def free_port():

@@ -19,10 +19,10 @@ from inkmill.errors import PageError, SetupError
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, Pipeline, Stage, run_stage
 from inkmill_worker.execution.crash_counts import DEADLY, CrashCounts, LocalCrashCounts
-from inkmill_worker.job.model import Span
+from inkmill_worker.job.model import VANISHED, Span
 from inkmill_worker.job.tables import Origin
 from inkmill_worker.sources import Entry, Opener, mounts
-from inkmill_worker.sources.addresses import is_local
+from inkmill_worker.sources.addresses import MissingError, is_local
 from inkmill_worker.sources.digests import page_digests
 from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.system import watchdog
@@ -112,6 +112,9 @@ class Reader:
             return _pages_of(span, opener.open(entry))
         except PageError as error:
             mounts.require_visible(entry)
+            planned = entry_of(span.entry)
+            if isinstance(error, MissingError) or (entry.error and not planned.error):
+                span = span._replace(entry=planned._replace(error=VANISHED).encode())
             return _pages_of(span, error)
 
     def _guarded(self, step: Callable[[], T]) -> T | None:

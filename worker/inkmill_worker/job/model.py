@@ -20,6 +20,9 @@ FORMAT = 1
 """Of the tables and the receipt."""
 PLAN_FORMAT = 2
 """Release 0.1.0 wrote format 1. It refuses a later one, whose identity it could not check."""
+# As the error of a stored entry, each marks a failed row that is no result: its page is read once its file is back.
+NEVER_READ = "The file went out of sight before this page was read. Run the job again when it is back, or with --prune."
+VANISHED = "The file vanished after it was listed."
 
 
 class Obsolete(SetupError):

@@ -103,7 +103,8 @@ class Planner:
         plan, request = progress.job.plan, self._request
         if plan.listing != inventory.digest or self._setup.judges_otherwise(plan):
             return False
-        if (request.retry_failed and progress.counts().failed) or (request.prune and plan.unseen_files):
+        counts = progress.counts()
+        if counts.vanished or (request.retry_failed and counts.failed) or (request.prune and plan.unseen_files):
             return False
         return progress.complete or (plan.release, plan.format) == (release(), PLAN_FORMAT)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from inkmill_worker.job.model import Job, Shard
+from inkmill_worker.job.model import VANISHED, Job, Shard
 from inkmill_worker.store.keys import CANCELLED, HEARTBEAT, PARTS, SUCCESS
 from inkmill_worker.system.logs import redacted
 from inkmill_worker.system.processes import is_alive, process_name
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 HEARTBEAT_SECONDS = 10
-_COUNTS = r"(?P<counts>(?:\.\d+){4,5})"
+_COUNTS = r"(?P<counts>(?:\.\d+){4,6})"
 PART_MARKER = rf"(?P<name>part-\d+-\d+){_COUNTS}"
 _SHARD_MARKER = rf"(?P<part>\d+)/(?P<shard>\d+){_COUNTS}"
 State = Literal["running", "stopped", "cancelled", "finished"]
@@ -28,16 +28,19 @@ State = Literal["running", "stopped", "cancelled", "finished"]
 
 class Counts(NamedTuple):
     planned: int = 0
-    """Less than the rest together where a file had more pages than its name suggested."""
+    """Less than `rows` where a file had more pages than its name suggested."""
     ok: int = 0
     blank: int = 0
     failed: int = 0
     flagged: int = 0
+    vanished: int = 0
+    """Those of the failed whose files were gone when their turn came."""
 
     @classmethod
     def of(cls, planned: int, rows: pa.Table) -> Counts:
         statuses, flagged = rows["status"].to_pylist(), sum(map(bool, rows["flags"].to_pylist()))
-        return cls(planned, statuses.count("ok"), statuses.count("blank"), statuses.count("failed"), flagged)
+        vanished = sum(VANISHED in entry for entry in rows["source_entry"].to_pylist())
+        return cls(planned, statuses.count("ok"), statuses.count("blank"), statuses.count("failed"), flagged, vanished)
 
     @classmethod
     def total(cls, counts: Iterable[Counts]) -> Counts:

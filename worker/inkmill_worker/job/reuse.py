@@ -11,12 +11,11 @@ import numpy as np
 
 from inkmill.vision.arrays import Array
 from inkmill_worker.job.fragments import Fragment, PartFragment, ShardFragment
-from inkmill_worker.job.model import Job
+from inkmill_worker.job.model import NEVER_READ, VANISHED, Job
 from inkmill_worker.job.progress import Progress
 from inkmill_worker.sources.entries import Entry, entry_of
 from inkmill_worker.store.keys import TABLES, table_key
 
-NEVER_READ = "The file went out of sight before this page was read. Run the job again when it is back, or with --prune."
 _ROW = np.dtype([("file", "i8"), ("page", "i4"), ("pages", "i4"), ("failed", "?"), ("fragment", "i4"), ("row", "i4")])
 
 
@@ -103,7 +102,7 @@ def _finished_pages(fragment: Fragment) -> Iterator[PreviousFile]:
 
 
 def _file(document: str, text: str, pages: int | None, finished_pages: int) -> PreviousFile:
-    if (entry := _stored_entry(text)).error == NEVER_READ:
+    if (entry := _stored_entry(text)).error in (NEVER_READ, VANISHED):
         return PreviousFile(document, entry._replace(error=None), pages, 0)
     return PreviousFile(document, entry, pages, finished_pages)
 

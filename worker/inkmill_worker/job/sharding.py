@@ -14,9 +14,9 @@ from inkmill.pipeline import Pipeline
 from inkmill_worker.job import tables
 from inkmill_worker.job.fragments import PartFragment
 from inkmill_worker.job.inventory import File
-from inkmill_worker.job.model import Job, Part, Span, planned_pages
+from inkmill_worker.job.model import NEVER_READ, Job, Part, Span, planned_pages
 from inkmill_worker.job.progress import Counts, shard_marker
-from inkmill_worker.job.reuse import NEVER_READ, FileRows, ReusableRows
+from inkmill_worker.job.reuse import FileRows, ReusableRows
 from inkmill_worker.sources.addresses import is_web
 from inkmill_worker.sources.entries import entry_of
 

@@ -21,6 +21,10 @@ from inkmill_worker.system.secrets import public
 _FILE = "file://"
 
 
+class MissingError(PageError):
+    """There is no file at the address."""
+
+
 def is_web(address: str) -> bool:
     return address[:8].lower().startswith(("http://", "https://"))
 
@@ -125,8 +129,8 @@ def open_file(
         raise missing() from error
 
 
-def missing() -> PageError:
-    return PageError("The file does not exist.")
+def missing() -> MissingError:
+    return MissingError("The file does not exist.")
 
 
 def _denial(path: str | Path) -> str | None:
