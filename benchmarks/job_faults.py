@@ -42,7 +42,7 @@ class Throttle(BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         time.sleep(self.delay)
-        status, headers, data = 503, [], b"<Error><Code>SlowDown</Code></Error>" * (self.command != "HEAD")
+        status, headers, data = 503, [], b"" if self.command == "HEAD" else b"<Error><Code>SlowDown</Code></Error>"
         if self.refusing:
             headers = [("Content-Length", len(data))]
         else:

@@ -23,8 +23,8 @@ from inkmill_worker.store.s3 import S3Store
 
 sys.path.append(str(PLUGIN))
 pages = int(sys.argv[1]) if sys.argv[1:] else 3000
-leaf = Image.fromarray(np.random.default_rng(0).integers(0, 256, (560, 400), np.uint8))
-leaf.save(book := io.BytesIO(), "PDF", save_all=True, append_images=[leaf] * (pages - 1))
+page = Image.fromarray(np.random.default_rng(0).integers(0, 256, (560, 400), np.uint8))
+page.save(book := io.BytesIO(), "PDF", save_all=True, append_images=[page] * (pages - 1))
 fetched, read = [], S3Store.read
 
 

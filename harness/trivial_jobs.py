@@ -1,12 +1,14 @@
 """Scans for the trivial pipeline, and ways to look at what a job made of them."""
 
 import io
+import subprocess
 from functools import cache
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
+from harness.servers import INKMILL, WITHOUT_PRIVILEGES
 from inkmill_worker.job.model import Request
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
@@ -39,8 +41,27 @@ def ordinary(count):
     return {f"{number}.png": 10 + number for number in range(count)}
 
 
-def run(source, dest, options=None, **settings):
-    return run_local(Request("trivial", [str(source)], str(dest), options or {}, **settings))
+def run(source, dest, options=None, watch=None, **settings):
+    """`source` is one, or a list of several."""
+    sources = list(map(str, source if isinstance(source, list) else [source]))
+    return run_local(Request("trivial", sources, str(dest), options or {}, **settings), watch)
+
+
+def interrupt_at(pages):
+    def watch(_, status):
+        if status.pages - status.pending >= pages:
+            raise KeyboardInterrupt
+
+    return watch
+
+
+def inkmill(*arguments, **settings):
+    command = [*WITHOUT_PRIVILEGES, *INKMILL, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **settings)
+
+
+def tables_of(dest):
+    return {name: table(dest, name) for name in ("pages", "regions", "documents")}
 
 
 def table(dest, name):
@@ -52,7 +73,7 @@ def table(dest, name):
 
 def rows(dest):
     """All three tables, less what depends on where the scans lie."""
-    found = {name: table(dest, name) for name in ("pages", "regions", "documents")}
+    found = tables_of(dest)
     for page in found["pages"]:
         page.update(dict.fromkeys(_SOURCE_COLUMNS), evidence=[file["name"] for file in page["evidence"]])
     return found

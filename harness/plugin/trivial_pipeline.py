@@ -22,16 +22,31 @@ BLANK, RAISES, CRASHES, HANGS, EXHAUSTS, BREAKS_GPU, FLAKY, UNFIT, BREAKS_GPU_ON
 
 class Trivial(Pipeline):
     file_options = ("words",)
+    judging_options = ("suspect",)
+    calibrated_confidence = True
 
     def __init__(
-        self, models, words=None, journal=None, judged=False, evidence=False, weights=(), seconds=0, decode=False
+        self,
+        models,
+        words=None,
+        journal=None,
+        judged=False,
+        evidence=False,
+        weights=(),
+        seconds=0,
+        decode=False,
+        suspect=None,
     ):
         # A worker of another release.
         other = os.environ.get("TRIVIAL_BUNDLED")
         super().__init__(Models(other) if other and models.path(weights[0]).parent == BUNDLED else models)
+        self.revision, self.suspect = int(os.environ.get("TRIVIAL_REVISION", 1)), suspect
         self.word = Path(words).read_text() if words else "page"
         self.journal, self.decode = journal and Path(journal), decode
         self.judges_documents, self.evidence, self.weights, self.seconds = judged, evidence, weights, seconds
+
+    def engines(self):
+        return {"engine": version} if (version := os.environ.get("TRIVIAL_ENGINE")) else {}
 
     def detect(self, pages):
         found = []
@@ -55,10 +70,14 @@ class Trivial(Pipeline):
         return [replace(page, label="odd" if page.width % 2 else "even") for page in pages]
 
     def recognize(self, pages):
-        return [self._read(page) for page in self._taken("recognize", pages)]
+        return [self.rejudge(self._read(page)) for page in self._taken("recognize", pages)]
+
+    def rejudge(self, page):
+        return replace(page, flags=["suspect"] if page.status == "ok" and page.width == self.suspect else [])
 
     def judge(self, pages):
-        return Verdict("seen", " ".join(f"{page.number}:{page.width}:{len(page.regions)}" for page in pages))
+        verdict = "suspect" if any(page.flags for page in pages) else "seen"
+        return Verdict(verdict, " ".join(f"{page.number}:{page.width}:{len(page.regions)}" for page in pages))
 
     def _read(self, page):
         if page.width == HANGS:

@@ -149,6 +149,19 @@ def test_a_worker_with_other_weights_is_named(scans, dest, worker, driver, tmp_p
     assert ended(job) == 0
 
 
+@pytest.mark.skipif(not servers.WITHOUT_PRIVILEGES, reason="Only root can start a worker that sees less than it does.")
+def test_a_worker_that_cannot_see_some_files_fails_no_page(scans, dest, worker, driver, launch, redis_url):
+    put(scans, ordinary(3) | {"list.txt": b"0.png\n1.png\n2.png"})
+    (scans / "1.png").chmod(0)
+    blind = launch([*servers.WITHOUT_PRIVILEGES, *servers.INKMILL, "worker", "--broker", redis_url], INKMILL_LEASE="3")
+    job = driver(scans / "list.txt", dest)
+    said(job, f"cannot see {scans}/1.png")
+    blind.terminate()
+    worker()
+    assert ended(job) == 0
+    assert column(dest, "width") == [10, 11, 12]
+
+
 @pytest.mark.skipif(not servers.S3.is_minio, reason="moto forgets its objects when it is restarted")
 def test_an_s3_outage_fails_no_page(s3, s3_server, worker, driver, journal):
     journal.set("hold-detect")

@@ -1,9 +1,11 @@
 import json
+import multiprocessing
 import os
 import pty
 import resource
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from functools import partial
 
@@ -11,15 +13,13 @@ import pytest
 
 from harness import trivial_jobs
 from harness.servers import INKMILL, wait_for
-from harness.trivial_jobs import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
+from harness.trivial_jobs import BLANK, RAISES, column, inkmill, leftovers, ordinary, put, rows, run
 from inkmill.errors import SetupError
 from inkmill_worker.execution.batches import POISON_PAGE
+from inkmill_worker.job.model import Request
 from inkmill_worker.results import Results
+from inkmill_worker.runners.forecast import forecast
 from inkmill_worker.system.limits import default_workers
-
-
-def inkmill(*arguments, **settings):
-    return subprocess.run([*INKMILL, *map(str, arguments)], capture_output=True, text=True, timeout=300, **settings)
 
 
 def test_failures_show_in_the_exit_status_and_the_listings(scans, dest):
@@ -38,6 +38,7 @@ def test_failures_show_in_the_exit_status_and_the_listings(scans, dest):
     [
         (["nonsense", "."], 2, "no pipeline 'nonsense'"),
         (["trivial", ".", "--lang", "eng"], 2, "no option --lang"),
+        (["trivial", "s3://key:se/cret@bucket/scans"], 2, "takes no credentials"),
         (["trivial", "absent"], 1, "no file or folder"),
         (["trivial", ".", "--broker", "redis://:pa/ss@127.0.0.1"], 2, "Percent-encode"),
     ],
@@ -98,6 +99,8 @@ def test_a_full_disk_is_named_and_the_job_goes_on(scans, dest):
     ran = inkmill(*arguments, preexec_fn=small_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     assert ran.returncode == 1
     assert "is full" in ran.stderr
+    assert "is full" in (status := inkmill("status", dest).stdout)
+    assert status.startswith("Stopped")
     assert inkmill(*arguments).returncode == 0
     assert column(dest, "status") == ["ok", "ok"]
 
@@ -111,6 +114,7 @@ def test_a_killed_run_resumes(scans, dest, journal, spawn, ending):
     os.killpg(process.pid, ending)
     assert process.wait() == (130 if ending == signal.SIGINT else -ending)
     assert "Traceback" not in process.log.read_text()
+    assert Results(dest).status().state == "stopped"
     journal.unset("hold-recognize")
     assert inkmill(*arguments).returncode == 0
     assert column(dest, "width") == list(range(10, 16))
@@ -144,10 +148,18 @@ def test_a_detached_job_can_be_cancelled_resumed_and_watched(scans, dest, journa
 
 def test_a_dry_run_forecasts_and_writes_nothing(scans, dest):
     put(scans, ordinary(3) | {"book.tif": range(20, 25), "empty.png": b"", "deadly.png": trivial_jobs.CRASHES})
-    forecast = json.loads(inkmill("run", "trivial", scans, "--out", dest, "--dry-run", "--json").stdout)
-    assert forecast.items() >= {"files": 6, "pages": 10, "unreadable_files": 2, "workers": 1}.items()
-    assert forecast["core_hours"] > 0
+    found = json.loads(inkmill("run", "trivial", scans, "--out", dest, "--dry-run", "--json").stdout)
+    assert found.items() >= {"files": 6, "pages": 10, "unreadable_files": 2, "workers": 1}.items()
+    assert found["core_hours"] > 0
     assert not dest.exists()
+
+
+def test_a_forecast_does_not_fork_once_openvino_is_loaded(scans, dest, monkeypatch):
+    methods, get_context = [], multiprocessing.get_context
+    monkeypatch.setitem(sys.modules, "openvino", sys.modules.get("openvino"))
+    monkeypatch.setattr(multiprocessing, "get_context", lambda method: methods.append(method) or get_context(method))
+    assert forecast(Request("trivial", [put(scans, ordinary(1))], str(dest)), 8).pages == 1
+    assert methods == ["spawn"]
 
 
 @pytest.mark.parametrize("limits", [{"cpu.max": b"150000 100000"}, {"memory.max": b"%d" % 2**30}])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.trivial_jobs import BLANK, FLAKY, RAISES, column, leftovers, ordinary, put, rows, run, table
+from harness.trivial_jobs import BLANK, FLAKY, RAISES, column, interrupt_at, leftovers, ordinary, put, rows, run, table
 from inkmill.errors import SetupError
 from inkmill.nets.models import BUNDLED
 from inkmill_worker.job.model import Request
@@ -14,14 +14,6 @@ from inkmill_worker.runners.embedded import run_local
 
 def files_of(dest):
     return {path.relative_to(dest): path.stat().st_mtime_ns for path in dest.rglob("*") if path.is_file()}
-
-
-def interrupt_at(pages):
-    def watch(_, status):
-        if status.pages - status.pending >= pages:
-            raise KeyboardInterrupt
-
-    return watch
 
 
 def test_a_finished_job_is_left_alone(scans, dest):

@@ -90,7 +90,7 @@ class Results:
         return read_status(Job.open(self.store.address))
 
     def load_pipeline(self) -> Pipeline:
-        """With the job's options, and the files and models that it carries."""
+        """With the job's options, and the files and models in its bundles."""
         return unpacked_pipeline(self.job, Path(self._scratch.name), "cpu")
 
     @_following

@@ -1,4 +1,4 @@
-"""Counts how often a piece of work has ended its process.
+"""Counts how often a unit of work has ended its process.
 
 The count goes up before the work and down after it, so a crash, a hang and a lost machine all count alike.
 """

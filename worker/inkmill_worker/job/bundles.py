@@ -1,4 +1,4 @@
-"""The files that a job carries to its workers in DEST: `--models` and the pipeline's file options."""
+"""Bundles of files that reach a job's workers through DEST: `--models` and the pipeline's file options."""
 
 from __future__ import annotations
 

@@ -91,7 +91,7 @@ def difference(plan: Plan, ours: Identity) -> str | None:
 
 
 def unpacked_pipeline(job: Job, scratch: Path, device: str) -> Pipeline:
-    """The job's pipeline, over copies in `scratch` of the files that it carries."""
+    """The job's pipeline, over copies in `scratch` of its bundles."""
     paths = {option: unpacked(job.store, name, scratch) for option, name in job.plan.carried.items()}
     models = paths.pop(_MODELS, None)
     options = job.plan.options | {option: str(path) for option, path in paths.items()}

@@ -81,7 +81,7 @@ def work(
     # Celery would print its notices of shutdown as plain text among the JSON.
     celery_worker.safe_say = lambda notice, *_: log.info("%s", notice)
     app.steps["consumer"].add(StallGuard)
-    threading.Thread(target=_keep, args=(broker, name, stages, processes, scratch), daemon=True).start()
+    threading.Thread(target=_supervise, args=(broker, name, stages, processes, scratch), daemon=True).start()
     worker = app.Worker(
         hostname=f"inkmill@{name}",
         queues=stages,
@@ -97,7 +97,7 @@ def work(
     return asked and not StallGuard.stalled
 
 
-def _keep(broker: Broker, name: str, stages: Sequence[Stage], processes: int, scratch: Path) -> None:
+def _supervise(broker: Broker, name: str, stages: Sequence[Stage], processes: int, scratch: Path) -> None:
     """Kill children that hang, and renew the leases. It is a thread so that it goes on during a warm shutdown."""
     while True:
         # The main thread changes this set.
