@@ -314,6 +314,12 @@ def test_a_checked_page_says_when_it_holds_off_a_newer_reading(indexed, dest):
     assert (text_in(dest), review_of(pages_in(dest)[0].details)["outdated"]) == ("1.00", True)
 
 
+def test_a_checked_date_is_parsed_once_the_form_has_an_order(indexed, dest):
+    correct(indexed([page := bill("gas.png", date="10/07/20")], "forms"), None, "check")
+    indexed([replace(page, details={"date_order": "dmy"})], "forms")
+    assert pages_in(dest)[0].regions[0].details["value"] == "2020-07-10"
+
+
 def row_in(dest):
     (document,) = corrected_documents(Results(dest))
     counts = [document.details[name] for name in ("expected", "signed", "missing")]

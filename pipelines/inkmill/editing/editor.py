@@ -56,9 +56,10 @@ class Editor(ABC):
     def _unknown(change: Change) -> UsageError:
         return UsageError(f"{change.do!r} is not a change to this kind of page.")
 
-    def keeps_check(self, newer: Page) -> bool:
-        """Whether this page, which a person marked as right, also stands against a newer reading of its scan."""
-        return bool(self.units) or not self.page.text  # Otherwise another pipeline read it.
+    def held_against(self, newer: Page) -> Page | None:
+        """What stands for a newer reading of this page, which a person marked as right. None lets the newer in."""
+        by_another_pipeline = self.page.text and not self.units
+        return None if by_another_pipeline else self.page
 
     @classmethod
     def ruled(cls, pages: Sequence[Page], verdict: str, judge: Judge) -> list[Page]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from inkmill.editing.editor import Editor
 from inkmill.editing.edits import Change, Conflict, Edit, marked, review_of
-from inkmill.forms.values import reparsed
+from inkmill.forms.values import Conventions, reparsed
 from inkmill.page import Page
 
 
@@ -44,9 +44,16 @@ class FieldEditor(Editor):
             flags=tuple(flag for flag in self.page.flags if not (resolved and flag == "doubtful_field")),
         )
 
-    def keeps_check(self, newer: Page) -> bool:
-        """To call a page of no known form right says nothing against a form that is taught later."""
-        return super().keeps_check(newer) and (self.page.label is not None or newer.label is None)
+    def held_against(self, newer: Page) -> Page | None:
+        """A page of no known form is read once its form is taught. A date is parsed once its order is given."""
+        if not super().held_against(newer) or (self.page.label is None and newer.label is not None):
+            return None
+        seen, now = self.page.details or {}, (newer.details or {}) if newer.label == self.page.label else {}
+        if not (given := {name: now[name] for name in Conventions._fields if now.get(name) and not seen.get(name)}):
+            return self.page
+        details = {**seen, **given}
+        fields = {field.id: reparsed(field, field.text or "", details) for field in self.units}
+        return replace(self.page, details=details, regions=[fields.get(each.id, each) for each in self.page.regions])
 
     @classmethod
     def same_unit(cls, one: Edit, other: Edit) -> bool:

@@ -107,7 +107,8 @@ class PlaceEditor(Editor):
         if contradicted.get(verdict):
             return None
         lacks_signatures = verdict in ("unsigned", "partly_signed")
-        named = [ruling.label] if lacks_signatures and ruling.label not in (None, *details.get("missing", ())) else []
+        party = ruling.label if lacks_signatures else None
+        named = [party] if party and party not in details.get("missing", ()) else []
         if now.verdict == verdict and not named:
             return Verdict(verdict, f"Decided in review. {now.reason}", details)
         if not lacks_signatures:

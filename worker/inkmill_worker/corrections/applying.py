@@ -72,9 +72,9 @@ class Applier:
         seen = checks.kept(self._store, check.edit.text, page)
         if check.match is Match.LIKELY and fuzz.ratio(seen.text or "", page.text or "") < _MIN_SAME_TEXT_RATIO:
             return page, check, _CHANGED
-        if seen is not page and not self.editor(seen, self._declared).keeps_check(page):
+        if not (held := page if seen is page else self.editor(seen, self._declared).held_against(page)):
             return page, check, "the page has since been read in another way"
-        return seen, check, None
+        return held, check, None
 
     def document(
         self, document: Document, predictions: Sequence[Prediction], judge: Judge
