@@ -38,6 +38,9 @@ class Declarations:
     calibrated_confidence: ClassVar[bool] = False
     """A page's confidence estimates the share of its text that is right, so documents get an estimated error rate."""
 
+    unreadable_suffixes: ClassVar[Mapping[str, str]] = {}
+    """Files that are no scans but may be part of the work. Each is not skipped, but fails with this cause."""
+
     verdicts: ClassVar[tuple[str, ...]] = ()
     """All that `judge` gives, in the order of a report: exceptions first."""
     review_verdicts: ClassVar[tuple[str, ...]] = ()
