@@ -6,7 +6,7 @@ import hashlib
 import json
 import posixpath
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,7 +52,12 @@ class Inventory:
     """One listing of the sources, kept on disk so that its size does not matter."""
 
     def __init__(
-        self, database: sqlite3.Connection, request: Request, signed: SignedEntries, known_sources: Collection[str]
+        self,
+        database: sqlite3.Connection,
+        request: Request,
+        signed: SignedEntries,
+        known_sources: Collection[str],
+        was_read: Callable[[Entry], bool],
     ) -> None:
         self.database, self._request = database, request
         self._grouped = request.group_by == "folder"
@@ -64,7 +69,7 @@ class Inventory:
             "CREATE TABLE skipped (name, reason); CREATE TABLE folders (name PRIMARY KEY, place UNIQUE)"
         )
         digest = hashlib.sha256()
-        for item in list_sources(request.sources, [request.dest], set(known_sources), request.zip_encoding):
+        for item in list_sources(request.sources, [request.dest], set(known_sources), request.zip_encoding, was_read):
             text = self.add_skipped(item) if isinstance(item, Skipped) else self._add(signed.strip(item))
             digest.update(text.encode())
         self.digest = digest.hexdigest()[:32]
@@ -126,9 +131,14 @@ class Inventory:
 
 
 @contextmanager
-def take_inventory(request: Request, signed: SignedEntries, known_sources: Collection[str] = ()) -> Iterator[Inventory]:
+def take_inventory(
+    request: Request,
+    signed: SignedEntries,
+    known_sources: Collection[str] = (),
+    was_read: Callable[[Entry], bool] = lambda entry: False,
+) -> Iterator[Inventory]:
     with temporary_database() as database:
-        yield Inventory(database, request, signed, known_sources)
+        yield Inventory(database, request, signed, known_sources, was_read)
 
 
 def count_pages(

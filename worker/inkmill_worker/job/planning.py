@@ -18,7 +18,7 @@ from inkmill_worker.job.identity import Setup, difference, release
 from inkmill_worker.job.inventory import Inventory, count_pages, take_inventory
 from inkmill_worker.job.model import PLAN_FORMAT, Job, Plan, Request
 from inkmill_worker.job.progress import Progress
-from inkmill_worker.job.reuse import ReusableRows, previous_files, surviving
+from inkmill_worker.job.reuse import ReusableRows, previous_files, read_before, surviving
 from inkmill_worker.job.sharding import PartWriter, parts_of, segments_of
 from inkmill_worker.job.unseen import UnseenFiles
 from inkmill_worker.sources import Entry, normalised
@@ -50,7 +50,7 @@ class Planner:
             progress, intact = surviving(old) if old else (None, False)
             reusable = progress if old and old.plan.identity == self._setup.identity else None
             known_sources = reusable.job.plan.sources if reusable else []
-            with take_inventory(self._request, self._signed, known_sources) as inventory:
+            with take_inventory(self._request, self._signed, known_sources, read_before(reusable)) as inventory:
                 if reusable and intact and self._still_holds(reusable, inventory):
                     return reusable.job
                 draft = self._draft(old, inventory)

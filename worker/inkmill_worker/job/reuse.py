@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from inkmill.vision.arrays import Array
-from inkmill_worker.job.fragments import Fragment, PartFragment, ShardFragment
+from inkmill_worker.job.fragments import Fragment, PartFragment, ShardFragment, fragments_of
 from inkmill_worker.job.model import NEVER_READ, VANISHED, Job
 from inkmill_worker.job.progress import Progress
 from inkmill_worker.sources.entries import Entry, entry_of
@@ -49,6 +49,19 @@ class ReusableRows:
         found = self._rows[start:stop].tolist()
         rows = {page: (fragment, row) for _, page, _, failed, fragment, row in found if with_failed or not failed}
         return FileRows(int(self._rows["pages"][start]) or None, rows) if rows else None
+
+
+def read_before(progress: Progress | None) -> Callable[[Entry], bool]:
+    """Whether a file, as it is now, has given a page. The rows are indexed only if anyone asks."""
+
+    @cache
+    def rows() -> ReusableRows:
+        try:
+            return ReusableRows(fragments_of(progress) if progress else [])
+        except FileNotFoundError:  # Another driver has just moved some.
+            return ReusableRows([])
+
+    return lambda entry: rows().find(entry.content_key, with_failed=False) is not None
 
 
 def surviving(job: Job) -> tuple[Progress, bool]:

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     version: str = ""
     """Changes when the content does."""
     member: str | None = None
-    """The name within the ZIP archive at `address`."""
+    """The name within the ZIP archive or PDF portfolio at `address`."""
     extent: str | None = None
     """Where that member lies, so that no worker has to read the archive's directory."""
     manifest: str | None = None

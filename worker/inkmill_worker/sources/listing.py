@@ -14,8 +14,9 @@ from typing import IO, Literal, TypeVar
 from inkmill.decode.formats import HEAD, SUFFIXES, format_of
 from inkmill.errors import PageError, SetupError, UsageError
 from inkmill.files.walk import is_litter, suffix_of
-from inkmill_worker.sources import addresses, archives, iiif, lists
+from inkmill_worker.sources import addresses, archives, iiif, lists, portfolios
 from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
+from inkmill_worker.sources.opener import fetch
 from inkmill_worker.sources.own_output import OwnOutput
 from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
 from inkmill_worker.store.keys import PLANS
@@ -38,16 +39,19 @@ def list_sources(
     exclude: Collection[str | Path] = (),
     known: Container[str] = (),
     zip_encoding: str | None = None,
+    was_read: Callable[[Entry], bool] = lambda entry: False,
 ) -> Iterator[Item]:
     """Every file of every source, as an `Entry` to read or as `Skipped`.
 
     Folders in `exclude` hold results. They are not entered from above, and a job's files in them are never listed.
     A source that cannot be reached is an error, unless its public address is `known` from an earlier run.
+    A PDF is opened to see whether it is a portfolio, unless it `was_read`.
     """
     lister = _Lister([addresses.normalised(folder) for folder in exclude], known, zip_encoding)
     sources = list(dict.fromkeys(map(addresses.normalised, given)))
     files = [addresses.file_at(source, contained(posixpath.basename(addresses.name_of(source)))) for source in sources]
     listings = [lister.source(source, file) for source, file in zip(sources, files, strict=True)]
+    listings = [portfolios.expanded(listing, fetch, was_read) for listing in listings]
     if len(listings) == 1:
         return uniquely_named(listings[0])
     folders = [

@@ -14,7 +14,7 @@ from typing import IO, Self
 from inkmill.decode import Document, format_of
 from inkmill.decode.formats import HEAD
 from inkmill.errors import PageError
-from inkmill_worker.sources import addresses, archives
+from inkmill_worker.sources import addresses, archives, portfolios
 from inkmill_worker.sources.digests import open_hashable
 from inkmill_worker.sources.entries import Entry
 from inkmill_worker.system.faults import disk_faults
@@ -49,7 +49,7 @@ class Opener:
                 return
             self._budget -= _held(entry, whole)
         try:
-            self._fetched[entry] = _fetch(entry, whole)
+            self._fetched[entry] = fetch(entry, whole)
         except PageError as error:
             self._fetched[entry] = error
 
@@ -57,7 +57,7 @@ class Opener:
         """Raises `PageError` for a bad or missing file, and `SetupError` in an outage."""
         if entry.error:
             raise PageError(entry.error)
-        file = self._fetched.pop(entry, None) or _fetch(entry, entry.one_page)
+        file = self._fetched.pop(entry, None) or fetch(entry, entry.one_page)
         if isinstance(file, PageError):
             raise file
         return self._opened.enter_context(open_hashable(file))
@@ -71,8 +71,10 @@ def _held(entry: Entry, whole: bool) -> int:
     return entry.size if entry.size <= (LARGEST_IN_MEMORY if whole else SMALL) else SMALL
 
 
-def _fetch(entry: Entry, whole: bool) -> IO[bytes]:
+def fetch(entry: Entry, whole: bool = False) -> IO[bytes]:
     try:
+        if portfolios.is_member(entry):
+            return portfolios.open_member(entry, fetch)
         if entry.member:
             return _unpacked(entry)
         file = addresses.open_file(entry.address, entry.size, entry.manifest, entry.fallback)
