@@ -19,7 +19,7 @@ def options(format):
 
 
 @pytest.mark.parametrize("format", ["text", "alto", "csv", "mets"])
-def test_only_an_untouched_earlier_export_is_replaced(make_job, tmp_path, format):
+def test_an_earlier_export_is_replaced_unless_it_was_edited(make_job, tmp_path, format):
     def run(text):
         return export(make_job([book_page("a/1.jpg", 1, [text])]), format, tmp_path / "moved", **options(format))
 
@@ -32,12 +32,11 @@ def test_only_an_untouched_earlier_export_is_replaced(make_job, tmp_path, format
     edited.write_text("Proofread all night.")
     (cause,) = run("玄").problems.values()
     assert f"{edited} has been changed" in cause
-    (out / f".inkmill-{format}.sha256").unlink()
-    assert "not recorded" in "".join(run("玄").problems.values())
     assert edited.read_text() == "Proofread all night."
 
-    edited.unlink()
-    assert not run("地" if format == "mets" else "玄").problems
+    (out / f".inkmill-{format}.sha256").unlink()  # As in a folder that release 0.1.0 exported to.
+    assert not run("玄").problems
+    assert "玄" in edited.read_text()
 
 
 def test_a_user_s_file_beside_the_scans_costs_only_its_own_page(make_job, tmp_path):

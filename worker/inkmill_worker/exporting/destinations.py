@@ -41,5 +41,9 @@ def refuse_harm(results: Results, out: Store, format: Format, names: Iterable[st
             )
 
 
+def is_within(address: str, sources: Iterable[str]) -> bool:
+    return _real(address).startswith(tuple(f"{_real(source).rstrip('/')}/" for source in sources))
+
+
 def _real(address: str) -> str:
     return os.path.realpath(local_path(address)) if is_local(address) else address

@@ -1,6 +1,6 @@
-"""Writing into --out. A file there is replaced only if an export wrote it, and nobody has changed it since.
+"""Writing into --out. A file of the same name is replaced, unless it is an edited export or lies among the scans.
 
-The record of that lies beside the files, in the format of `sha256sum`.
+The record of what was exported lies beside the files, in the format of `sha256sum`.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import os
 import shutil
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from inkmill.errors import PageError
+from inkmill_worker.exporting.destinations import is_within
 from inkmill_worker.store import Store
 from inkmill_worker.system.faults import disk_faults
 
@@ -49,8 +50,8 @@ def recording(store: Store, format: str, scratch: Path) -> Iterator[None]:
 class Output:
     """For one process. Its methods raise `PageError` rather than replace a file of someone else's."""
 
-    def __init__(self, store: Store, scratch: Path) -> None:
-        self._store, self._scratch, self._lock = store, scratch, threading.Lock()
+    def __init__(self, store: Store, scratch: Path, sources: Sequence[str]) -> None:
+        self._store, self._scratch, self._sources, self._lock = store, scratch, sources, threading.Lock()
         self._recorded = sqlite3.connect(scratch / _DATABASE, check_same_thread=False)
 
     def close(self) -> None:
@@ -91,10 +92,14 @@ class Output:
             present = _digest(file)
         with self._lock:
             recorded = self._recorded.execute("SELECT digest FROM files WHERE name = ?", (name,)).fetchone()
-        if present != digest and (present,) != recorded:
-            why = "has been changed since it was exported" if recorded else "is not recorded as an earlier export"
-            raise PageError(f"{self._store.address_of(name)} {why}. Move or delete it, or choose another --out.")
-        return present == digest
+        if present == digest:
+            return True
+        address, advice = self._store.address_of(name), "Move or delete it, or choose another --out."
+        if recorded and recorded != (present,):
+            raise PageError(f"{address} has been changed since it was exported. {advice}")
+        if not recorded and is_within(address, self._sources):
+            raise PageError(f"{address} lies among the scans, and is not recorded as an earlier export. {advice}")
+        return False
 
     def _log(self, name: str, digest: str) -> None:
         log = self._scratch / f"{os.getpid()}{_LOG_SUFFIX}"

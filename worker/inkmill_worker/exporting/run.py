@@ -86,7 +86,7 @@ def export(
 
 
 def _write_job(request: ExportRequest, results: Results, store: Store, outcome: Outcome) -> None:
-    with closing(Output(store, request.scratch)) as output:
+    with closing(Output(store, request.scratch, results.job.plan.sources)) as output:
         for name, write in request.format.load()(results, store, request.scratch):
             refuse_harm(results, store, request.format, [name])
             outcome.files += 1

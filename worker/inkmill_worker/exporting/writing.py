@@ -86,7 +86,8 @@ class _ExportState:
         self._format, self._results = request.format, Results(request.dest)
         if self._results.revision != request.revision:
             raise results_changed()
-        self._corrected, self._output = Corrected(self._results), Output(open_store(request.out), request.scratch)
+        self._corrected = Corrected(self._results)
+        self._output = Output(open_store(request.out), request.scratch, self._results.job.plan.sources)
         if self._format.scope == "volume":
             self._writer: VolumeWriter = self._format.load()(self._results, request.options)
 
