@@ -92,7 +92,7 @@ def test_an_unreadable_folder_or_file_keeps_its_rows_until_they_are_pruned(scans
     (scans / "locked").chmod(0o700)
     shutil.rmtree(scans / "locked")
     (scans / "2.png").unlink()
-    assert inkmill("run", "trivial", scans, "--out", dest, "--prune").returncode == 0
+    assert "not among the sources: 3." in inkmill("run", "trivial", scans, "--out", dest, "--prune").stderr
     assert column(dest, "document") == ["1.png"]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -20,7 +21,7 @@ from inkmill_worker.job.model import PLAN_FORMAT, Job, Plan, Request
 from inkmill_worker.job.progress import Progress
 from inkmill_worker.job.reuse import ReusableRows, previous_files, read_before, surviving
 from inkmill_worker.job.sharding import PartWriter, parts_of, segments_of
-from inkmill_worker.job.unseen import UnseenFiles
+from inkmill_worker.job.unseen import UnseenFiles, count_unseen_pages
 from inkmill_worker.sources import Entry, normalised
 from inkmill_worker.sources.addresses import file_at, files_below
 from inkmill_worker.sources.own_output import OwnOutput
@@ -29,6 +30,8 @@ from inkmill_worker.store import Store, open_store
 from inkmill_worker.store.keys import RECEIPT, SUCCESS, TABLES, plan_key
 from inkmill_worker.system.pool import Pool
 from inkmill_worker.system.secrets import public
+
+log = logging.getLogger(__name__)
 
 
 class Planner:
@@ -56,9 +59,14 @@ class Planner:
                 draft = self._draft(old, inventory)
                 try:
                     job, unseen = self._filled(draft, inventory, reusable, intact)
+                    dropped = 0
                     if progress:
                         cleanup.record_old_evidence(job, progress)
+                        if self._request.prune or not reusable:
+                            dropped = count_unseen_pages(inventory, previous_files(progress))
                     if self._commit(job, inventory, unseen):
+                        if dropped:
+                            log.warning("Pages dropped because their files are not among the sources: %d.", dropped)
                         return job
                 except FileNotFoundError:
                     # Another driver is at work, and has moved rows that were about to be taken over.

@@ -29,6 +29,18 @@ class _Listed(NamedTuple):
     error: str | None
 
 
+def count_unseen_pages(inventory: Inventory, previous: Iterable[PreviousFile]) -> int:
+    """The finished pages that will not be read again, for a run that does not keep them."""
+    database = inventory.database
+    database.execute("CREATE INDEX by_place ON files (place)")
+    query = "SELECT 1 FROM files WHERE place = ? AND error IS NULL"
+    return sum(
+        file.finished_pages
+        for file in previous
+        if not file.entry.error and not database.execute(query, (file.entry.place_key,)).fetchone()
+    )
+
+
 class UnseenFiles:
     """Adds them to an inventory. While there are any, the others keep their names too."""
 
