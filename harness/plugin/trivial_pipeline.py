@@ -24,6 +24,7 @@ class Trivial(Pipeline):
     file_options = ("words",)
     judging_options = ("suspect",)
     calibrated_confidence = True
+    unreadable_suffixes = {".rtf": "Save it as PDF."}  # noqa: RUF012
 
     def __init__(
         self,

@@ -43,7 +43,7 @@ def library(tmp_path):
     with zipfile.ZipFile(root / "nas/box.zip", "w") as archive:
         archive.writestr("1.png", scan(15))
         archive.writestr("inner.zip", b"PK\3\4")
-    put(root, {"links/2.png": 16})
+    put(root, {"links/2.png": 16, "nas/letter.rtf": rb"{\rtf1}"})
     (root / "links/1.png").symlink_to(root / "nas/1.png")
     (root / "links/shelf").symlink_to(root / "nas")
     return root
@@ -108,7 +108,7 @@ def test_objects_that_leave_s3_keep_their_rows(s3, dest):
 def test_a_job_that_sees_nothing_stops_and_changes_nothing(library, dest, settings):
     run(library / "nas", dest)
     before = tables_of(dest)
-    with unmounted(library / "nas"), pytest.raises(SetupError, match=r"Kept all its 6|no scans"):
+    with unmounted(library / "nas"), pytest.raises(SetupError, match=r"Kept all its 7|no scans"):
         run(library / "nas", dest, **settings)
     assert tables_of(dest) == before
     assert (dest / "_SUCCESS").exists()
@@ -175,7 +175,8 @@ def test_a_mount_that_goes_during_a_run_fails_no_page(library, dest, source):
         with suppress(FileNotFoundError):
             (library / "nas").rename(library.parent / "away")
 
-    (library / "nas/3.png").unlink()
+    for failing in ("3.png", "letter.rtf"):
+        (library / "nas" / failing).unlink()
     sources = [library / name for name in source.split()]
     with pytest.raises(SetupError, match="cannot see"):
         run(sources, dest, watch=unmount, shard_pages=1)

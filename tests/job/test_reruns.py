@@ -1,5 +1,7 @@
+import io
 import random
 import shutil
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -145,3 +147,11 @@ def test_someone_elses_tables_are_refused(scans, dest):
 def test_dest_inside_source_is_not_read_back(scans):
     run(put(scans, ordinary(2)), scans / "out", {"evidence": True})
     assert run(scans, scans / "out", {"evidence": True}).pages == 2
+
+
+def test_a_file_that_the_pipeline_cares_about_fails_instead_of_being_skipped(scans, dest, tmp_path):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as packed:
+        packed.writestr("b.rtf", letter := rb"{\rtf1}")
+    put(scans, {"a.rtf": letter, "~$a.rtf": letter, "box.zip": archive.getvalue(), "notes.xml": b"<a/>"})
+    assert run([scans, put(tmp_path, {"c.rtf": letter}) + "/c.rtf"], dest).skipped == 2
+    assert column(dest, "document", "error") == [(f"{name}.rtf", "Save it as PDF.") for name in ("a", "box.zip/b", "c")]

@@ -47,6 +47,9 @@ def command(
     fields: Annotated[str | None, _option(_PIPELINE, "signatures: a template's places.", metavar="FILE")] = None,
     accept: Annotated[str | None, _option(_PIPELINE, "signatures: the kinds of mark that count.")] = None,
     optional: Annotated[str | None, _option(_PIPELINE, "signatures: the places that may stay empty.")] = None,
+    trust_roots: Annotated[
+        str | None, _option(_PIPELINE, "signatures: the certificates to trust, a file or a folder.", metavar="PATH")
+    ] = None,
     forms: Annotated[str | None, _option(_PIPELINE, "forms: the enrolled forms.", metavar="DIR")] = None,
     detector: Annotated[str | None, _option(_PIPELINE, "scene: network or regions.")] = None,
     no_rotate: Annotated[bool, _option(_PIPELINE, "Never turn a page.", "--no-rotate")] = False,
@@ -76,7 +79,7 @@ def command(
     if (window or metrics_port) and not broker:
         raise UsageError("--window and --metrics-port need --broker.")
     named = {"crops": crops, "lang": lang, "fields": fields, "accept": accept, "optional": optional, "forms": forms}
-    named["detector"] = detector
+    named |= {"detector": detector, "trust_roots": trust_roots}
     options = {name: value for name, value in named.items() if value not in (None, False)}
     options |= ({"rotate": False} if no_rotate else {}) | dict(map(_key_and_value, option or ()))
     request = Request(

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from inkmill.decode import SUFFIXES
 from inkmill.errors import PageError, SetupError
 from inkmill.files.walk import suffix_of
+from inkmill.pipeline import declarations_of
 from inkmill_worker.job.model import Request
 from inkmill_worker.sources import Entry, Opener, Skipped, list_sources, mounts
 from inkmill_worker.sources.addresses import is_local, name_of
@@ -69,7 +70,15 @@ class Inventory:
             "CREATE TABLE skipped (name, reason); CREATE TABLE folders (name PRIMARY KEY, place UNIQUE)"
         )
         digest = hashlib.sha256()
-        for item in list_sources(request.sources, [request.dest], set(known_sources), request.zip_encoding, was_read):
+        listing = list_sources(
+            request.sources,
+            exclude=[request.dest],
+            known=set(known_sources),
+            zip_encoding=request.zip_encoding,
+            was_read=was_read,
+            unreadable=declarations_of(request.pipeline).unreadable_suffixes,
+        )
+        for item in listing:
             text = self.add_skipped(item) if isinstance(item, Skipped) else self._add(signed.strip(item))
             digest.update(text.encode())
         self.digest = digest.hexdigest()[:32]

@@ -83,11 +83,14 @@ class UnseenFiles:
         return _Listed._make(found) if found else None
 
     def _is_withdrawn(self, entry: Entry) -> bool:
-        """A canvas of a manifest that can be read is like a page of a changed file. A listing's error is no work."""
+        """A canvas of a manifest that can be read is like a page of a changed file.
+
+        The error for a missing file or an unreadable folder, which have no version, stands for no file.
+        """
         if entry.manifest:
             query = "SELECT 1 FROM files WHERE manifest = ? AND NOT unseen"
             return self._database.execute(query, (entry.manifest,)).fetchone() is not None
-        return bool(entry.error) and not entry.member
+        return bool(entry.error) and entry.version in ("", "0")
 
     def _keep(self, file: PreviousFile, position: int, reason: str) -> None:
         entry = file.entry

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import posixpath
-from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import groupby, islice
@@ -17,6 +17,7 @@ from inkmill.files.walk import is_litter, suffix_of
 from inkmill_worker.sources import addresses, archives, iiif, lists, portfolios
 from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
 from inkmill_worker.sources.opener import fetch
+from inkmill_worker.sources.order_files import is_order_file, reordered
 from inkmill_worker.sources.own_output import OwnOutput
 from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
 from inkmill_worker.store.keys import PLANS
@@ -25,7 +26,6 @@ from inkmill_worker.system.secrets import public
 Kind = Literal["scan", "archive", "json", "litter", "other"]
 T = TypeVar("T")
 
-ORDER_FILES = ("manifest.json", "manifest.csv", "order.csv")
 _ARCHIVES = (".zip", ".cbz")
 _OFFICE_FILES = (".docx", ".docm", ".xlsx", ".xlsm", ".pptx", ".odt", ".ods", ".odp", ".epub", ".npz", ".jar", ".whl")
 _LISTS = (".csv", ".tsv", ".txt", ".lst")
@@ -40,14 +40,16 @@ def list_sources(
     known: Container[str] = (),
     zip_encoding: str | None = None,
     was_read: Callable[[Entry], bool] = lambda entry: False,
+    unreadable: Mapping[str, str] = {},
 ) -> Iterator[Item]:
     """Every file of every source, as an `Entry` to read or as `Skipped`.
 
     Folders in `exclude` hold results. They are not entered from above, and a job's files in them are never listed.
     A source that cannot be reached is an error, unless its public address is `known` from an earlier run.
     A PDF is opened to see whether it is a portfolio, unless it `was_read`.
+    A file that is no scan fails, instead of being skipped, if `unreadable` has a cause for its suffix.
     """
-    lister = _Lister([addresses.normalised(folder) for folder in exclude], known, zip_encoding)
+    lister = _Lister([addresses.normalised(folder) for folder in exclude], known, zip_encoding, unreadable)
     sources = list(dict.fromkeys(map(addresses.normalised, given)))
     files = [addresses.file_at(source, contained(posixpath.basename(addresses.name_of(source)))) for source in sources]
     listings = [lister.source(source, file) for source, file in zip(sources, files, strict=True)]
@@ -62,7 +64,10 @@ def list_sources(
 
 
 class _Lister:
-    def __init__(self, exclude: list[str], known: Container[str], zip_encoding: str | None) -> None:
+    def __init__(
+        self, exclude: list[str], known: Container[str], zip_encoding: str | None, unreadable: Mapping[str, str]
+    ) -> None:
+        self._unreadable = unreadable
         self._exclude, self._known, self._zip_encoding = exclude, known, zip_encoding
         self._outputs = [OwnOutput(folder) for folder in exclude]
 
@@ -121,10 +126,12 @@ class _Lister:
                     yield from _manifest(file, data, _MOST_NESTED_COLLECTIONS)
                     return
                 kind = "scan"
+            if kind != "scan" and (cause := self._unreadable.get(suffix_of(file.document))):
+                raise PageError(cause)
             if kind == "json":
                 yield from _manifest(file, _contents(file), _MOST_NESTED_COLLECTIONS)
             else:
-                yield from _archive(file, self._zip_encoding) if kind == "archive" else [file]
+                yield from self._archive(file) if kind == "archive" else [file]
         except PageError as error:
             if must_answer and addresses.is_web(file.address):
                 raise SetupError(f"Cannot read {addresses.name_of(file.address)}. {error}") from error
@@ -144,13 +151,13 @@ class _Lister:
                 if self._is_output(file.address):
                     continue
                 any_scan = any_scan or suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES)
-                if _is_order_file(file):
+                if is_order_file(file):
                     order_files[posixpath.dirname(file.document)] = file
                 if f"/{PLANS}/" in file.document:
                     results.add(file.document.partition(f"/{PLANS}/")[0] + "/")
                 yield file
 
-        files = _reordered(
+        files = reordered(
             in_natural_order(noted(addresses.files_below(address, self._exclude))), order_files, _contents
         )
         for file, kind in _looked_up(files, _kind):
@@ -159,30 +166,34 @@ class _Lister:
             elif kind == "scan":
                 yield file
             elif kind == "archive":
-                yield from _archive(file, self._zip_encoding)
+                yield from self._archive(file)
             elif kind == "json" and _is_manifest(file):
                 # Beside scans, a manifest describes them: fetching its images too would read every page twice.
                 yield from [Skipped(file.document, "manifest beside scans")] if any_scan else self._named_file(file)
             else:
-                yield Skipped(file.document, _REASONS[kind])
+                yield self._other_file(file, kind)
         return any_file
 
+    def _archive(self, archive: Entry) -> Iterator[Item]:
+        try:
+            with _opened(archive) as file:
+                members = archives.members(archive, file, self._zip_encoding)
+                order_files = {posixpath.dirname(entry.document): entry for entry in members if is_order_file(entry)}
+                for member in reordered(members, order_files, lambda entry: _contents(entry, file)):
+                    kind = _kind(member, file)
+                    if kind == "archive":
+                        yield member._replace(error="An archive inside an archive is not opened. Unpack the outer one.")
+                    else:
+                        yield member if kind == "scan" else self._other_file(member, kind)
+            if not members:
+                raise PageError("The archive is empty.")
+        except PageError as error:
+            yield archive._replace(error=str(error))
 
-def _archive(archive: Entry, encoding: str | None) -> Iterator[Item]:
-    try:
-        with _opened(archive) as file:
-            members = archives.members(archive, file, encoding)
-            order_files = {posixpath.dirname(entry.document): entry for entry in members if _is_order_file(entry)}
-            for member in _reordered(members, order_files, lambda entry: _contents(entry, file)):
-                kind = _kind(member, file)
-                if kind == "archive":
-                    yield member._replace(error="An archive inside an archive is not opened. Unpack the outer one.")
-                else:
-                    yield member if kind == "scan" else Skipped(member.document, _REASONS[kind])
-        if not members:
-            raise PageError("The archive is empty.")
-    except PageError as error:
-        yield archive._replace(error=str(error))
+    def _other_file(self, file: Entry, kind: Kind) -> Item:
+        if kind != "litter" and (cause := self._unreadable.get(suffix_of(file.document))):
+            return file._replace(error=cause)
+        return Skipped(file.document, _REASONS[kind])
 
 
 def _manifest(file: Entry, data: bytes, depth: int) -> Iterator[Entry]:
@@ -220,38 +231,6 @@ def _is_manifest(file: Entry) -> bool:
         return iiif.parse(_contents(file)) is not None
     except PageError:
         return False
-
-
-def _is_order_file(file: Entry) -> bool:
-    return posixpath.basename(file.document).lower() in ORDER_FILES
-
-
-def _reordered(
-    files: Iterable[Entry], order_files: dict[str, Entry], contents: Callable[[Entry], bytes]
-) -> Iterator[Entry]:
-    """In a folder with a manifest, the files that it names come first and in its order."""
-    for folder, siblings in groupby(files, lambda file: file.document.rpartition("/")[0]):
-        if order_file := order_files.get(folder):
-            ranks = {_stem(name): rank for rank, name in enumerate(_names_in(order_file, contents))}
-            yield from sorted(siblings, key=lambda file: ranks.get(_stem(file.document), len(ranks)))
-        else:
-            yield from siblings
-
-
-def _names_in(order_file: Entry, contents: Callable[[Entry], bytes]) -> list[str]:
-    try:
-        if suffix_of(order_file.document) == ".csv":
-            return list(lists.parse(contents(order_file), order_file.address).references)
-        manifest = iiif.parse(contents(order_file))
-    except PageError:
-        return []
-    return [name for canvas in manifest.canvases for name in canvas.file_names] if manifest else []
-
-
-def _stem(name: str) -> str:
-    """A manifest often names the JPEG that was made from the master beside it."""
-    name = posixpath.basename(name.replace("\\", "/"))
-    return name.rpartition(".")[0] if suffix_of(name) in SUFFIXES else name
 
 
 def _kind(file: Entry, archive: IO[bytes] | None = None, named: bool = False) -> Kind:
