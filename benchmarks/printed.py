@@ -1,8 +1,9 @@
 """`print` against plain Tesseract on ../shared/data/forms/pages: character errors and CPU seconds a page.
 
-python benchmarks/printed.py [--turned]
+python benchmarks/printed.py [--turned | --born-digital]
 
 With `--turned`, each page is first turned by a quarter, a half or three quarters, and leant by up to 5 degrees.
+With `--born-digital`, pages of real contracts are read from their PDFs, and by Tesseract from their images at 300 dpi.
 """
 
 import argparse
@@ -11,10 +12,15 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+
+import inkmill
+from inkmill import tesseract
+from inkmill.decode import open_document
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PAGES = SHARED / "data/forms/pages"
@@ -42,10 +48,37 @@ def turned_copies(paths, folder):
     return folder
 
 
+def cpu_seconds(work):
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def born_digital(count=24):
+    """Both are timed in this process with their models loaded. Each PDF is opened anew, so its fonts are too."""
+    rows = []
+    for path in sorted((SHARED / "data/signatures/places/pages").glob("*.pdf"))[::5]:
+        with open_document(path) as document:
+            scan = document.scan(1)
+            if len(rows) > count or scan.content.is_scan or not scan.content.shown_texts:
+                continue
+            ours = cpu_seconds(lambda path=path: list(inkmill.read(path, "print")))
+            layer, image = scan.text_layer(), scan.pixels()
+        if layer and not layer.pictures:
+            rows.append((ours, cpu_seconds(lambda image=image: tesseract.read([image], layout="page", inverted=True))))
+    ours, theirs = np.array(rows[1:]).T
+    print(f"{len(ours)} pages: inkmill {ours.mean():.3f} s a page, Tesseract {theirs.mean():.2f} s")
+    print(f"{theirs.sum() / ours.sum():.0f} times as fast; by page:", *np.sort(theirs / ours).round().astype(int))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--turned", action="store_true")
-    turned = parser.parse_args().turned
+    parser.add_argument("--born-digital", action="store_true")
+    if (arguments := parser.parse_args()).born_digital:
+        born_digital()
+        return
+    turned = arguments.turned
     paths = sorted((PAGES / "images").iterdir())
     with tempfile.TemporaryDirectory() as scratch:
         ours, theirs = Path(scratch, "inkmill"), Path(scratch, "tesseract")

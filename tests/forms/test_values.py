@@ -32,6 +32,12 @@ UNSET = Conventions()
         ("amount", "(12.00)", "-12.00"),
         ("amount", "12.00-", "-12.00"),
         ("amount", "-$5", "-5"),
+        ("amount", "-$76.20 CR", "-76.20"),
+        ("amount", "120,-", "120"),
+        ("amount", "Rs. 500/-", "500"),
+        ("amount", "Refund: $12.00", "-12.00"),
+        ("amount", "Total (incl. 6% tax): 12.00", "12.00"),
+        ("digits", "No. 40213", "40213"),
         ("amount", "RM .50", "0.50"),
         ("digits", "007-123 45", "00712345"),
     ],
@@ -78,6 +84,117 @@ def test_a_date_is_right_or_withheld(day, order, mark):
 def test_amounts_round_trip(amount, european):
     text = f"{amount:,}".translate(str.maketrans(".,", ",.") if european else {})
     assert Decimal(parse("amount", text, UNSET).value) == amount
+
+
+CURRENCIES = [
+    "{}",
+    "${}",
+    "$ {}",
+    "{} €",
+    "USD {}",
+    "{} EUR",
+    "£{}",
+    "R$ {}",
+    "{} kr",
+    "kr. {}",
+    "CHF {}",
+    "₹{}",
+    "{}元",
+    "RM{}",
+]
+MINUSES = [
+    "-{}",
+    "- {}",
+    "−{}",
+    "–{}",
+    "{}-",
+    "{} -",
+    "({})",
+    "( {} )",
+    "{} CR",
+    "{} cr",
+    "{} Cr.",
+    "{} credit",
+    "Credit {}",
+    "{} (CR)",
+]
+PLUSES = ["{}", "+{}", "{} DR", "Total due: {}", "{}*"]
+SEPARATORS = [(",", "."), (".", ","), (" ", ","), ("'", "."), ("\u202f", ","), ("", "."), ("", ",")]
+
+
+@settings(quick, max_examples=600)
+@given(
+    st.decimals("0.01", 10**8, places=2),
+    st.sampled_from(SEPARATORS),
+    st.sampled_from(CURRENCIES),
+    st.sampled_from(MINUSES + PLUSES),
+    st.booleans(),
+)
+def test_an_amount_keeps_its_sign_however_it_is_written(amount, separators, currency, sign, sign_outside):
+    figures = f"{amount:,}".translate(str.maketrans(dict(zip(",.", separators, strict=True))))
+    outside = sign_outside or any(map(str.isalpha, sign))
+    text = sign.format(currency.format(figures)) if outside else currency.format(sign.format(figures))
+    assert parse("amount", text, UNSET) == (str(-amount if sign in MINUSES else amount), None)
+
+
+SPELLINGS = [
+    *(
+        "%Y-%m-%d",
+        "%Y%m%d",
+        "%Y. %m. %d.",
+        "%d %B %Y",
+        "%-d %b. %Y",
+        "%B %-d, %Y",
+        "%d-%b-%Y",
+        "%Y-%b-%d",
+        "%b-%d-%Y",
+        "%-d. %B %Y",
+    ),
+    *(
+        "%A, %-dth of %B %Y",
+        "%a %d %b %Y 14:30",
+        "%Y-%m-%dT09:15:00Z",
+        "%Y年%-m月%-d日",
+        "%Y년 %-m월 %-d일 (월)",
+        "Due date: %d %B %Y",
+    ),
+]
+
+
+@settings(quick, max_examples=400)
+@given(st.dates(date(1950, 1, 1), date(2090, 1, 1)), st.sampled_from(SPELLINGS), st.sampled_from([str, str.upper]))
+def test_a_date_is_read_however_it_is_spelled(day, spelling, case):
+    assert parse("date", case(day.strftime(spelling)), UNSET) == (day.isoformat(), None)
+
+
+@quick
+@given(
+    st.sampled_from([("amount", "$76.20"), ("date", "31/12/2026"), ("digits", "40213")]),
+    st.sampled_from(
+        [
+            "{} (estimated)",
+            "about {}",
+            "{}k",
+            "{} million",
+            "{}%",
+            "{}¢",
+            "{}²",
+            "not before {}",
+            "{} or 55.10",
+            "{}?",
+            "~{}",
+        ]
+    ),
+)
+def test_what_is_not_understood_beside_a_value_is_reported(field, form):
+    value, problem = parse(field[0], form.format(field[1]), UNSET)
+    assert value is None
+    assert "is not understood" in problem
+
+
+@pytest.mark.parametrize("text", ["-76.20 DR", "(76.20", "Total - 76.20", "Credit limit: 76.20", "-76.20-"])
+def test_an_unclear_sign_is_not_guessed(text):
+    assert parse("amount", text, UNSET) == (None, "unclear sign")
 
 
 @quick

@@ -41,7 +41,7 @@ def mismapped(claims, rows=ROWS, content="", **options):
     """In Helvetica, with a map that gives `claims[character]` for each character in it."""
 
     def change(document):
-        pairs = [(ord(letter), claims.get(letter, letter)) for letter in set("".join(rows))]
+        pairs = [(ord(letter), claims.get(letter, letter)) for letter in {*"".join(rows), *claims}]
         document.pages[0].Resources.Font.F.ToUnicode = _map(document, pairs, 1)
 
     return edited(pdf(f"{typeset(rows)} {content}", **options), change)

@@ -17,6 +17,7 @@ from inkmill.forms.declarations import FormsDeclarations
 from inkmill.forms.enrolment.form_file import FORM_FILE, Form, read_forms
 from inkmill.forms.fields.locate import LocatedField, check_sample, find_fields, lacks_labels
 from inkmill.forms.fields.ocr import read_field
+from inkmill.forms.fields.own_text import own_words
 from inkmill.forms.matching.identification import Comparison, FormCandidate
 from inkmill.forms.matching.library import FormLibrary
 from inkmill.forms.matching.logos import DETECTOR, MATCHER, MIN_LOGO_SCORE, find_logos
@@ -24,6 +25,7 @@ from inkmill.forms.matching.normalise import NormalisedPage, working_image
 from inkmill.forms.report import doubt
 from inkmill.forms.state import DetectedLogos, FieldLines
 from inkmill.forms.values import parse
+from inkmill.lines import rotated_lines
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.page import Page, Region
@@ -31,11 +33,13 @@ from inkmill.pipeline import Pipeline
 from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import hull, round_and_clip, scaling, transform_box
+from inkmill.words import Word
 
 _CONFIDENCE_WITHOUT_ANCHOR = 0.5
 
 
 class Forms(FormsDeclarations, Pipeline):
+    revision = 2
     weights = (DETECTOR, MATCHER)
     file_options = ("forms",)
 
@@ -83,7 +87,10 @@ class Forms(FormsDeclarations, Pipeline):
 
     def _detect(self, page: Page, scan: Scan, image: Pixels) -> Page:
         width, height = scan.size
-        return replace(page, width=width, height=height, state=DetectedLogos(image, self._logos(image)))
+        languages = sorted({name for form in self.forms.values() if form.fields for name in form.language.split("+")})
+        layer = scan.text_layer("+".join(languages)) if languages else None
+        words = [word for line in layer.lines for word in line] if layer else []
+        return replace(page, width=width, height=height, state=DetectedLogos(image, self._logos(image), words))
 
     def _logos(self, image: Pixels) -> Detections:
         return find_logos(image, self.models.network(DETECTOR).detect)
@@ -107,12 +114,13 @@ class Forms(FormsDeclarations, Pipeline):
 
     def _classify(self, page: Page) -> Page:
         state: DetectedLogos = page.state
-        image, logos = state.image, state.logos
+        image, logos, words = state.image, state.logos, state.words
         normalised, best, fields = self._identify(image, logos.boxes)
         if not (best and best.accepted) and (rotation := orientation.estimate(image).rotation):
             image = orientation.rotated(image, rotation)
             logos = self._logos(image)
             normalised, best, fields = self._identify(image, logos.boxes)
+            (words,) = rotated_lines([words], _size(page), rotation)
             width, height = (page.height, page.width) if rotation % 180 else (page.width, page.height)
             page = replace(page, width=width, height=height, rotation=rotation)
         from_image = scaling(np.divide(_size(page), image.shape[::-1]))
@@ -121,7 +129,7 @@ class Forms(FormsDeclarations, Pipeline):
             details = {"nearest": best.entry.form.name, "score": round(best.score, 4), "reason": best.reason}
         page = replace(page, skew=normalised.skew, details=details, state=None)
         if best and best.accepted:
-            return _labelled(page, best, fields, from_image @ normalised.view.transform)
+            return _labelled(page, best, fields, from_image @ normalised.view.transform, words)
         regions = [
             Region(
                 number,
@@ -146,7 +154,9 @@ def _size(page: Page) -> tuple[int, int]:
     return page.width or 0, page.height or 0
 
 
-def _labelled(page: Page, best: FormCandidate, fields: Mapping[str, LocatedField], from_frame: Array) -> Page:
+def _labelled(
+    page: Page, best: FormCandidate, fields: Mapping[str, LocatedField], from_frame: Array, words: list[Word]
+) -> Page:
     """The page with its form, its logo, and a region and the lines to read for each field."""
     form, regions = best.entry.form, []
     state: dict[str, FieldLines] = {}
@@ -159,7 +169,8 @@ def _labelled(page: Page, best: FormCandidate, fields: Mapping[str, LocatedField
             to_page = from_frame @ field.transform
             box = round_and_clip(transform_box(field.box, to_page), _size(page))
             confidence = _CONFIDENCE_WITHOUT_ANCHOR if field.anchor_seen is False else 1.0
-            state[name] = FieldLines(field.lines, field.box, to_page)
+            known = [own_words(line, words, to_page) for line in field.lines]
+            state[name] = FieldLines(field.lines, field.box, to_page, known)
         regions.append(Region(order + 1, "field", box, confidence, order=order, label=name))
     details = {**(page.details or {}), **form.conventions._asdict()}
     return replace(page, label=form.name, confidence=details["score"], regions=regions, details=details, state=state)
@@ -170,7 +181,7 @@ def _read(page: Page, field: Region, form: Form) -> Region:
     found: FieldLines | None = page.state.get(field.label)
     text, confidence = "", 0.0
     if found and found.lines:
-        text, confidence, left, right = read_field(found.lines, found.expected, kind, form.language)
+        text, confidence, left, right = read_field(found.lines, found.expected, kind, form.language, found.known)
         if text:
             _, top, _, bottom = hull(np.array([line.box for line in found.lines]))
             box = transform_box(np.array([left, top, right, bottom]), found.to_page)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from inkmill.forms.fields.lines import LineImage
 from inkmill.nets.detection import Detections
 from inkmill.vision.arrays import Array, Pixels
+from inkmill.words import Word
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,8 @@ class DetectedLogos:
 
     image: Pixels
     logos: Detections
+    words: list[Word]
+    """A PDF's own, in pixels of the page."""
 
 
 @dataclass(frozen=True)
@@ -23,3 +26,5 @@ class FieldLines:
     expected: Array
     """Where the value was expected. Like the lines, it is in the sample's frame."""
     to_page: Array
+    known: list[list[Word] | None]
+    """The words of each line that a PDF's own text accounts for."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +10,7 @@ import numpy as np
 
 from inkmill import tesseract
 from inkmill.forms.fields.lines import LineImage
-from inkmill.forms.values import Conventions, FieldType, parse, spans, with_digits_restored
+from inkmill.forms.values import FieldType, bears_on, is_of_type, spans, with_digits_restored, with_surroundings
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.words import Word, box_of
 
@@ -18,7 +18,7 @@ _HANGUL = re.compile("[가-힣]")
 _KOREAN_SPACE = 0.3
 """The least gap between words, in line heights."""
 _MARGIN = 8
-_CONFIDENT = 0.85
+_CONFIDENT, _LEGIBLE = 0.85, 0.6
 
 
 class FieldReading(NamedTuple):
@@ -61,14 +61,26 @@ def _spaced_as_printed(words: Sequence[Word], picture: Pixels) -> list[Word]:
     return joined
 
 
-def read_field(lines: Sequence[LineImage], expected: Array, kind: FieldType, language: str) -> FieldReading:
-    """The text of all the lines, or for a typed field the value nearest to the box `expected`."""
-    readings = [_read_line(line, expected, kind, language) for line in lines]
+def read_field(
+    lines: Sequence[LineImage], expected: Array, kind: FieldType, language: str, known: Sequence[list[Word] | None] = ()
+) -> FieldReading:
+    """The text of all the lines, or for a typed field the value nearest to the box `expected`.
+
+    `known` holds the words of each line that needs no OCR.
+    """
+    readings = [
+        _value(words, line, expected, kind) if words else _read_line(line, expected, kind, language)
+        for line, words in zip_longest(lines, known)
+    ]
     readings = [reading for reading in readings if reading.text]
     if not readings:
         return FieldReading("", 0.0)
     if kind != "text":
-        return max(readings, key=lambda reading: _merit(reading, kind))
+        # Another line of the box may be the label. A sign or a second value there must not go unnoticed.
+        best = max(readings, key=lambda reading: _merit(reading, kind))
+        readings = [
+            each for each in readings if each is best or (each.confidence > _LEGIBLE and bears_on(kind, each.text))
+        ]
     texts, confidences, lefts, rights = zip(*readings, strict=True)
     return FieldReading("\n".join(texts), min(confidences), min(lefts), max(rights))
 
@@ -110,7 +122,8 @@ def _value(words: Sequence[Word], line: LineImage, expected: Array, kind: FieldT
     if not words:
         return FieldReading("", 0.0)
     text = " ".join(word.text for word in words)
-    text = text if kind == "text" else with_digits_restored(text)
+    is_exact = all(word.confidence == 1 for word in words)
+    text = text if kind == "text" or is_exact else with_digits_restored(text)
     # Each character, and the space after each word, gets an equal share of its word.
     lengths = [len(word.text) + 1 for word in words]
     columns = [np.linspace(word.box[0], word.box[2], count) for word, count in zip(words, lengths, strict=True)]
@@ -121,29 +134,22 @@ def _value(words: Sequence[Word], line: LineImage, expected: Array, kind: FieldT
         return min(places[span[1]], expected[2]) - max(places[span[0]], expected[0])
 
     candidates = [span for span in spans(kind, text) if kind == "text" or overlap(span) > 0]
-    if not candidates:
+    if candidates:
+        in_box = np.searchsorted(places, (expected[0], expected[2])).tolist()
+        value = max(candidates, key=overlap)
+        start, stop = with_surroundings(kind, text, value, (in_box[0], in_box[1]))
+    else:
         # No value of the type is there, so give what is, and never a neighbour's value.
         near = [match.span() for match in re.finditer(r"\S+", text) if overlap(match.span()) > 0]
-        candidates = [(near[0][0], near[-1][1]) if near else (0, len(text))]
-    start, stop = max(candidates, key=overlap)
-    if kind == "amount" and (cents := re.match(r" \d\d\b", text[stop:])) and overlap((stop, stop + 3)) > 0:
-        # A faded decimal mark must not drop the cents unnoticed.
-        stop += cents.end()
-    if kind == "digits":
-        # Letters that touch the digits are part of the number, and so the value is no longer plain digits.
-        start, stop = (
-            start - len(re.split(r"[^\w/-]", text[:start])[-1]),
-            stop + len(re.split(r"[^\w/-]", text[stop:])[0]),
-        )
-    share = confidences[start:stop]
+        start, stop = value = (near[0][0], near[-1][1]) if near else (0, len(text))
+    # The time of day beside a date is kept, but does not count.
+    share = confidences[slice(*value) if kind == "date" else slice(start, stop)]
     confidence = (share.min() + share.mean()) / 2
     return FieldReading(text[start:stop], float(confidence), float(places[start]), float(places[stop]))
 
 
 def _merit(reading: FieldReading, kind: FieldType) -> float:
-    problem = parse(kind, reading.text, Conventions()).problem
-    parses = problem is None or problem.startswith("ambiguous")
-    return reading.confidence + 1 if parses else reading.confidence
+    return reading.confidence + 1 if is_of_type(kind, reading.text) else reading.confidence
 
 
 def _gist(reading: FieldReading) -> str:
