@@ -23,6 +23,7 @@ from inkmill_worker.review.editing import save
 from inkmill_worker.review.pages import history, overview
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.search.index import Index
+from tests.inputs.test_iiif import book, manifest, site  # noqa: F401
 from tests.review.support import bill, change_to, contract, correct, draw_scans, leaf, pages_in, reread, verdicts_in
 
 RELEASED = Path(__file__).parent / "released"
@@ -100,6 +101,19 @@ def test_into_a_second_source_a_zip_archive_and_a_folder_document(tmp_path, dest
         archive.write(tmp_path / "one/1.png", "book/b.png")
     ((_, number),) = checked(sources=[str(tmp_path / "all.zip")], group_by="folder", replace=True)
     assert number == 2
+
+
+def test_from_a_manifests_canvas_to_the_same_image_on_disk(site, scans, dest, trivial):  # noqa: F811
+    run_local(request := Request("trivial", [book(site, 2)], str(dest)))
+    (index := Index(str(dest))).sync()
+    correct(index, None, "check")
+    site.files["/book"] = manifest({"id": "1"}, {"id": "0"})
+    run_local(replace(request, replace=True))
+    assert [(page.number, page.width) for page in reviewed_pages(Results(dest))] == [(2, 20)]
+    scans.mkdir()
+    (scans / "saved.jpg").write_bytes(site.files["/0"])
+    run_local(replace(request, sources=[str(scans)], replace=True, prune=True))
+    assert [page.document for page in reviewed_pages(Results(dest))] == ["saved.jpg"]
 
 
 def test_a_verdict_belongs_to_all_the_pages_that_it_was_given_on():
