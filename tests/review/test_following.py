@@ -226,6 +226,15 @@ def test_an_unknown_bill_that_was_called_right_is_read_once_its_form_is_known(re
     assert "since been read" in set_aside(Results(dest))[-1]
 
 
+def test_a_corrected_file_whose_row_has_no_digest_is_hashed_before_it_is_copied(indexed, dest, scans, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("harness.jobs.page_digests", lambda document, pages: [None])
+        correct(indexed([page := leaf(["子日"])], sources=draw_scans(scans, [page])), "日", text="曰")
+    set_aside(Results(dest), remember=True)
+    read_again(indexed, dest, scans, lambda name: "copy.png", copy=True)
+    assert texts_in(dest) == ["子曰"]
+
+
 def test_a_released_form_folder_still_knows_its_bill(tmp_path):
     folder = shutil.copytree(RELEASED / "form-folder", tmp_path / "forms")
     assert [dict(form.fields) for form in read_forms(folder)] == [{"total": "amount"}]

@@ -56,7 +56,7 @@ def set_aside(results: Results, remember: bool = False) -> list[str]:
     corrected = Corrected(results, ledger)
     found = list(corrected.set_aside())
     if remember:
-        corrected.remember_digests()
+        corrected.remember_digests(hash_files=True)
     lines = [
         f'Correction {action.number} ("{action.summary}") on {document}, page {page}, is set aside: {reason}.'
         for action, document, page, reason in found[:_MAX_NAMED]

@@ -14,7 +14,7 @@ from inkmill.page import Page
 from inkmill.pipeline import Pipeline, declarations_of
 from inkmill_worker.corrections import checks
 from inkmill_worker.corrections.applying import Applier, PageEdit, Prediction
-from inkmill_worker.corrections.digests import read_digests, write_digests
+from inkmill_worker.corrections.digests import digests_of_files, read_digests, write_digests
 from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.corrections.scans import Content, Link, Match, SourcePageKey, links_between
 from inkmill_worker.results import Document, Results
@@ -114,8 +114,11 @@ class Corrected:
             if number not in self.ledger.undone:
                 yield from set_aside_of(action, lambda scan: outcomes.get(scan.content, ()))
 
-    def remember_digests(self) -> None:
-        """Of the scans that were corrected without one, while their names or time stamps still show which they are."""
+    def remember_digests(self, hash_files: bool = False) -> None:
+        """Of the scans that were corrected without one, while their names or time stamps still show which they are.
+
+        `hash_files` reads the corrected files whose rows have no digest either.
+        """
         learned = {
             link.corrected._replace(digest=page.digest)
             for page, links in self._links.items()
@@ -123,6 +126,14 @@ class Corrected:
             if link.match is Match.SAME and page.digest and not link.corrected.digest
             if link.corrected.content not in self._digests
         }
+        if hash_files:
+            unknown = (
+                self.results.source(document, number)
+                for document, scans in self.scans.items()
+                for number, scan in scans.items()
+                if not scan.digest and scan.content not in self._digests and self.ledger.edits_of(scan.content)
+            )
+            learned.update(digests_of_files(unknown))
         if learned:
             with suppress(StoreError):  # Whoever may only read the job loses nothing by it yet.
                 write_digests(self.results.store, list(learned))

@@ -5,12 +5,16 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from inkmill.errors import SetupError
+from inkmill.errors import InkmillError, SetupError
 from inkmill_worker.corrections.ledger import FOLDER
 from inkmill_worker.corrections.scans import Content, SourcePageKey
 from inkmill_worker.job.tables import to_json
+from inkmill_worker.sources import Entry, Opener
+from inkmill_worker.sources.addresses import file_at
+from inkmill_worker.sources.digests import page_digests
 from inkmill_worker.store import Store
 
 _DIGESTS = f"{FOLDER}/digests"
@@ -31,3 +35,13 @@ def read_digests(store: Store) -> dict[Content, str]:
 def write_digests(store: Store, keys: Sequence[SourcePageKey]) -> None:
     data = to_json(sorted(keys)).encode()
     store.create(f"{_DIGESTS}/{hashlib.sha256(data).hexdigest()[:32]}.json", data)
+
+
+def digests_of_files(pages: Iterable[tuple[Entry, int]]) -> Iterator[SourcePageKey]:
+    """For rows that were read without a digest, where the file is provably still the one that was read."""
+    with Opener() as opener:
+        for entry, page in pages:
+            with suppress(InkmillError):
+                if entry.version and (now := file_at(entry.address, entry.document)) and now.version == entry.version:
+                    (digest,) = page_digests(opener.open(entry), range(page, page + 1))
+                    yield SourcePageKey.of(entry, page, digest)

@@ -60,8 +60,11 @@ def links_between(
     `digests` are those that were learned for scans that were corrected without one.
     """
     present = {page.content for page in pages}
-    # A row without a digest may be kept after its file was renamed. Only a precise time stamp shows which it is now.
-    wanted = [key for key in corrected if key.content not in present or not (key.digest or key.version.endswith("000"))]
+    # A row without a digest may be kept after its file was renamed. A noted digest or a precise time finds it.
+    traceable = {
+        key for key in corrected if not key.digest and (key.content in digests or not key.version.endswith("000"))
+    }
+    wanted = [key for key in corrected if key.content not in present or key in traceable]
     finder, links = _Finder(pages if wanted else ()), defaultdict(list)
     found: dict[Content, list[SourcePageKey]] = defaultdict(list)
     for key in {key.content: key for key in wanted}.values():
