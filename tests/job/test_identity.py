@@ -117,3 +117,11 @@ def test_a_job_of_release_0_1_0_opens_and_goes_on(name, dest, monkeypatch):
     assert duckdb.sql(f"SELECT count(source_digest) FROM '{dest}/pages/*.parquet'").fetchall() == [(1,)]
     assert "SECRET" not in repr(table(dest, "pages")) + "".join(path.read_text() for path in dest.rglob("*.json"))
     assert receipt(dest)["releases"] == ["0.1.0", identity.release()]
+
+
+def test_a_run_names_the_corrections_that_it_sets_aside(scans, dest):
+    shutil.copytree(Path(__file__).parents[1] / "review/released/books/job", dest)
+    ledger = {path: path.read_bytes() for path in dest.glob("corrections/log/*")}
+    ran = inkmill("run", "trivial", put(scans, ordinary(1)), "--out", dest, "--replace")
+    assert 'Correction 1 ("日 → 曰") on book/1.png, page 1, is set aside' in ran.stdout
+    assert {path: path.read_bytes() for path in dest.glob("corrections/log/*")} == ledger
