@@ -164,6 +164,13 @@ def test_odd_crops_come_first_and_unread_ones_are_grouped(indexed, tmp_path):
     assert shown("〓") == ["鼒鼒鼒", "龘龘", "麤"]
 
 
+def test_a_character_has_a_sample_crop(client):
+    sample = client.get("/sample", query_string={"volume": "book/", "text": "日"})
+    assert sample.data == client.get("/glyph", query_string={"page": 0, "unit": 1}).data
+    assert sample.mimetype == "image/jpeg"
+    assert client.get("/sample", query_string={"volume": "book/", "text": "月"}).status_code == 400
+
+
 def test_the_queue_has_the_riskiest_first(indexed):
     pages = [
         contract("sure", "signed", confidence=0.99),

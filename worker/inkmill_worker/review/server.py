@@ -241,6 +241,11 @@ def _route_characters(app: Flask, index: Index, crops: Crops) -> None:
         found = crops.pictures(request.args.getlist("id", int)[:_PICTURES])
         return {str(crop): f"data:image/jpeg;base64,{base64.b64encode(data).decode()}" for crop, data in found.items()}
 
+    @app.get("/sample")
+    def sample() -> Response:
+        index.require_plan(request.args.get("plan", index.plan))
+        return _picture(characters.picture(*volume().best_example(request.args["text"])))
+
     @app.get("/glyph")
     def glyph() -> Response:
         return Response(characters.picture(_number("page"), _number("unit")), mimetype="image/jpeg")

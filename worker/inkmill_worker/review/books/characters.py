@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from inkmill.errors import UsageError
 from inkmill.page import UNREADABLE
 from inkmill.vision.arrays import Array
+from inkmill.vision.boxes import sizes
 from inkmill_worker.review.books.crops import Crops, IndexedPage
 from inkmill_worker.review.books.similarity import SimilarityModel
 from inkmill_worker.search.index import Index
@@ -114,6 +115,16 @@ class Volume:
             "readings": {code: self.readings[code] for code in np.unique(self.codes[places]).tolist()},
             "groups": [{"kind": kind, "cells": cells[group].tolist()} for kind, group in titled if len(group)],
         }
+
+    def best_example(self, text: str) -> tuple[int, int]:
+        """The page's id and the place on it. A typed insertion has a narrow box, which shows no character."""
+        if not len(places := self._places(text)):
+            raise UsageError("There is no such character.")
+        extents = sizes(self.measures[places, :4])
+        is_whole = 3 * extents.min(1) > extents.max(1)
+        place = places[np.lexsort((self.measures[places, 4], is_whole))[-1]]
+        page = int(self.starts.searchsorted(place, "right")) - 1
+        return self.pages[page].row["id"], int(place - self.starts[page])
 
     def _places(self, text: str) -> Array:
         chosen = self.codes == self._code_of.get(UNREADABLE if text == UNSURE else text, -1)
