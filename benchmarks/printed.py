@@ -18,9 +18,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-import inkmill
 from inkmill import tesseract
 from inkmill.decode import open_document
+from inkmill.page import Page
+from inkmill.pipeline import STAGES, load_pipeline, run_stage
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PAGES = SHARED / "data/forms/pages"
@@ -54,15 +55,22 @@ def cpu_seconds(work):
     return time.process_time() - began
 
 
+def read_pdf(pipeline, path):
+    with open_document(path) as document:
+        pages = [Page(path.name, 1, scan=document.scan(1))]
+        for stage in STAGES:
+            pages = run_stage(pipeline, stage, pages)
+
+
 def born_digital(count=24):
     """Both are timed in this process with their models loaded. Each PDF is opened anew, so its fonts are too."""
-    rows = []
+    rows, pipeline = [], load_pipeline("print")
     for path in sorted((SHARED / "data/signatures/places/pages").glob("*.pdf"))[::5]:
         with open_document(path) as document:
             scan = document.scan(1)
             if len(rows) > count or scan.content.is_scan or not scan.content.shown_texts:
                 continue
-            ours = cpu_seconds(lambda path=path: list(inkmill.read(path, "print")))
+            ours = cpu_seconds(lambda path=path: read_pdf(pipeline, path))
             layer, image = scan.text_layer(), scan.pixels()
         if layer and not layer.pictures:
             rows.append((ours, cpu_seconds(lambda image=image: tesseract.read([image], layout="page", inverted=True))))

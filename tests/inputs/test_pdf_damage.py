@@ -125,9 +125,14 @@ def test_damaged_content_or_a_damaged_font_fails(part, damage):
         (pdf(DRAW), "an image of the page is missing"),
         (pdf(typeset()).replace(b"/Contents 3", b"/Contents 9"), "content is missing"),
         (pdf(typeset()).replace(b"of barley in the ledger on 29 October", bytes(37)), "zeros"),
+        (
+            pdf(typeset()).replace(b"Td (of barley in the ledger on 29 October 1954,) Tj", bytes(range(160, 211))),
+            "corrupt",
+        ),
+        (pdf(typeset()).replace(b"/F 4 0 R", b"/F 9 0 R"), "a font of the page is missing"),
         (pdf(DRAW, image=picture(marked(), "/SMask 9 0 R")), "lost its mask"),
     ],
-    ids=["image", "content", "overwritten", "mask"],
+    ids=["image", "content", "overwritten", "garbled", "font", "mask"],
 )
 def test_a_lost_part_fails(data, cause):
     with pytest.raises(PageError, match=cause):

@@ -5,7 +5,9 @@ import string
 
 import pikepdf
 import pytest
-from PIL import Image
+from fontTools.pens.basePen import BasePen
+from fontTools.ttLib import TTFont
+from PIL import Image, ImageFont
 
 import inkmill
 from inkmill.decode import open_document
@@ -16,6 +18,21 @@ from tests.inputs.samples import pdf, picture, printed_page, scanned_pdf, stream
 TEXT = "\n".join(ROWS)
 SECRET = "BT /F 12 Tf 20 60 Td (Pay 9,000 more) Tj ET"
 CHINESE = ("水磨坊位于河的下游，每年秋天农民", "送来粮食共计3867袋，见账本第二页。")
+
+
+class PathPen(BasePen):
+    def __init__(self, glyphs):
+        super().__init__(glyphs)
+        self.steps = []
+
+    def _moveTo(self, point):
+        self.steps += [*map(str, point), "m"]
+
+    def _lineTo(self, point):
+        self.steps += [*map(str, point), "l"]
+
+    def _curveToOne(self, *points):
+        self.steps += [*(f"{value:.1f}" for point in points for value in point), "c"]
 
 
 @pytest.fixture
@@ -193,6 +210,24 @@ def test_a_small_picture_of_a_figure_is_read_in_its_place(read):
     figure = printed_page("2,915.40", (300, 180)).crop((60, 64, 210, 114))
     page = read(pdf(typeset(["Total due:", "Thank you."]) + " 54 0 0 18 80 154 cm /I Do", image=picture(figure)))
     assert page.text.splitlines() == ["Total due:", "2,915.40", "Thank you."]
+
+
+def test_letters_drawn_as_curves_are_read(read):
+    font, drawing = TTFont(ImageFont.truetype("DejaVuSans.ttf").path), []
+    glyphs, names = font.getGlyphSet(), font.getBestCmap()
+    for letter in "Pay 9,000 more":
+        glyphs[names[ord(letter)]].draw(pen := PathPen(glyphs))
+        drawing += [*pen.steps, f"f 1 0 0 1 {glyphs[names[ord(letter)]].width} 0 cm"]
+    assert read(pdf(f"{typeset()} 0.006 0 0 0.006 20 60 cm {' '.join(drawing)}")).text == f"{TEXT}\nPay 9,000 more"
+
+
+def test_a_skewed_clipping_is_read_between_the_pages_own_lines(read):
+    clipping = printed_page(" ".join(ROWS)).rotate(3, Image.Resampling.BICUBIC, fillcolor=255)
+    content = f"{typeset(['Exhibit A'], y=560)} {typeset(['End of exhibit'], y=60)} 360 0 0 151 20 300 cm /I Do"
+    assert (
+        read(pdf(content, (420, 595), image=picture(clipping))).text.split()
+        == f"Exhibit A {TEXT} End of exhibit".split()
+    )
 
 
 def test_a_field_gives_what_it_shows(read):

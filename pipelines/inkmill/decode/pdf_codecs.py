@@ -110,6 +110,7 @@ def _check_jbig2(data: bytes, size: Size, parameters: Any) -> None:
             raise DamageError("has corrupt JBIG2 data")
     if _JBIG2_PAGE not in kinds.values():
         raise DamageError("has no JBIG2 page")
+    _bilevel_pixels(data, size, "/JBIG2Decode")
 
 
 def _jbig2_header(data: bytes, at: int) -> tuple[int, int, set[int], int, int]:
@@ -152,11 +153,13 @@ def _check_fax(data: bytes, size: Size, parameters: Any) -> None:
     if scheme >= 0 and _FAX_LINE_END in bits[:32] and bits.count(_FAX_LINE_END) < (1 - _MAX_LOST_FAX_LINES) * size[1]:
         raise DamageError("has lost lines of its fax data")
     size = int(entry(parameters, "/Columns") or 1728), size[1]
-    keys = f"/K {scheme}/Columns {size[0]}/EncodedByteAlign {str(aligned).lower()}"
-    keys += f"/EndOfLine {str(entry(parameters, '/EndOfLine') is True).lower()}"
-    black = _fax_pixels(data, size, keys)
+    keys = f"/CCITTFaxDecode/DecodeParms<</K {scheme}/Columns {size[0]}/EncodedByteAlign {str(aligned).lower()}"
+    keys += f"/EndOfLine {str(entry(parameters, '/EndOfLine') is True).lower()}>>"
+    black = _bilevel_pixels(data, size, keys)
     # What follows a whole image makes no difference to it. Fax machines lose a last line or two.
-    if not closing and not np.array_equal(black[:-2], _fax_pixels(code + bytes(range(1, 256)) * 8, size, keys)[:-2]):
+    if not closing and not np.array_equal(
+        black[:-2], _bilevel_pixels(code + bytes(range(1, 256)) * 8, size, keys)[:-2]
+    ):
         raise DamageError("is truncated")
     if scheme < 0:
         # Group 4 has one code for an image. After a fault, the image that is decoded is not the one that was coded.
@@ -168,16 +171,18 @@ def _check_fax(data: bytes, size: Size, parameters: Any) -> None:
             raise DamageError("has corrupt fax data")
 
 
-def _fax_pixels(data: bytes, size: Size, keys: str) -> Pixels:
+def _bilevel_pixels(data: bytes, size: Size, coding: str) -> Pixels:
     """True where PDFium decodes black."""
     facts = f"/Subtype/Image/Width {size[0]}/Height {size[1]}/ColorSpace/DeviceGray/BitsPerComponent 1"
-    image = f"<<{facts}/Filter/CCITTFaxDecode/DecodeParms<<{keys}>>/Length {len(data)}>>stream\n".encode()
+    image = f"<<{facts}/Filter{coding}/Length {len(data)}>>stream\n".encode()
     pdf = pdfium.PdfDocument(one_page_pdf(size, "/XObject<</I 5 0 R>>", b"/I Do", image + data + b"\nendstream"))
     try:
         (picture,) = pdf[0].get_objects()
         bitmap = picture.get_bitmap()
         black: Pixels = bitmap.to_numpy().reshape(size[1], size[0], -1)[..., 0] == 0
         return black
+    except pdfium.PdfiumError as error:
+        raise DamageError("cannot be decoded") from error
     finally:
         pdf.close()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -23,6 +24,7 @@ _DRAWN = re.compile(rb"(/[^\s/\[\]<>()%]*)\s+Do\b")
 _OVERWRITTEN = re.compile(rb"(?<!\0)(?<!Q\s)(?<!Q\s\s)(?<!Q)\0{32}")
 _ABBREVIATIONS = {"/Fl": "/FlateDecode", "/DCT": "/DCTDecode", "/CCF": "/CCITTFaxDecode"}
 _COMPONENTS = {"/DeviceRGB": 3, "/CalRGB": 3, "/Lab": 3, "/DeviceCMYK": 4}
+_PROGRAMS = ("/FontFile", "/FontFile2", "/FontFile3")
 _FLUSHED = b"\0\0\xff\xff"
 _HIDDEN_FLAGS = 2 | 32
 _CHUNK = 1 << 14
@@ -67,6 +69,8 @@ class PageParts:
             raise _damaged("the page's content", str(error)) from error
         if bytes(32) in content and _OVERWRITTEN.search(content) and not re.search(rb"\sID\s", content):
             raise _damaged("the page's content", "has been overwritten with zeros")
+        if not content.isascii() and not all(map(filters_of, streams)) and _is_garbled(owner):
+            raise _damaged("the page's content", "is corrupt")
         for name in sorted(set(_DRAWN.findall(content))) if b"Do" in content else ():
             key = pikepdf.Object.parse(name)
             drawn = entry(resources, "/XObject", key)  # type: ignore[arg-type]
@@ -81,11 +85,18 @@ class PageParts:
         for pattern in _used(resources, "/Pattern", content):
             if isinstance(pattern, Stream):
                 self._visit_form(pattern, resources)
-        # A simple font that is lost is replaced by another, and stays legible.
         for font in _used(resources, "/Font", content):
-            for descendant in members(entry(font, "/DescendantFonts")):
-                programs = (entry(descendant, "/FontDescriptor", key) for key in ("/FontFile2", "/FontFile3"))
-                self._fonts += [program for program in programs if isinstance(program, Stream)]
+            self._visit_font(font)
+
+    def _visit_font(self, font: Any) -> None:
+        """In place of a lost font readers take another, in which a subset's codes are other glyphs or none."""
+        for part in [font, *members(entry(font, "/DescendantFonts"))]:
+            descriptor = entry(part, "/FontDescriptor")
+            keys = [(part, "/FontDescriptor"), (part, "/DescendantFonts"), *((descriptor, key) for key in _PROGRAMS)]
+            if part is None or any(isinstance(owner, Dictionary) and _is_lost(owner, key) for owner, key in keys):
+                raise _damaged("a font of the page", "is missing")
+            programs = (entry(descriptor, key) for key in _PROGRAMS)
+            self._fonts += [program for program in programs if isinstance(program, Stream)]
 
     def _visit_form(self, form: Stream, outer_resources: Any) -> None:
         if self._is_new(form):
@@ -95,6 +106,12 @@ class PageParts:
         new = stream.objgen not in self._seen
         self._seen.add(stream.objgen)
         return new
+
+
+def _is_garbled(owner: Any) -> bool:
+    """Content that is not compressed has no checksum, but no operator has a byte beyond ASCII."""
+    with warnings.catch_warnings(action="ignore"):
+        return any(not step.operator.unparse().isascii() for step in pikepdf.parse_content_stream(owner))
 
 
 def _resources(form: Stream, outer: Any) -> Dictionary:
@@ -107,9 +124,9 @@ def _resources(form: Stream, outer: Any) -> Dictionary:
 def _used(resources: Any, kind: str, content: bytes) -> Iterator[Any]:
     """All the pages of a book may share one list of resources."""
     listed = entry(resources, kind)
-    for name in map(str, listed) if isinstance(listed, Dictionary) else ():
-        if name.encode(errors="surrogateescape") in content:
-            yield listed.get(name)
+    for name, resource in listed.items() if isinstance(listed, Dictionary) else ():
+        if re.search(re.escape(str(name).encode(errors="surrogateescape")) + rb"\s", content):
+            yield resource
 
 
 def _damaged(what: str, how: str) -> PageError:
@@ -133,6 +150,9 @@ def _chunks(stream: Stream, limit: int, predicted: bool) -> Iterator[bytes]:
     """Without `predicted`, rows stay as Flate's predictor left them, which is enough to count them."""
     try:
         data = stream.read_raw_bytes()
+        # Where qpdf cannot find a stream's end, it gives nothing.
+        if not data and entry(stream, "/Length") not in (None, 0, 1, 2):
+            raise DamageError("has lost its end")
         filters = filters_of(stream)
         for step, (name, parameters) in enumerate(zip(filters, _parameters(stream), strict=False), 1):
             if name in CODECS or not data:

@@ -40,8 +40,7 @@ def _flattened(pixels: Pixels) -> Pixels:
     )
     flat: Pixels = cv2.divide(lightest, np.maximum(ground, _DARKEST_OVERLAY), scale=255)
     # An overlay that was laid on top has lightened the print beneath it.
-    covered = darkest_ground < np.median(darkest_ground[::8, ::8]) - _MIN_TINT
-    depth = 255 - flat[covered]
-    if len(beneath := depth[depth > _MIN_TINT]):
-        flat[covered] = 255 - (depth * min(_MAX_GAIN, 255 / np.percentile(beneath, 75))).clip(0, 255)
-    return flat
+    covered = (darkest_ground < int(np.median(darkest_ground[::8, ::8])) - _MIN_TINT).view(np.uint8)
+    beneath = np.cumsum(cv2.calcHist([flat], [0], covered, [256], [0, 256]).ravel()[: 255 - _MIN_TINT])
+    gain = min(_MAX_GAIN, 255 / (255 - int(np.searchsorted(beneath, beneath[-1] / 4))))
+    return cv2.copyTo(cv2.LUT(flat, (255 - gain * np.arange(255, -1, -1)).clip(0).astype(np.uint8)), covered, flat)
