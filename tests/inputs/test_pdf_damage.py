@@ -155,6 +155,8 @@ def test_a_page_has_the_resolution_of_its_mask(key):
     scan = open_document(edited(pdf(DRAW, (500, 210), image=picture(Image.new("L", (250, 105)))), change)).scan(1)
     assert scan.size == PAGE.size
     assert np.abs(scan.pixels().astype(int) - PAGE).mean() < 3
+    scan.keep_size((250, 105))
+    assert scan.pixels().shape == (105, 250), "as release 0.1.0 read it"
 
 
 @pytest.mark.parametrize("flag", ["/NeedsRendering true", ""])

@@ -238,6 +238,19 @@ def test_a_field_gives_what_it_shows(read):
     assert read(data).text == f"{TEXT}\n7,250 sacks"
 
 
+def test_text_whose_font_is_nowhere_is_kept_and_flagged(read):
+    def change(document):
+        system = {"/Registry": "Adobe", "/Ordering": "Identity", "/Supplement": 0}
+        document.pages[0].Resources.Font.F.DescendantFonts[0] = {
+            "/Subtype": pikepdf.Name.CIDFontType2,
+            "/CIDSystemInfo": system,
+            "/BaseFont": pikepdf.Name.Absent,
+        }
+
+    page = read(edited(embedded({"a": "水", "b": "磨"}, ["ab"]), change))
+    assert (page.text, page.flags) == ("水磨", ("low_confidence", "unverified_text"))
+
+
 def test_checking_the_text_leaves_the_page_as_it_was():
     scan = open_document(mismapped({"8": "3"}, content=f"1 0 0 rg {SECRET}")).scan(1)
     before = scan.pixels(colour=True)

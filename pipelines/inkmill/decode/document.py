@@ -65,6 +65,10 @@ class Scan(ABC):
             pixels = self._decode(reduction, colour)
         return _with_square_pixels(pixels, width, height)
 
+    def keep_size(self, size: tuple[int, int]) -> None:
+        """Take the size that stored results refer to, if an earlier release gave the page that one."""
+        return
+
     def jpeg(self) -> bytes | None:
         """The original JPEG, where one shows exactly this page: grey or RGB, upright and of this size."""
         return None

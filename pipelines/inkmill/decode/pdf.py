@@ -114,8 +114,19 @@ class PdfScan(Scan):
                 return None
             return stored.read_raw_bytes()
 
+    def keep_size(self, size: tuple[int, int]) -> None:
+        if size != self.size:
+            with self.document.page(self.index) as page:
+                # Release 0.1.0 went by the images alone, and not by their masks.
+                earlier = self._layout_of(content_of(page, {}))
+            if earlier.size == size:
+                self._checked_layout = earlier
+
     def _layout(self) -> Layout:
-        content = self.content
+        return self._layout_of(self.content)
+
+    @staticmethod
+    def _layout_of(content: Content) -> Layout:
         for picture in content.pictures:
             check_size(*picture.size)
         if content.is_bare_image:

@@ -13,6 +13,7 @@ _MIN_HEIGHT, _MAX_HEIGHT = 6, 72
 _MIN_RULE_LENGTH = 81
 _WORD_GAP = 11
 _MIN_STROKES = 3
+_MIN_LETTER_ROWS = 4
 
 
 def text_runs(grey: Pixels) -> Boxes:
@@ -46,6 +47,7 @@ def _opened(mask: Pixels, height: int, width: int) -> Pixels:
 
 
 def _strokes(picture: Pixels) -> float:
-    """How many strokes a row through the middle crosses. A box has two, and a rule none."""
-    middle = picture[len(picture) // 3 : -(-2 * len(picture) // 3)].astype(np.int16)
-    return float(np.abs(np.diff(middle)).sum(1).max() / (2 * max(1, int(np.ptp(middle)))) * 1.3)
+    """How many strokes several rows cross. A box has two, and the dots of a dotted rule are too low to count."""
+    swings = np.abs(np.diff(picture.astype(np.int16))).sum(1)
+    # A thin stroke does not reach the full contrast.
+    return float(np.sort(swings)[-_MIN_LETTER_ROWS] / (1.5 * max(1, int(np.ptp(picture)))))

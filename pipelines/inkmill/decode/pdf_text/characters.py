@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import unicodedata
 from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any
@@ -32,6 +33,8 @@ _tight_box = _with_addresses(raw.FPDFText_GetCharBox, c_int, c_void_p, c_int, *[
 _loose_box = _with_addresses(raw.FPDFText_GetLooseCharBox, c_int, c_void_p, c_int, c_void_p)
 _origin = _with_addresses(raw.FPDFText_GetCharOrigin, c_int, c_void_p, c_int, c_void_p, c_void_p)
 _font = _with_addresses(raw.FPDFTextObj_GetFont, c_void_p, c_void_p)
+_is_embedded = _with_addresses(raw.FPDFFont_GetIsEmbedded, c_int, c_void_p)
+_render_mode = _with_addresses(raw.FPDFTextObj_GetTextRenderMode, c_int, c_void_p)
 set_active = _with_addresses(raw.FPDFPageObj_SetIsActive, c_int, c_void_p, c_int)
 
 
@@ -79,6 +82,18 @@ class Glyphs:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def lacking_a_font(self) -> list[int]:
+        """Those that are meant to show, but whose font is neither in the PDF nor on this machine."""
+        return [
+            glyph
+            for glyph in np.flatnonzero(~self.inked & (self.objects > 0)).tolist()
+            if self.texts[glyph] > "\xff"
+            and not self.texts[glyph].isspace()
+            and unicodedata.category(self.texts[glyph][0]) != "Cf"
+            and not _is_embedded(_font(text := int(self.objects[glyph])))
+            and _render_mode(text) != raw.FPDF_TEXTRENDERMODE_INVISIBLE
+        ]
 
     def identities(self, chosen: list[int]) -> list[tuple[int, str, bytes]]:
         """Font, text and extent. PDFium does not tell a glyph's number, but two with all three alike are one."""

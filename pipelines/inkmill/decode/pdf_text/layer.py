@@ -48,11 +48,17 @@ def checked_text(page: pdfium.PdfPage, content: Content, placement: Placement, l
         objects.show_texts(())
         # On anything but bare paper, text may differ from its ground by hue alone.
         without_text = render(page, small.size, colour=bool(content.pictures or content.drawings))
-        lines = list(segments_of(glyphs, visible_glyphs(objects, glyphs, glyphs.boxes * to_small, without_text)))
+        shown = visible_glyphs(objects, glyphs, glyphs.boxes * to_small, without_text)
+        lines = list(segments_of(glyphs, shown))
         reader = GlyphReader(objects, glyphs, placement.size, language)
         found = verdicts(reader, lines)
-        if np.count_nonzero(found) > sum(len(segment.glyphs) for line in lines for segment in line) / 2:
+        # On a scan they are more likely an earlier OCR.
+        undrawn = [] if content.is_scan else glyphs.lacking_a_font()
+        if np.count_nonzero(found) > (np.count_nonzero(shown) + len(undrawn)) / 2:
             return None
+        if undrawn:
+            shown[undrawn], found[undrawn] = True, Verdict.UNDRAWN
+            lines = list(segments_of(glyphs, shown))
         words = [line for line in _words(reader, lines, found, placement.size) if line]
     if not words and not typed:
         return None
@@ -85,7 +91,8 @@ def _words(reader: GlyphReader, lines: list[list[Segment]], found: Array, size: 
             texts = (cleaned("".join([glyphs.texts[glyph] for glyph in segment.glyphs])) for segment in stretch)
             claimed = [Word(text.strip() or "\ufffd", next(boxes), 0.0 if verdict else 1.0) for text in texts]
             continues = [segment.continues_word for segment in stretch]
-            read = reader.read([glyph for segment in stretch for glyph in segment.glyphs]) if verdict else []
+            is_legible = verdict in (Verdict.DOUBTFUL, Verdict.WRONG)
+            read = reader.read([glyph for segment in stretch for glyph in segment.glyphs]) if is_legible else []
             if read and (verdict == Verdict.WRONG or confidence_of(read) >= _MIN_REPLACING_CONFIDENCE):
                 claimed, continues = read, [continues[0], *[False] * (len(read) - 1)]
             for word, continuing in zip(claimed, continues, strict=True):

@@ -44,6 +44,8 @@ class Verdict(IntEnum):
     DOUBTFUL = 1
     """Believe OCR if it is confident."""
     WRONG = 2
+    UNDRAWN = 3
+    """There is no glyph to check."""
 
 
 class Suspect(NamedTuple):
@@ -87,8 +89,8 @@ class _FontCheck:
         latin = [each for each, comparable in named if comparable]
         suspects = self._suspects(latin)
         mostly_suspect = len(latin) >= _MIN_GLYPHS_TO_JUDGE_A_FONT and len(suspects) > 0.6 * len(latin)
-        tried: dict[Verdict, list[Suspect]] = {verdict: [] for verdict in Verdict}
-        right, undecided, wrong = tried.values()
+        tried: dict[Verdict, list[Suspect]] = defaultdict(list)
+        right, undecided, wrong = tried[Verdict.RIGHT], tried[Verdict.DOUBTFUL], tried[Verdict.WRONG]
         for suspect in suspects:
             if len(right) >= _ENOUGH_VERDICTS and not wrong and not self._looks_like_another(suspect, 0):
                 continue
