@@ -1,44 +1,62 @@
-// The frame: routes, keys, and following the job.
-// A view is an async function of the address's values. It gives its `element`, and may give a `title`,
-// `keys` as [keys, hint, step], `shown()`, `refresh(byOthers)` after a change, `tick()` and `followsJob`.
+// The frame: routes, and following the job.
+// A view is an async function of the address's values. It gives its `element`, and may give a `title`, `keys()`,
+// an input for all `letters`, `shown()`, `refresh(byOthers)` to fetch its data again, `redraw()` to show what is
+// unsaved, `tick()`, `holdsWork()` and `followsJob`. A view without `refresh` is made anew, so it has no inputs.
+import { getLatest, go, link, session } from "./api.js";
+import { noteRerun, showBanner } from "./banner.js";
 import characters from "./characters.js";
 import contracts from "./contracts.js";
-import { fill, h, number } from "./dom.js";
+import { fill, h, isEnter } from "./dom.js";
 import enrol from "./enrol.js";
-import { history, pages, search } from "./lists.js";
+import history from "./history.js";
+import { listen, listKeys } from "./keyboard.js";
 import overview from "./overview.js";
 import page from "./page.js";
-import { get, go, inTurn, link, redo, session, undo } from "./session.js";
+import pages from "./pages.js";
+import { flush, hasUnsaved, redo, showUnsaved, undo } from "./saving.js";
+import search from "./search.js";
+import { isTypingCorrection } from "./text-field.js";
+import { hooks, inTurn, noteViewShown } from "./turns.js";
 
 const VIEWS = { "": overview, pages, page, characters, contracts, audit: contracts, enrol, search, history };
-const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", " ": "Space", Escape: "Esc" };
 const POLL_MILLISECONDS = 1500;
-const [main, banner, finder, by] = ["#view", "#banner", "#find input", "#by"].map((at) => document.querySelector(at));
-const EVERYWHERE = [
-  [["u", "Control+z"], "undo", undo],
-  [["U", "Control+Z", "Control+y"], null, redo],
-  [["/"], null, () => finder.select()],
-];
+const BUSY_POLL_MILLISECONDS = 400;
+const [main, finder, by] = ["#view", "#find input", "#by"].map((at) => document.querySelector(at));
 let view = {};
 let shownHash = null;
-let tabbed = false; // Whether the focus came by Tab, so that Enter and Space belong to the focused control.
+let shownGeneration = 0;
 
-const isTyping = () => document.activeElement.matches("input:not([type=checkbox]), select");
-const keys = () => [...(view.keys ?? []), ...EVERYWHERE];
+function keys() {
+  const undoKeys = view.letters ? ["Control+z"] : ["u", "Control+z"];
+  return [
+    ...(view.keys?.() ?? []),
+    [undoKeys, view.keys && "undo", undo],
+    [["U", "Control+Z", "Control+y"], null, redo],
+    [["/"], null, () => finder.select()],
+  ];
+}
+
+function failedView(error) {
+  const { indexing, rereading, status } = session.state;
+  const isComing = error.kind === "mistake" && (indexing || rereading.running || status.state === "running");
+  const message = isComing ? h("p.faint", "This is not read yet. It will show here as soon as it is.") : null;
+  return { element: h(".sheet", message ?? h("p.problem", error.message)), failed: true };
+}
 
 async function route(again = false) {
   if (location.hash === shownHash && !again) return;
+  if (main.contains(document.activeElement)) document.activeElement.blur();
   const [name, query] = (shownHash = location.hash).slice(2).split("?");
   const values = Object.fromEntries(new URLSearchParams(query));
-  const made = await (Object.hasOwn(VIEWS, name) ? VIEWS[name] : overview)(values, name).catch((error) => ({
-    element: h(".sheet", h("p.problem", error.message)),
-  }));
+  session.plan = null;
+  session.basis.isSpent = true;
+  view = await (Object.hasOwn(VIEWS, name) ? VIEWS[name] : overview)(values, name).catch(failedView);
   const scrolled = main.scrollTop;
-  view = made;
   fill(main, view.element).scrollTop = again ? scrolled : 0;
   document.title = `${view.title ?? "Review"} · inkmill`;
   showTabs(name);
-  showKeys();
+  listKeys(keys);
+  noteViewShown();
   await view.shown?.();
 }
 
@@ -48,91 +66,66 @@ function showTabs(current) {
   fill(document.querySelector("#tabs"), names.map(tab));
 }
 
-function showKeys() {
-  const hint = ([[key], text, step]) =>
-    h("button", { tabindex: -1, onclick: () => act(step, key) }, h("kbd", KEY_NAMES[key] ?? key), text);
-  const footer = fill(
-    document.querySelector("#keys"),
-    keys()
-      .filter(([, text]) => text)
-      .map(hint),
-  );
-  footer.hidden = !view.keys;
+/** After a rerun the view is made anew, but not from under a person's hands. */
+async function reopen() {
+  if (isTypingCorrection() || view.holdsWork?.()) return;
+  const { scan } = session.basis;
+  await route(true);
+  if (scan && !view.failed && scan !== session.basis.scan) noteRerun({ isAnotherScan: true });
 }
 
-function act(step, key) {
-  if (document.activeElement.matches("button, a")) document.activeElement.blur();
-  inTurn(async () => {
-    await step(key);
-    await route();
-  });
-}
-
-function onKey(event) {
-  if (isTyping()) {
-    if (event.key === "Escape" && !event.isComposing) document.activeElement.blur();
-    return;
-  }
-  if (event.altKey || (tabbed && ["Enter", " "].includes(event.key))) return;
-  const key = (event.ctrlKey || event.metaKey ? "Control+" : "") + event.key;
-  const bound = () => keys().find(([names]) => names.includes(key));
-  tabbed = event.key === "Tab" || (tabbed && event.key === "Shift");
-  if (!bound()) return;
-  event.preventDefault();
-  // A held key may move about, but it must not decide one thing after another.
-  if (event.repeat && !key.startsWith("Arrow")) return;
-  act(() => bound()?.[2](key));
-}
-
-function showBanner({ indexing, problem }) {
-  const [done, total] = indexing ?? [];
-  banner.className = problem ? "problem" : "";
-  banner.hidden = !problem && !total;
-  const progress = total && [
-    h("progress", { value: done, max: total }),
-    `Indexing: ${number(done)} of ${number(total)} pages`,
-  ];
-  fill(banner, problem ?? progress);
-}
-
-function follow(now) {
-  const before = session.state;
-  if (isTyping() || now.generation < before.generation) return;
-  session.state = now;
-  const moved = view.followsJob && JSON.stringify(now.status) !== JSON.stringify(before.status);
-  if (now.generation > before.generation || moved) return session.refresh(true);
-}
-
-async function poll() {
+async function refresh(byOthers = false) {
   try {
-    const state = await get("state");
-    showBanner(state);
-    await inTurn(() => follow(state));
-    await view.tick?.();
+    await (view.refresh ? view.refresh(byOthers) : route(true));
   } catch (error) {
-    showBanner({ problem: error.message });
+    if (error.kind !== "reread" && error.kind !== "mistake") throw error;
+    await reopen();
   }
+}
+
+async function follow(now) {
+  const before = session.state;
+  session.state = now;
+  if (now.plan !== before.plan) noteRerun();
+  showBanner(now);
+  await flush();
+  const hasMoved = view.followsJob && JSON.stringify(now.status) !== JSON.stringify(before.status);
+  if (view.failed || (session.plan ?? now.plan) !== now.plan) await reopen();
+  else if (now.generation !== shownGeneration || hasMoved) await refresh(true);
+  shownGeneration = now.generation;
 }
 
 async function keepPolling() {
-  if (!document.hidden) await poll();
-  setTimeout(keepPolling, session.state.indexing ? 400 : POLL_MILLISECONDS);
+  try {
+    if (!document.hidden || hasUnsaved()) {
+      const state = await getLatest("state");
+      await inTurn(() => follow(state));
+      await view.tick?.();
+    }
+  } catch (error) {
+    showBanner({ problem: error.message });
+  }
+  const isBusy = session.state.indexing || session.state.rereading.running;
+  setTimeout(keepPolling, isBusy ? BUSY_POLL_MILLISECONDS : POLL_MILLISECONDS);
 }
 
-session.refresh = (byOthers = false) => (view.refresh ? view.refresh(byOthers) : route(true));
+Object.assign(session, { refresh, redraw: () => view.redraw?.() });
+hooks.route = route;
 by.value = localStorage.getItem("by") ?? "";
 by.addEventListener("input", () => localStorage.setItem("by", by.value));
+by.addEventListener("keydown", (event) => isEnter(event) && (event.stopPropagation(), by.blur()));
 finder.form.addEventListener("submit", (event) => {
   event.preventDefault();
   finder.blur();
   if (finder.value.trim()) go(link("search", { q: finder.value }));
 });
-addEventListener("keydown", onKey);
-addEventListener("pointerdown", () => (tabbed = false));
-addEventListener("hashchange", () => inTurn(route));
-addEventListener("beforeunload", (event) => document.body.classList.contains("saving") && event.preventDefault());
+listen(keys, () => view.letters);
+addEventListener("hashchange", () => inTurn(() => route()));
+addEventListener("beforeunload", (event) => (hasUnsaved() || isTypingCorrection()) && event.preventDefault());
 inTurn(async () => {
-  session.state = await get("state");
+  showUnsaved();
+  session.state = await getLatest("state");
+  shownGeneration = session.state.generation;
   await route();
   keepPolling();
 });

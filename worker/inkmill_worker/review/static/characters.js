@@ -1,7 +1,13 @@
 // Proofreading by character: every crop that was read as one character, across a volume.
-import { choice, counted, fill, grown, h, isEnter, number, percent, table } from "./dom.js";
+import { get, go, isSameAnswer, link, pageLink, picture, textLanguage } from "./api.js";
+import { boxesAsText, extent, grown, isSameBox } from "./boxes.js";
+import { choice, counted, fill, h, isComposing, isEnter, nameFilter, number, percent, table } from "./dom.js";
 import { Grid } from "./grid.js";
-import { get, go, inTurn, link, pageLink, picture, save, session, toast } from "./session.js";
+import { notify } from "./notices.js";
+import { legible } from "./rare.js";
+import { alternativesOf, offers } from "./readings.js";
+import { save } from "./saving.js";
+import { act, button, inTurn } from "./turns.js";
 
 const [UNREAD, UNSURE] = ["〓", "unsure"];
 const SECTION = 1000;
@@ -18,37 +24,27 @@ async function volumes({ name }) {
   const found = await get("volumes", { name });
   if (found.length === 1 && !name) return characters({ volume: found[0].volume });
   const row = ({ volume, pages }) => [h("a", { href: link("characters", { volume }) }, volume), number(pages)];
-  const onkeydown = (event) => isEnter(event) && go(link("characters", { name: event.target.value }));
-  const filter = h("input", {
-    type: "search",
-    value: name,
-    placeholder: "Name contains",
-    "aria-label": "Name contains",
-    onkeydown,
-  });
+  const list = h(".card");
+  const show = (listed) => fill(list, table(["Volume", "Pages"], listed.map(row)));
+  const filter = nameFilter("Name contains", name, (typed) => go(link("characters", { name: typed })));
   return {
-    element: h(
-      ".sheet",
-      h(".bar", h("h1", "Choose a volume"), h("span.gap"), filter),
-      h(".card", table(["Volume", "Pages"], found.map(row))),
-    ),
+    element: h(".sheet", h(".bar", h("h1", "Choose a volume"), h("span.gap"), filter), show(found)),
+    refresh: async () => show(await get("volumes", { name })),
   };
 }
 
-const target = ({ document, page, box }) => pageLink({ document, number: page }, { box: box.join(",") });
+const target = ({ document, page, box }) => pageLink({ document, number: page }, { box: boxesAsText([box]) });
 
 /** The crop in its column, on the scan and in the text. */
 async function context(crop) {
   const { document, page, box } = crop;
-  const glyphs = (await get("page", { document, page })).regions.filter(({ kind }) => kind === "glyph");
-  const glyph = glyphs.find((each) => `${each.box}` === `${box}`);
+  const glyphs = (await get("page", { document, page })).regions.filter(({ unit }) => unit);
+  const glyph = glyphs.find((each) => isSameBox(each.box, box));
   const at = glyphs.indexOf(glyph);
+  const cut = (own) => h("img", { src: picture("crop", { document, page, box: own }), alt: "" });
   const text = (start, stop) =>
-    glyphs
-      .slice(Math.max(0, start), stop)
-      .map((each) => each.text)
-      .join("");
-  const side = Math.max(box[2] - box[0], box[3] - box[1]);
+    glyphs.slice(Math.max(0, start), stop).map((each) => legible(each.text, () => cut(each.box)));
+  const side = Math.max(extent(box, 0), extent(box, 1));
   const scan = h("img", {
     src: picture("crop", { document, page, box: grown(box, 0.7 * side, 2.2 * side) }),
     alt: "The crop in its column",
@@ -58,27 +54,29 @@ async function context(crop) {
     h(
       ".surroundings",
       scan,
-      glyph && h("p", { lang: session.state.declared.text_language }, text(at - 5, at), h("mark", glyph.text), text(at + 1, at + 6)),
+      glyph && h("p", { lang: textLanguage() }, text(at - 5, at), h("mark", text(at, at + 1)), text(at + 1, at + 6)),
     ),
     h("p.faint", h("a", { href: target(crop) }, `${document}, page ${page}`), h("br"), state),
   ];
-  return { element, alternatives: glyph?.alternatives.slice(0, 4) ?? [] };
+  return { element, alternatives: glyph ? alternativesOf(glyph).slice(0, 4) : [] };
 }
 
 export default async function characters(values) {
   if (!values.volume) return volumes(values);
   const where = { volume: values.volume, section: values.section ?? 0 };
   const here = (text) => link("characters", { ...where, text });
-  const [list, heading, status, around, offers] = [
-    h(".characters", { lang: session.state.declared.text_language }),
+  const shownAs = (text) =>
+    legible(text, () => h("img", { src: picture("sample", { ...where, text }), loading: "lazy", alt: "" }));
+  const [list, heading, status, around, offered] = [
+    h(".characters", { lang: textLanguage() }),
     h(".bar"),
     h("p.faint"),
     h("div"),
-    h(".readings", { lang: session.state.declared.text_language }),
+    h(".readings", { lang: textLanguage() }),
   ];
   const grid = new Grid(showSelection, showContext, (crop) => go(target(crop)));
-  const reading = h("input", { "aria-label": "Correct the selected to", lang: session.state.declared.text_language, spellcheck: "false" });
-  const correct = h("button.primary", { onclick: () => inTurn(correctToTyped) });
+  const reading = h("input", { "aria-label": "Correct the selected to", lang: textLanguage(), spellcheck: "false" });
+  const correct = button(".primary", correctToTyped);
   let [summary, cutting] = await Promise.all([get("volume", where), get("cutting", where)]);
   let [listed, alternatives, stale, contextTimer] = [[], [], false];
   const sorted = () =>
@@ -101,7 +99,7 @@ export default async function characters(values) {
           "data-state": open ? doubts && "doubtful" : "confirmed",
           title: `${counted(count, "crop")}, ${number(doubts)} doubtful`,
         },
-        h("b", own),
+        h("b", shownAs(own)),
         h("small", number(count)),
       );
     const unread = summary.characters.find(([own]) => own === UNREAD)?.[1] ?? 0;
@@ -117,7 +115,7 @@ export default async function characters(values) {
 
   function showStatus() {
     const { uncut, pages, lost, problem } = cutting;
-    const again = stale && h("button", { onclick: () => inTurn(reload) }, "Sort again");
+    const again = stale && button("", reload, "Sort again");
     fill(
       status,
       uncut && [
@@ -138,14 +136,15 @@ export default async function characters(values) {
   function showContext(crop) {
     clearTimeout(contextTimer);
     alternatives = [];
-    const offer = (other, at) =>
-      h("button.reading", { onclick: () => inTurn(() => apply("set", other)) }, h("kbd", `${at + 1}`), h("b", other));
     contextTimer = setTimeout(async () => {
-      const shown = crop && (await context(crop));
+      const shown = crop && (await context(crop).catch(() => null));
       if (grid.cursor !== crop) return;
       alternatives = shown?.alternatives ?? [];
       fill(around, shown?.element);
-      fill(offers, alternatives.map(offer));
+      fill(
+        offered,
+        offers(alternatives, (other) => apply("set", other)),
+      );
     }, 40);
   }
 
@@ -154,7 +153,7 @@ export default async function characters(values) {
     const limited = found.groups.reduce((sum, group) => sum + group.cells.length, 0);
     fill(
       heading,
-      h(title ? "h1" : "h1.character", { lang: !title && session.state.declared.text_language }, title ?? text),
+      h(title ? "h1" : "h1.character", { lang: !title && textLanguage() }, title ?? shownAs(text)),
       h(
         "span.faint",
         counted(found.total, "crop"),
@@ -174,16 +173,18 @@ export default async function characters(values) {
   }
 
   const chosen = () => (grid.selected.size ? [...grid.selected] : grid.cursor ? [grid.cursor] : []);
-  const apply = (action, to, crops = chosen()) =>
-    crops.length &&
-    save(crops.map(({ document, page, box, was }) => ({ document, page, box, was, do: action, text: to ?? was })));
-  const next = () => (ahead.length ? go(here(ahead[0].text)) : toast("This is the last character."));
+  const change =
+    (action, to) =>
+    ({ document, page, box, was }) => ({ document, page, box, was, do: action, text: to ?? was, single: true });
+  const apply = async (action, to, crops = chosen()) => !crops.length || save(crops.map(change(action, to)));
+  const next = () => (ahead.length ? go(here(ahead[0].text)) : notify("This is the last character."));
 
   async function correctToTyped() {
-    if (!reading.value.trim()) return reading.focus();
-    reading.blur();
-    await apply("set", reading.value);
-    reading.value = "";
+    const typed = reading.value;
+    reading.focus();
+    if (!typed.trim()) return notify("Type the character that the selected crops show, then press Enter.");
+    if (!(await apply("set", typed))) reading.select();
+    else if (reading.value === typed) reading.value = "";
   }
 
   /** Only what has been on the screen counts as seen. */
@@ -191,26 +192,32 @@ export default async function characters(values) {
     const { bottom } = grid.element.getBoundingClientRect();
     const open = grid.crops.filter((crop) => crop.confidence <= 1);
     const seen = open.filter((crop) => !grid.selected.has(crop) && crop.cell?.getBoundingClientRect().bottom <= bottom);
-    await apply("set", null, seen);
+    if (!(await apply("set", null, seen))) return;
     grid.element.scrollTop = 0;
     if (seen.length === open.length) next();
   }
 
-  reading.addEventListener("keydown", (event) => isEnter(event) && (event.stopPropagation(), inTurn(correctToTyped)));
+  // An input method only composes in an input that has the focus already. On a touch screen that would open a keyboard.
+  const awaitTyping = () => matchMedia("(pointer: coarse)").matches || reading.focus({ preventScroll: true });
+  reading.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && !isComposing(event) && reading.value) (event.stopPropagation(), (reading.value = ""));
+    if (isEnter(event) && reading.value) (event.stopPropagation(), act(correctToTyped));
+  });
+  // No letter is a command here, since letters are how a character is typed.
   const keys = [
     [["ArrowRight"], null, () => grid.focus(grid.cursor.at + 1)],
     [["ArrowLeft"], null, () => grid.focus(grid.cursor.at - 1)],
     [["ArrowDown"], null, () => grid.climb(1)],
     [["ArrowUp"], null, () => grid.climb(-1)],
     [[" "], "select", () => grid.toggle([grid.cursor])],
-    [["a", "Control+a"], "select the group", () => grid.toggle(grid.cursor.group.crops)],
+    [["Control+a"], "select the group", () => grid.toggle(grid.cursor.group.crops)],
     [["Escape"], null, () => grid.choose([...grid.selected], false)],
-    [["Enter"], "type the right one", () => reading.focus()],
-    [[..."1234"], null, (key) => alternatives[key - 1] && apply("set", alternatives[key - 1])],
-    [["Delete", "Backspace"], "no character", () => apply("delete")],
-    [["r"], "selected are right", () => apply("set")],
-    [["c"], "all others in sight are right", confirmSeen],
-    [["o"], "open its page", () => go(target(grid.cursor))],
+    [["Enter"], "correct to what is typed", correctToTyped],
+    [[..."1234"], null, (key) => alternatives[key - 1] && apply("set", alternatives[key - 1].text)],
+    [["Delete"], "no character", () => apply("delete")],
+    [["Shift+Enter"], "selected are right", () => apply("set")],
+    [["Control+Enter"], "all others in sight are right", confirmSeen],
+    [["."], "open its page", () => go(target(grid.cursor))],
   ].map(([names, hint, step]) => [names, hint, (key) => grid.cursor && step(key)]);
 
   const sections = Array.from({ length: summary.sections }, (_, at) => [
@@ -243,19 +250,30 @@ export default async function characters(values) {
   const panel = h(
     "aside.context",
     h("label.field", h("b", "The selected crops show"), h(".controls", reading, correct)),
-    offers,
+    offered,
     around,
   );
+  const onclick = (event) => event.target.closest("input, select") || awaitTyping();
   return {
-    element: h(".workbench", aside, h(".desk", heading, grid.element), panel),
+    element: h(".workbench", { onclick }, aside, h(".desk", heading, grid.element), panel),
+    letters: reading,
     title: text,
-    keys: [...keys, [["]", "n"], "next character", next]],
+    keys: () => [...keys, [["]", "PageDown"], "next character", next]],
     async shown() {
       await show();
       list.scrollTop = listScroll;
+      awaitTyping();
     },
     // The grid never moves under a person's hand: after other people's changes it only offers to.
-    refresh: (byOthers) => (byOthers && grid.crops.length ? ((stale = true), showStatus()) : reload()),
+    async refresh(byOthers) {
+      if (!byOthers || !grid.crops.length) return reload();
+      const before = summary;
+      summary = await get("volume", where);
+      if (isSameAnswer(before, summary)) return;
+      stale = true;
+      showList();
+      showStatus();
+    },
     async tick() {
       if (!cutting.uncut) return;
       cutting = await get("cutting", where);

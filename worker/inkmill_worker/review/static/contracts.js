@@ -1,8 +1,18 @@
 // Contracts one after another: the queue by risk, or the audit's random sample.
-import { badge, choice, clamped, counted, fill, grown, h, number, percent, rect, spoken, svg } from "./dom.js";
-import { get, go, inTurn, link, pageLink, picture, save, session, toast } from "./session.js";
+import { get, go, isSameAnswer, link, pageLink, picture, session } from "./api.js";
+import { badge, choice, counted, fill, h, nameFilter, number, rect, Rows, spoken, svg } from "./dom.js";
+import { notify } from "./notices.js";
+import { PlaceList } from "./places.js";
+import { save, saveTyped } from "./saving.js";
+import { TextField } from "./text-field.js";
+import { button } from "./turns.js";
 
 const MAX_SCANS = 200;
+const LACKING_A_PARTY = ["partly_signed", "unsigned"];
+let lastQueue = ["contracts", {}];
+
+/** In the queue that this tab was last working through. */
+export const contractLink = (document) => link(lastQueue[0], { ...lastQueue[1], document });
 
 function auditSummary({ size, errors, total, bound }) {
   const share = `${(Math.ceil(1000 * bound - 1e-9) / 10).toFixed(1)}%`;
@@ -17,153 +27,54 @@ function auditSummary({ size, errors, total, bound }) {
   );
 }
 
-function evidence(document, place) {
-  const { page, box, details } = place;
-  if (!place.has_evidence)
-    return h(
-      ".evidence",
-      h("img", { src: picture("crop", { document, page, box: grown(box, 60) }), alt: "The place" }),
-    );
-  // One file holds the crop above its attention map.
-  const src = picture("evidence", { document, page, name: details.evidence });
-  const half = (kind, alt) => h("figure", h(`img.${kind}`, { src, alt, onload: fitHalf }), h("figcaption.faint", alt));
-  return h(".evidence", half("upper", "The place"), half("lower", "Where the network looked"));
+function thumbnail(document) {
+  const [outlines, element] = [svg("svg"), h("a")];
+  function show({ page, width, height, error, places }) {
+    const outline = ({ box, label }) => rect(box, { "data-kind": label });
+    fill(outlines, places.map(outline)).setAttribute("viewBox", `0 0 ${width ?? 1} ${height ?? 1}`);
+    if (element.href) return;
+    element.href = pageLink({ document, number: page });
+    const src = picture("scan", { document, page, size: "small" });
+    const scan = () => [h("img", { src, loading: "lazy", alt: `Page ${page}`, width, height }), outlines];
+    fill(element, h(".leaf", error ? h("p.problem", error) : scan()), h("small.faint", `page ${page}`));
+  }
+  return { element, show };
 }
 
-function fitHalf({ target: image }) {
-  image.style.aspectRatio = `${image.naturalWidth} / ${image.naturalHeight / 2}`;
-}
-
-function sheet(document, { page, width, height, error }, places) {
-  const outlines = places
-    .filter((place) => place.page === page)
-    .map(({ box, label }) => rect(box, { "data-kind": label }));
-  const scan = h("img", {
-    src: picture("scan", { document, page, size: "small" }),
-    loading: "lazy",
-    alt: `Page ${page}`,
-    width,
-    height,
-  });
-  const content = error ? h("p.problem", error) : [scan, svg("svg", { viewBox: `0 0 ${width} ${height}` }, outlines)];
-  return h("a", { href: pageLink({ document, number: page }) }, h(".leaf", content), h("small.faint", `page ${page}`));
-}
-
-export default async function contracts(values, name) {
-  const { verdicts, review_verdicts: rulings } = session.state.declared;
-  const queues = [["", "All that are open"], ...[...verdicts, "settled"].map((one) => [one, spoken(one)])];
-  const [list, summary, heading, cards, sheets] = [h("ol.queue"), h("div"), h(".heading"), h(".places"), h(".leaves")];
-  const here = (document) => link(name, { verdict: values.verdict, document });
-  let queue = await get(name, values);
-  const document = values.document ?? queue.contracts[0]?.document;
-  let contract = document && (await get("contract", { document }));
-  const position = queue.contracts.findIndex((other) => other.document === document);
-  const firstOpen = () => {
-    const uncertain = contract.places.findIndex(({ label }) => label === "uncertain");
-    return uncertain < 0 ? contract.places.findIndex(({ details }) => !details.review) : uncertain;
-  };
-  let at = contract && Math.max(0, firstOpen());
-
-  function move(step) {
-    const now = queue.contracts.findIndex((other) => other.document === document);
-    const next =
-      queue.contracts[now < 0 ? Math.max(position, 0) - (step < 0) : now + step] ??
-      queue.contracts.find((other) => step > 0 && other.document !== document);
-    if (next) go(here(next.document));
-    else toast(step > 0 ? "No other contract is waiting here." : "This is the first one.");
-  }
-
-  const decision = ({ page, box, label }, text = label) => ({ document, page, do: "decide", box, was: label, text });
-
-  async function decide(text) {
-    if (!contract.places[at]) return toast("This contract has no place to sign. Give its verdict with 1 to 4.");
-    if (text === "uncertain") return toast("This place is uncertain. Press s if it is signed, e if it is empty.");
-    await save([decision(contract.places[at], text)]);
-    select(firstOpen() < 0 ? at : firstOpen());
-  }
-
-  async function confirmAll() {
-    const open = contract.places.filter(({ details, label }) => !details.review && label !== "uncertain");
-    if (open.length) await save(open.map((place) => decision(place)));
-    else if (!contract.settled && firstOpen() < 0 && contract.verdict === "no_signature_block")
-      await rule(contract.verdict);
-    if (contract.settled) return move(1);
-    select(Math.max(0, firstOpen()));
-    toast(
-      firstOpen() < 0
-        ? "The places do not settle it. Give the verdict with 1 to 4."
-        : "An uncertain place is left: press s or e.",
+class Contract {
+  constructor(data, goOn) {
+    const { document } = data;
+    Object.assign(this, {
+      data,
+      goOn,
+      places: new PlaceList(document),
+      rulings: session.state.declared.review_verdicts,
+    });
+    this.scans = new Rows(
+      h(".leaves"),
+      ({ page }) => page,
+      () => thumbnail(document),
     );
-  }
-
-  const rule = (text) => save([{ document, page: contract.scans[0].page, do: "verdict", text }]);
-  const confirm = () => (firstOpen() < 0 || contract.settled ? confirmAll() : decide(contract.places[at].label));
-  const overrule = () => decide({ signed: "empty", uncertain: "uncertain" }[contract.places[at]?.label] ?? "signed");
-
-  function select(wanted) {
-    at = clamped(wanted, 0, contract.places.length - 1);
-    [...cards.children].forEach((card, index) => card.classList.toggle("selected", index === at));
-    cards.children[at]?.scrollIntoView({ block: "nearest" });
-  }
-
-  function card(place, index) {
-    const { party, role, mark, note, review } = place.details;
-    const button = (state, text) =>
-      h(
-        "button",
-        {
-          "aria-pressed": `${Boolean(review) && place.label === state}`,
-          onclick: () => inTurn(() => (select(index), decide(state))),
-        },
-        text,
-      );
-    const facts = [
-      `page ${place.page}`,
-      role !== "party" && role,
-      mark && spoken(mark),
-      !review && `confidence ${percent(place.confidence)}`,
-      note,
-    ];
-    return h(
-      "section.card.place",
-      { onclick: () => select(index) },
-      h(
-        ".bar",
-        h("h2", party ?? "Unnamed party"),
-        badge(place.label),
-        review && badge("label", `✓ ${review}`),
-        h("span.faint", facts.filter(Boolean).join(" · ")),
-        h("span.gap"),
-        button("signed", "Signed"),
-        button("empty", "Empty"),
-        button("dismissed", "No place to sign"),
-      ),
-      evidence(document, place),
+    const onChange = (name) => saveTyped({ ...this.#ruling(this.data.verdict), name });
+    this.missing = new TextField({ placeholder: "A party that has no place here", required: true }, { onChange });
+    this.asking = h("label.bar", "Who else has not signed?", this.missing.input);
+    this.heading = h(".heading");
+    const add = h(
+      ".bar",
+      button("", () => this.#addPlace(), "Add a place that was missed"),
     );
+    this.element = h(".scroll", this.heading, this.asking, this.places.element, add, this.scans.element);
   }
 
-  function show() {
-    const entry = (other) =>
-      h(
-        "li",
-        h(
-          "a",
-          { href: here(other.document), "aria-current": other.document === document && "page" },
-          h("span", other.document),
-          badge(other.verdict),
-        ),
-      );
-    fill(list, queue.contracts.map(entry));
+  show(data = this.data) {
+    const { document, verdict, predicted, reason, settled, ruled, places, scans } = (this.data = data);
+    const ruling = (text, at) => {
+      const element = button("", () => this.#rule(text), h("kbd", `${at + 1}`), spoken(text));
+      element.setAttribute("aria-pressed", Boolean(ruled) && text === verdict);
+      return element;
+    };
     fill(
-      summary,
-      name === "audit" ? auditSummary(queue) : h("p.faint", `${counted(queue.left, "contract")}, riskiest first`),
-    );
-    if (!contract) return fill(heading, h("h1", "No contract is waiting here."));
-    const { verdict, predicted, reason, settled } = contract;
-    const ruling = (text, key) =>
-      h("button", { onclick: () => inTurn(() => rule(text)) }, h("kbd", `${key + 1}`), spoken(text));
-    fill(
-      heading,
+      this.heading,
       h(
         ".bar",
         h("h1", document),
@@ -172,41 +83,124 @@ export default async function contracts(values, name) {
         settled && badge("checked", "✓ settled"),
       ),
       h("p", reason),
-      h(".bar", h("span.faint", "Or rule on the whole contract:"), rulings.map(ruling)),
+      h(
+        ".bar",
+        h("span.faint", "Rule on the whole contract:"),
+        this.rulings.map(ruling),
+        ruled && button("", () => this.#rule(""), "Take the verdict back"),
+      ),
     );
-    fill(cards, contract.places.map(card));
-    fill(
-      sheets,
-      contract.scans.slice(-MAX_SCANS).map((page) => sheet(document, page, contract.places)),
-    );
-    select(at);
+    this.asking.hidden = !(ruled && LACKING_A_PARTY.includes(verdict));
+    this.missing.show("");
+    this.places.show(places);
+    const withPlaces = (scan) => ({ ...scan, places: places.filter(({ page }) => page === scan.page) });
+    this.scans.show(scans.slice(-MAX_SCANS).map(withPlaces));
   }
 
-  const keys = [
-    [["Enter", " "], "confirm", confirm],
-    [["x"], "overrule", overrule],
-    [["s"], "signed", () => decide("signed")],
-    [["e"], "empty", () => decide("empty")],
-    [["d"], "no place to sign", () => decide("dismissed")],
-    [["a"], "all are right", confirmAll],
-    [rulings.map((_, at) => `${at + 1}`), null, (key) => rule(rulings[key - 1])],
-    [["ArrowDown"], null, () => select(at + 1)],
-    [["ArrowUp"], null, () => select(at - 1)],
+  keys() {
+    const { places, rulings } = this;
+    const opposite = () => ({ signed: "empty", uncertain: "uncertain" })[places.selected?.label] ?? "signed";
+    const isDecided = () => this.data.settled || places.firstOpen < 0;
+    return [
+      [["Enter", " "], "confirm", () => (isDecided() ? this.#confirmAll() : places.decide(places.selected.label))],
+      [["x"], "overrule", () => places.decide(opposite())],
+      ...places.keys(),
+      [["a"], "all are right", () => this.#confirmAll()],
+      [["p"], "add a place", () => this.#addPlace()],
+      [rulings.map((_, at) => `${at + 1}`), null, (key) => this.#rule(rulings[key - 1])],
+    ];
+  }
+
+  #ruling(text) {
+    return { document: this.data.document, page: this.data.scans[0].page, do: "verdict", text };
+  }
+
+  #rule(text) {
+    return save([this.#ruling(text)]);
+  }
+
+  /** On the page of the selected place, or else the last, since a missed one is most often there. */
+  #addPlace() {
+    const { document, scans } = this.data;
+    go(pageLink({ document, number: (this.places.selected ?? scans.at(-1)).page }, { add: 1 }));
+  }
+
+  /** A settled contract stays as it is. */
+  async #confirmAll() {
+    const [{ places }, { settled, verdict }] = [this, this.data];
+    const open = places.places.filter(({ details, label }) => !details.review && label !== "uncertain");
+    const stands = places.firstOpen < 0 && this.rulings.includes(verdict) ? [this.#ruling(verdict)] : [];
+    const changes = open.length ? open.map((place) => places.decision(place)) : stands;
+    if (!settled && changes.length && !(await save(changes))) return;
+    if (this.data.settled) return this.goOn();
+    places.select(places.firstOpen);
+    const unsettled = `The places do not settle it. Give the verdict with 1 to ${this.rulings.length}.`;
+    notify(places.firstOpen < 0 ? unsettled : "An uncertain place is left: press s or e.");
+  }
+}
+
+function queueFilters(filters, verdict) {
+  const kinds = [...session.state.declared.verdicts, "settled"].map((one) => [one, spoken(one)]);
+  const changed = (more) => go(link("contracts", { ...filters, ...more }));
+  return [
+    nameFilter("File or party", filters.name, (name) => changed({ name })),
+    choice("Verdict", [["open", "Not settled"], ["all", "All"], ...kinds], verdict, (to) => changed({ verdict: to })),
+  ];
+}
+
+export default async function contracts({ document: wanted, ...filters }, name) {
+  lastQueue = [name, filters];
+  // Whoever looks for a name wants it found, settled or not.
+  const verdict = filters.verdict ?? (filters.name ? "all" : "open");
+  const getQueue = () => get(name, { name: filters.name, verdict: verdict === "open" ? "" : verdict });
+  const [list, summary] = [h("ol.queue"), h("div")];
+  let queue = await getQueue();
+  const document = wanted ?? queue.contracts[0]?.document;
+  const contract = document ? new Contract(await get("contract", { document }), () => move(1)) : null;
+  // Fixed now, since deciding this contract moves it in the queue.
+  const order = queue.contracts.map((other) => other.document);
+
+  function move(step) {
+    const [at, waiting] = [order.indexOf(document), queue.contracts.map((other) => other.document)];
+    const onward = step > 0 ? [...order.slice(at + 1), ...waiting] : order.slice(0, Math.max(at, 0)).reverse();
+    const next = onward.find((other) => other !== document && waiting.includes(other));
+    if (next) go(contractLink(next));
+    else notify(step > 0 ? "No other contract is waiting here." : "This is the first one.");
+  }
+
+  function showQueue() {
+    const entry = ({ document: own, verdict: given, settled }) => {
+      const attributes = { href: contractLink(own), title: own, "aria-current": own === document && "page" };
+      return h("li", h("a", attributes, h("span", own), badge(given, `${settled ? "✓ " : ""}${spoken(given)}`)));
+    };
+    const count = () => h("p.faint", `${counted(queue.left, "contract")}, riskiest first`);
+    fill(list, queue.contracts.map(entry));
+    fill(summary, name === "audit" ? auditSummary(queue) : count());
+  }
+
+  async function refresh(byOthers) {
+    const [found, data] = await Promise.all([getQueue(), contract && get("contract", { document })]);
+    queue = found;
+    showQueue();
+    if (data && !(byOthers && isSameAnswer(data, contract.data))) contract.show(data);
+  }
+
+  const keys = () => [
+    ...contract.keys(),
     [["]", "ArrowRight"], "next contract", () => move(1)],
     [["[", "ArrowLeft"], null, () => move(-1)],
   ];
-  const filter =
-    name !== "audit" && choice("Verdict", queues, values.verdict ?? "", (verdict) => go(link(name, { verdict })));
+  const aside = h("aside", name !== "audit" && queueFilters(filters, verdict), summary, list);
+  const none = h(
+    ".scroll",
+    h(".bar", h("h1", filters.name ? "No contract has that name." : "No contract is waiting here.")),
+  );
   return {
-    element: h(".workbench", h("aside", filter, summary, list), h(".scroll", heading, cards, sheets)),
+    element: h(".workbench", aside, contract?.element ?? none),
     title: document,
     keys: contract && keys,
-    shown: show,
-    refresh:
-      contract &&
-      (async () => {
-        [queue, contract] = await Promise.all([get(name, values), get("contract", { document })]);
-        show();
-      }),
+    shown: () => (showQueue(), contract?.show()),
+    redraw: () => contract?.show(),
+    refresh,
   };
 }

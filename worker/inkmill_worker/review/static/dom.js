@@ -37,8 +37,6 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const percent = (share) => (share < 0.01 ? "<1%" : `${Math.floor(100 * share + 1e-6)}%`);
 export const spoken = (name) => name.replaceAll("_", " ");
 export const badge = (name, text = spoken(name)) => h("span.badge", { "data-kind": name }, text);
-export const grown = ([x0, y0, x1, y1], across, down = across) =>
-  [x0 - across, y0 - down, x1 + across, y1 + down].map(Math.round);
 export const clamped = (value, least, most) => Math.min(Math.max(value, least), most);
 
 export function table(headings, rows) {
@@ -62,8 +60,37 @@ export function choice(label, options, chosen, choose) {
   return h("select", { "aria-label": label, onchange: (event) => choose(event.target.value) }, entries);
 }
 
-/** Enter that only ends an input method's composition does not count. */
-export const isEnter = (event) => event.key === "Enter" && !event.isComposing && event.keyCode !== 229;
+/** A key that an input method takes is no command. Safari ends the composition first, and marks the key with 229. */
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
+export const isEnter = (event) => event.key === "Enter" && !isComposing(event);
+
+export function nameFilter(label, value, apply) {
+  const onkeydown = (event) => isEnter(event) && apply(event.target.value.trim());
+  const oninput = (event) => value && !event.target.value && !event.inputType && apply(""); // By its ✕.
+  return h("input", { type: "search", value, placeholder: label, "aria-label": label, onkeydown, oninput });
+}
+
+/** A list whose rows stay in the document while their data changes, and so keep focus, composition and scrolling. */
+export class Rows {
+  #rows = new Map();
+
+  /** `make` gives a row with an `element` and a `show(item)`. */
+  constructor(element, keyOf, make) {
+    Object.assign(this, { element, keyOf, make, all: [] });
+  }
+
+  show(items) {
+    const keys = items.map(this.keyOf);
+    const rows = new Map(keys.map((key) => [key, this.#rows.get(key) ?? this.make()]));
+    for (const [key, row] of this.#rows) if (!rows.has(key)) row.element.remove();
+    [this.#rows, this.all] = [rows, keys.map((key) => rows.get(key))];
+    this.all.forEach((row, at) => {
+      const there = this.element.children[at] ?? null;
+      if (there !== row.element) this.element.insertBefore(row.element, there);
+      row.show(items[at]);
+    });
+  }
+}
 
 /** Calls `load` whenever the returned element comes near the view. */
 export function sentinel(load) {

@@ -1,14 +1,20 @@
 // Teaching a form by drawing boxes on one of its pages.
-import { choice, counted, fill, grown, h, rect, svg } from "./dom.js";
-import { get, inTurn, pageLink, post } from "./session.js";
+import { get, getLatest, go, pageLink } from "./api.js";
+import { startRereading } from "./banner.js";
+import { grown } from "./boxes.js";
+import { conventionChoices } from "./conventions.js";
+import { choice, counted, fill, h, isEnter, rect, svg } from "./dom.js";
+import { notify } from "./notices.js";
+import { act, requireSeen } from "./turns.js";
 import { Viewer } from "./viewer.js";
 
 const TYPES = [["", "any type"], ...["text", "digits", "amount", "date", "logo"].map((type) => [type, type])];
 
 export default async function enrol(values) {
   const page = await get("page", values);
-  const boxes = [];
-  const viewer = new Viewer(page, { drawing: true, onDraw: add });
+  const [boxes, conventions, viewer] = [[], {}, new Viewer(page)];
+  viewer.onDraw = add;
+  viewer.setDrawing(true);
   const name = h("input", { value: page.label, maxlength: 80, required: true });
   const [list, outcome] = [h(".boxes"), h("div", { role: "status" })];
   const submit = h("button.primary", "Enrol");
@@ -30,7 +36,7 @@ export default async function enrol(values) {
     const drawn = { box, name: "", type: "" };
     const input = h("input", { placeholder: "Field name", "aria-label": "Field name", required: true });
     input.addEventListener("input", () => ((drawn.name = input.value), outline()));
-    input.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+    input.addEventListener("keydown", (event) => isEnter(event) && event.preventDefault());
     const type = choice(
       "Type",
       TYPES,
@@ -51,22 +57,17 @@ export default async function enrol(values) {
   }
 
   async function send() {
+    requireSeen();
     submit.disabled = true;
     fill(outcome, "Studying the page…");
     try {
-      const form = await post("enrol", { ...viewer.place, name: name.value, boxes });
-      const fields = Object.entries(form.fields)
-        .map(([field, type]) => `${field} (${type})`)
-        .join(", ");
-      fill(
-        outcome,
-        h(
-          ".card",
-          h("h2", `Enrolled ${form.name}`),
-          h("p", `${counted(form.samples, "sample")} in ${form.folder}. ${fields}`),
-        ),
-        h("p", "To read this page and its like with the form, run the job again with --replace. Corrections stay."),
-      );
+      // The pile may have been read again meanwhile, which is no reason to draw the boxes again.
+      const { plan, scan } = await getLatest("page", viewer.place);
+      if (scan !== page.scan) throw new Error("The job was run again, and this page is now another scan.");
+      const form = await startRereading("enrol", { ...viewer.place, plan, name: name.value, boxes, ...conventions });
+      const fields = Object.entries(form.fields).map(([field, type]) => `${field} (${type})`);
+      notify(`Enrolled ${form.name}, with ${counted(form.samples, "sample")} in ${form.folder}. ${fields.join(", ")}`);
+      go(pageLink(page));
     } catch (error) {
       fill(outcome, h("p.problem", error.message));
       submit.disabled = false;
@@ -75,13 +76,17 @@ export default async function enrol(values) {
 
   const advice =
     "Drag a box around each value to read, and name it. The logo is found by itself; to choose it, give a box the type logo. A name that exists adds another sample to that form.";
-  const onsubmit = (event) => (event.preventDefault(), inTurn(send));
+  const onsubmit = (event) => (event.preventDefault(), act(send));
   const form = h(
     "form.side.fields",
     { onsubmit },
     h("label.field", h("b", "Name of the form"), name),
     h("p.faint", advice),
     list,
+    h(
+      ".settings",
+      conventionChoices({}, (setting, value) => (conventions[setting] = value)),
+    ),
     submit,
     outcome,
   );
@@ -93,7 +98,8 @@ export default async function enrol(values) {
   return {
     element: h(".desk", bar, h(".split", viewer.element, form)),
     title: "Enrol a form",
-    keys: viewer.keys,
+    keys: () => viewer.keys,
+    holdsWork: () => boxes.length || name.value !== name.defaultValue,
     refresh() {},
   };
 }

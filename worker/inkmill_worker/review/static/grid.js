@@ -1,6 +1,8 @@
 // A grid of crops to select from. Only those that are scrolled to are drawn.
+import { address, DOUBTFUL, get } from "./api.js";
 import { clamped, counted, fill, h, sentinel } from "./dom.js";
-import { DOUBTFUL, address, get, inTurn } from "./session.js";
+import { legible } from "./rare.js";
+import { inTurn } from "./turns.js";
 
 const CHUNK = 300;
 const TITLES = {
@@ -121,7 +123,9 @@ export class Grid {
         "data-state": crop.confidence < DOUBTFUL && "doubtful",
       };
       const image = h("img", { src, alt: "", draggable: "false", loading: crop.id < 0 && "lazy" });
-      this.#cells(crop.group).append((crop.cell = h(".crop", facts, image, this.labelled && h("small", crop.was))));
+      this.#cells(crop.group).append(
+        (crop.cell = h(".crop", facts, image, this.labelled && h("small", legible(crop.was)))),
+      );
       this.drawn++;
     }
   }

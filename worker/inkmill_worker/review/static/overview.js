@@ -1,6 +1,6 @@
 // What came out of the job, and where to look first.
+import { get, link, pageLink, session } from "./api.js";
 import { badge, counted, h, number, percent, spoken, table } from "./dom.js";
-import { get, link, pageLink, session } from "./session.js";
 
 const card = (title, ...content) => h("section.card", h("h2", title), content);
 const pagesLink = (values, ...text) => h("a", { href: link("pages", values) }, text);
@@ -94,7 +94,8 @@ function failures(causes) {
   return causes.length && card("Failed pages", table(["First in", "Cause", "Pages"], causes.map(row)), advice);
 }
 
-function findings({ verdicts, labels, flags, review }) {
+function findings({ verdicts, labels, flags, review, without_scan: withoutScan }) {
+  const setAside = (text) => h("a", { href: link("history", { set_aside: 1 }) }, text);
   const rows = [
     ...verdicts.map(({ verdict, documents, settled }) => [
       h("a", { href: link("contracts", { verdict }) }, badge(verdict)),
@@ -104,7 +105,8 @@ function findings({ verdicts, labels, flags, review }) {
     ...flags.map(([flag, pages]) => [pagesLink({ flag }, badge(flag)), counted(pages, "page")]),
     [pagesLink({ corrected: 1 }, "Edited"), counted(review.corrected, "page")],
     !verdicts.length && [pagesLink({ checked: 1 }, "Checked"), counted(review.checked, "page")],
-    review.set_aside && [pagesLink({ set_aside: 1 }, "No longer fit their page"), counted(review.set_aside, "edit")],
+    review.set_aside && [setAside("No longer fit their page"), counted(review.set_aside, "edit")],
+    withoutScan && [setAside("Their scan is no longer in the job"), counted(withoutScan, "correction")],
   ];
   return card(
     "Findings and review",

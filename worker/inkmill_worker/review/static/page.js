@@ -1,34 +1,46 @@
 // One page: its scan beside whatever was read on it.
+import { get, go, isSameAnswer, pageLink, picture, session } from "./api.js";
+import { contractLink } from "./contracts.js";
 import { badge, counted, fill, h, percent } from "./dom.js";
 import { Fields } from "./fields.js";
+import { notify } from "./notices.js";
+import { nextWorst } from "./pages.js";
+import { PagePlaces } from "./places.js";
 import { Proofreader } from "./proofreader.js";
-import { get, go, inTurn, link, pageLink, picture, save, session, toast } from "./session.js";
+import { flush, hasUnsaved, save } from "./saving.js";
+import { button } from "./turns.js";
 import { Viewer } from "./viewer.js";
+
+/** By the declared way of editing. Each has an `element`, `show(page)` and `keys()`. */
+const EDITORS = { characters: Proofreader, words: Proofreader, fields: Fields, states: PagePlaces };
+
+function remarks({ outdated, reasons = {} }) {
+  const held = "This page is shown as it was when it was checked. Take the mark off to see its newer reading.";
+  const setAside = [...new Set(Object.values(reasons))].map((reason) => `A correction is set aside: ${reason}`);
+  return [...(outdated ? [held] : []), ...setAside].map((text) => h("p", text));
+}
 
 export default async function pageView(values) {
   const place = { document: values.document, page: Number(values.page ?? 1) };
   let page = await get("page", place);
-  const { editing } = session.state.declared;
-  const isContract = editing === "states";
-  const readable = page.status !== "failed" && page.width;
-  const bar = h(".bar");
-  const change = (...changes) => save(changes.map((one) => ({ ...place, ...one })));
-  const turn = (to, end) => (to ? go(pageLink(to)) : toast(end));
-  const viewer = readable && new Viewer(page);
-  const Editor = editing === "fields" || isContract ? Fields : Proofreader;
-  const editor = readable && new Editor(viewer, change, values);
+  const { editing, verdicts, checks_pages: checksPages } = session.state.declared;
+  const viewer = page.status !== "failed" && page.width ? new Viewer(page) : null;
+  const editor = viewer && new EDITORS[editing](viewer, values);
+  const [bar, notes, canCheck] = [h(".bar"), h(".remarks"), viewer && checksPages];
+  const turn = (to, end) => (to ? go(pageLink(to)) : notify(end));
 
   async function check() {
-    if (page.review.checked) return change({ do: "uncheck" });
-    await change({ do: "check" });
-    const next = editing === "fields" ? page.neediest : page.next;
+    if (page.review.checked) return save([{ ...place, do: "uncheck" }]);
+    await flush();
+    if (hasUnsaved(place)) throw new Error("The page is not marked as right, since a change to it is unsaved.");
+    if (!(await save([{ ...place, do: "check" }]))) return;
+    const next = editing === "fields" ? await nextWorst(page) : page.next;
     if (next) go(pageLink(next));
   }
 
   function show() {
-    const { checked, applied, set_aside: aside } = page.review;
+    const { checked, applied } = page.review;
     const step = (to, text, title) => h("a.button", { href: to && pageLink(to), title }, text);
-    const checker = h(checked ? "button.checked" : "button.primary", { onclick: () => inTurn(check) });
     fill(
       bar,
       step(page.previous, "‹", "Previous page ([)"),
@@ -39,36 +51,40 @@ export default async function pageView(values) {
       page.status !== "ok" && badge(page.status),
       page.flags.map((flag) => badge(flag)),
       applied && badge("label", counted(applied, "edit")),
-      aside && badge("set_aside", `${counted(aside, "edit")} no longer fit`),
       h("span.gap"),
-      isContract && h("a.button", { href: link("contracts", { document: page.document }) }, "Decide this contract"),
-      readable && !isContract && fill(checker, checked ? "✓ Checked" : "Page is right"),
+      verdicts.length && h("a.button.primary", { href: contractLink(page.document) }, "Decide this contract"),
+      canCheck && button(checked ? ".checked" : ".primary", check, checked ? "✓ Checked" : "Page is right"),
     );
-    if (editor) editor.show(page);
+    fill(notes, remarks(page.review));
+    editor?.show(structuredClone(page));
   }
 
-  const keys = [
-    ...(editor ? [...editor.keys, ...viewer.keys] : []),
-    ...(readable && !isContract ? [[["c"], "page is right", check]] : []),
+  const toWorst = async () =>
+    turn(await nextWorst(page), "No other page needs a look. Press w again to go round once more.");
+  const keys = () => [
+    ...(editor ? [...editor.keys(), ...viewer.keys] : []),
+    ...(canCheck ? [[["c"], "page is right", check]] : []),
     [["[", "PageUp"], null, () => turn(page.previous, "This is the first page.")],
     [["]", "PageDown"], "next page", () => turn(page.next, "This is the last page.")],
-    [["w"], "worst page", () => turn(page.neediest, "No other page needs a look.")],
+    [["w"], "worst page", toWorst],
   ];
-  const body = readable ? h(".split", viewer.element, editor.element) : h(".sheet", h("p.problem", page.error));
+  const body = viewer ? h(".split", viewer.element, editor.element) : h(".sheet", h("p.problem", page.error));
   return {
-    element: h(".desk", bar, body),
+    element: h(".desk", bar, notes, body),
     title: `${page.document}, page ${page.number}`,
     keys,
+    redraw: () => editor?.show(structuredClone(page)),
+    holdsWork: () => editor?.holdsWork?.(),
     shown() {
-      if (viewer) viewer.fit();
+      viewer?.fit();
       show();
       const ahead = page.next && picture("scan", { document: page.next.document, page: page.next.number });
       if (viewer && ahead) viewer.image.addEventListener("load", () => h("img", { src: ahead }), { once: true });
     },
     async refresh(byOthers) {
-      const before = JSON.stringify(page.regions) + page.stamp;
+      const before = page;
       page = await get("page", place);
-      if (!byOthers || JSON.stringify(page.regions) + page.stamp !== before) show();
+      if (!byOthers || !isSameAnswer(before, page)) show();
     },
   };
 }

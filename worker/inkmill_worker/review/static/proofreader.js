@@ -1,75 +1,169 @@
 // Correcting running text: the characters of a book, or the words of print and photos.
-import { clamped, counted, fill, grown, h, isEnter, percent, rect, svg } from "./dom.js";
-import { DOUBTFUL, go, inTurn, link, session, toast } from "./session.js";
-import { horizontal, overprinted, vertical } from "./typesetting.js";
+import { DOUBTFUL, go, link, session, textLanguage } from "./api.js";
+import { boxesFromText, centre, enclosing, extent, grown, isSameBox, nearest } from "./boxes.js";
+import { clamped, counted, fill, h, percent, rect, spoken, svg } from "./dom.js";
+import { notify } from "./notices.js";
+import { ReadingOrder } from "./order.js";
+import { legible } from "./rare.js";
+import { alternativesOf, collationNote, isVariant, offers, readingButton } from "./readings.js";
+import { save, saveTyped, waitingOn } from "./saving.js";
+import { TextField } from "./text-field.js";
+import { act, button } from "./turns.js";
+import { horizontal, isColumn, overprinted, vertical } from "./typesetting.js";
 
 const UNREAD = "〓";
-const isDoubtful = (unit) => !unit.details.review && (unit.confidence < DOUBTFUL || unit.text === UNREAD);
-const codePoints = (text) => [...text].map((one) => `U+${one.codePointAt(0).toString(16).toUpperCase()}`).join(" ");
-const middle = (box, axis) => (box[axis] + box[axis + 2]) / 2;
-const distance = (one, other) => Math.hypot(...[0, 1].map((axis) => middle(one, axis) - middle(other, axis)));
+const UNSURE = 0.5;
+/** They hold from one page to the next. */
+const modes = { ordering: false, overprint: false };
 
-function nearest(units, measure) {
-  return units.reduce((best, unit) => (measure(unit) < measure(best) ? unit : best), units[0]);
-}
+const isDoubtful = (unit) => !unit.details.review && (unit.confidence < DOUBTFUL || unit.text === UNREAD);
 
 export class Proofreader {
-  constructor(viewer, change, values) {
-    Object.assign(this, { viewer, change, isBook: session.state.declared.editing === "characters" });
-    this.noun = this.isBook ? "character" : "word";
-    this.hits = values.units?.split(",").map(Number) ?? [];
-    this.wanted = values.box?.split(",").map(Number);
-    this.pane = h(".text");
-    this.inspector = h(".inspector");
+  constructor(viewer, values) {
+    Object.assign(this, { viewer, byCharacter: session.state.declared.editing === "characters" });
+    this.noun = this.byCharacter ? "character" : "word";
+    this.hits = boxesFromText(values.hit);
+    this.wanted = this.hits[0] ?? boxesFromText(values.box)[0];
+    this.order = new ReadingOrder(this);
+    [this.pane, this.inspector] = [h(".text"), h(".inspector")];
     this.element = h(".side", this.pane, this.inspector);
-    viewer.onDraw = (box) => this.#ask("Add", "", (text) => change({ do: "draw", box, text }), box);
-    viewer.element.classList.toggle("overprint", !this.isBook && localStorage.getItem("overprint") !== "no");
+    viewer.onDraw = (box) => (modes.ordering ? this.#chooseArea(box) : this.#ask("Add", "", { do: "draw", box }));
+    viewer.onGrab = (element) => modes.ordering && this.order.grab(element);
     for (const side of [this.pane, viewer.shapes]) {
-      const unit = (event) => this.units[event.target.dataset.at];
+      const unit = (event) => this.units[event.target.closest("[data-at]")?.dataset.at];
       side.addEventListener("pointerover", (event) => this.#mark("pointed", unit(event)));
       side.addEventListener("pointerleave", () => this.#mark("pointed"));
-      side.addEventListener("click", (event) => unit(event) && this.#select(unit(event)));
+      side.addEventListener("click", (event) => unit(event) && this.select(unit(event)));
       side.addEventListener("dblclick", (event) => unit(event) && this.#type());
     }
-    this.keys = this.#keys();
+    viewer.overlay.addEventListener("click", (event) => {
+      const line = this.lines[event.target.closest("[data-line]")?.dataset.line];
+      if (line) this.select(line.units[0]);
+    });
   }
 
-  show(page) {
-    const before = this.unit;
+  show(page = this.page) {
+    const [box, isFirst] = [this.unit?.box ?? this.wanted, !this.page];
     this.page = page;
+    this.waiting = waitingOn(this.viewer.place);
     this.units = page.regions.filter(({ unit }) => unit);
     this.units.forEach((unit, at) => (unit.at = at));
-    const members = Map.groupBy(this.units, (unit) => unit.parent);
     const regions = new Map(page.regions.map((region) => [region.id, region]));
-    this.lines = [...members].map(([parent, units]) => ({ ...(regions.get(parent) ?? units[0]), units }));
+    const members = Map.groupBy(this.units, (unit) => unit.parent ?? unit);
+    this.lines = [...members].map(([parent, units], at) => {
+      const { label, details } = regions.get(parent) ?? units[0];
+      const direction = details.direction ?? (this.byCharacter ? "ttb" : "ltr");
+      const line = { at, label, direction, units, box: enclosing(units.map((unit) => unit.box)) };
+      for (const unit of units) unit.line = line;
+      return line;
+    });
     this.#draw();
-    const box = before?.box ?? this.wanted;
-    const first = this.units[this.hits[0]] ?? this.units.find((unit) => this.#isOpen(unit)) ?? this.units[0];
-    this.#select(box ? nearest(this.units, (unit) => distance(unit.box, box)) : first);
+    const same = box && (this.units.find((unit) => isSameBox(unit.box, box)) ?? nearest(this.units, centre(box)));
+    this.#mark("selected", (this.unit = same ?? this.units.find((unit) => this.#isOpen(unit)) ?? this.units[0]));
+    // A refresh leaves alone both what is being typed and where the person has scrolled to.
+    if (isFirst) this.select(this.unit);
+    else if (!this.inspector.contains(document.activeElement.closest("input"))) this.#inspect();
+  }
+
+  select(unit) {
+    this.#mark("selected", (this.unit = unit));
+    this.order.choose(null);
+    this.#inspect();
+    unit?.cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (unit) this.viewer.reveal(unit.box);
+  }
+
+  /** Then shows the selected unit, which the change may have moved. */
+  async change(changes, options) {
+    const placed = changes.map((change) => ({ ...this.viewer.place, ...change }));
+    const isSaved = await save(placed, options);
+    this.unit?.cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+    return isSaved;
+  }
+
+  #waitingAt(unit, action) {
+    return this.waiting.filter((change) => change.do === action && isSameBox(change.box, unit.box));
+  }
+
+  /** With what is typed over it and not yet saved. */
+  #reading(unit) {
+    return this.#waitingAt(unit, "set").at(-1)?.text ?? unit.text ?? "";
   }
 
   #isOpen(unit) {
-    return isDoubtful(unit) && !this.page.review.checked;
+    return isDoubtful(unit) && !this.page.review.checked && !this.#waitingAt(unit, "set").length;
+  }
+
+  #facts(unit) {
+    const isUnsaved = this.waiting.some((change) => change.do !== "insert" && isSameBox(change.box, unit.box));
+    const doubt = this.#isOpen(unit) && (unit.confidence < UNSURE ? "unsure" : "doubtful");
+    const isHit = this.hits.some((box) => isSameBox(box, unit.box));
+    return {
+      "data-at": unit.at,
+      "data-state": isUnsaved ? "unsaved" : (unit.details.review ?? doubt),
+      "data-variant": isVariant(unit),
+      class: isHit ? "unit hit" : "unit",
+    };
+  }
+
+  /** A typed insertion has a box, but no ink of its own in it. */
+  #crop(unit) {
+    return () => this.byCharacter && unit.details.review !== "inserted" && this.viewer.detail(unit.box);
+  }
+
+  #cell(unit) {
+    const inserted = (before) =>
+      this.#waitingAt(unit, "insert")
+        .filter((change) => change.before === before)
+        .map(({ text }) => h("span.unit", { "data-state": "unsaved", title: "Unsaved" }, legible(text)));
+    unit.cell = h("span", this.#facts(unit), legible(this.#reading(unit), this.#crop(unit)));
+    return [inserted(true), unit.cell, inserted(false).reverse()];
   }
 
   #draw() {
-    const facts = (unit) => ({
-      "data-at": unit.at,
-      "data-state": unit.details.review ?? (this.#isOpen(unit) && (unit.confidence < 0.5 ? "unsure" : "doubtful")),
-      class: this.hits.includes(unit.at) && !this.unit ? "unit hit" : "unit",
-    });
-    const cell = (unit) => (unit.cell = h("span", facts(unit), unit.text));
-    const { scrollLeft, scrollTop } = this.pane;
+    const { pane, viewer, page } = this;
+    const { scrollLeft, scrollTop } = pane;
+    const typeset = () => (this.byCharacter ? vertical : horizontal)(this.lines, (unit) => this.#cell(unit), pane);
     const empty = h("p.faint", `No text was found here. Hold Shift and drag over a ${this.noun} to add it.`);
-    fill(this.pane, this.units.length ? (this.isBook ? vertical : horizontal)(this.lines, cell, this.pane) : empty);
-    this.pane.scrollTo(scrollLeft, scrollTop);
-    const unread = this.page.regions.filter(({ kind }) => kind === "unread_ink" && !this.page.review.checked);
+    fill(pane, this.units.length ? typeset() : empty).scrollTo(scrollLeft, scrollTop);
+    const parents = new Set(this.units.map(({ parent }) => parent));
+    const area = ({ box, kind }) =>
+      svg("g", {}, rect(box, { class: "area", "data-area": kind }), svg("title", {}, spoken(kind)));
+    const isArea = ({ id, unit, kind }) => !unit && !parents.has(id) && !(kind === "unread_ink" && page.review.checked);
+    const drawn = (change) => [rect(change.box, { class: "unit", "data-state": "unsaved" }), overprinted(change)];
     fill(
-      this.viewer.shapes,
-      unread.map(({ box }) => rect(box, { class: "unread" })),
-      this.units.map((unit) => (unit.shape = rect(unit.box, facts(unit)))),
-      !this.isBook && svg("g", { class: "readings" }, this.units.map(overprinted)),
+      viewer.shapes,
+      page.regions.filter(isArea).map(area),
+      this.units.map((unit) => (unit.shape = rect(unit.box, this.#facts(unit)))),
+      svg("g", { class: "readings" }, modes.overprint && this.units.map(overprinted)),
+      svg("g", { class: "readings" }, this.waiting.filter((change) => change.do === "draw").map(drawn)),
     );
+    this.order.draw(modes.ordering ? this.lines : []);
+    viewer.pane.classList.toggle("words", !this.byCharacter);
+    viewer.pane.classList.toggle("overprint", modes.overprint);
+    this.element.classList.toggle("numbered", modes.ordering);
+    const toggle = (mode, text) => {
+      const element = button("", () => this.#toggle(mode), text);
+      element.setAttribute("aria-pressed", modes[mode]);
+      return element;
+    };
+    fill(
+      viewer.tools,
+      toggle("ordering", "Reading order"),
+      viewer.drawTool(modes.ordering ? "Choose a part" : `Add a ${this.noun}`),
+      !this.byCharacter && toggle("overprint", "Text over picture"),
+    );
+  }
+
+  #toggle(mode) {
+    modes[mode] = !modes[mode];
+    this.order.choose(null);
+    this.show();
+  }
+
+  #chooseArea(box) {
+    this.order.choose(box);
+    this.#inspect();
   }
 
   #mark(name, unit) {
@@ -77,147 +171,124 @@ export class Proofreader {
     for (const element of unit ? [unit.cell, unit.shape] : []) element.classList.add(name);
   }
 
-  #select(unit) {
-    this.#mark("selected", (this.unit = unit));
-    if (!unit) return fill(this.inspector);
-    unit.cell.scrollIntoView({ block: "nearest", inline: "nearest" });
-    this.viewer.reveal(unit.box);
-    const others = unit.alternatives.slice(0, 9).map((text, at) => {
-      const chance = unit.alternative_confidences[at];
-      const onclick = () => inTurn(() => this.#set(text));
-      return h(
-        "button.reading",
-        { onclick, title: this.isBook && codePoints(text) },
-        h("kbd", `${at + 1}`),
-        h("b", text),
-        h("small", percent(chance)),
-      );
-    });
-    const state = unit.details.review ?? percent(unit.confidence);
-    const current = h("button.reading.current", {
-      onclick: () => this.#type(),
-      title: this.isBook && codePoints(unit.text),
-    });
+  #enlarged(box) {
+    const room = 0.3 * Math.max(extent(box, 1), this.byCharacter ? extent(box, 0) : 0);
+    return this.viewer.detail(grown(box, room), rect(box, { class: "frame" }));
+  }
+
+  #inspect() {
+    const { unit } = this;
+    if (!unit || modes.ordering) return fill(this.inspector, unit && this.order.controls());
+    const current = { text: this.#reading(unit), note: unit.details.review ?? percent(unit.confidence) };
     const left = this.units.filter((each) => this.#isOpen(each)).length;
-    this.#inspect(unit.box, [
+    fill(
+      this.inspector,
+      this.#enlarged(unit.box),
       h(
         ".readings",
-        { lang: session.state.declared.text_language },
-        fill(current, h("kbd", "Enter"), h("b", unit.text), h("small", state)),
-        others,
+        { lang: textLanguage() },
+        readingButton(".current", "Enter", current, () => this.#type(), this.#crop(unit)),
+        offers(alternativesOf(unit), (text) => this.#take(text)),
       ),
-      h("span.gap"),
+      h("small.gap", legible(collationNote(unit))),
       h("span.faint.left", left ? `${counted(left, "doubt")} left` : "No doubts left"),
-    ]);
+    );
   }
 
-  #inspect(box, content) {
-    const room = 0.3 * Math.max(box[3] - box[1], this.isBook ? box[2] - box[0] : 0);
-    fill(this.inspector, this.viewer.detail(grown(box, room), rect(box, { class: "frame" })), content);
-  }
-
-  #ask(label, text, accept, box = this.unit.box) {
-    const input = h("input", { value: text, "aria-label": label, lang: session.state.declared.text_language, spellcheck: "false" });
-    input.addEventListener("keydown", (event) => {
-      if (!isEnter(event)) return;
-      event.stopPropagation();
-      const typed = input.value.trim();
-      input.blur();
-      if (typed) inTurn(() => accept(typed));
-    });
-    input.addEventListener("blur", () => {
-      // Leaving the window, say for a dictionary, keeps the question open.
-      if (document.activeElement === input) return;
+  #ask(label, text, change, onEnter) {
+    const onChange = (typed) => saveTyped({ ...this.viewer.place, ...change, text: typed });
+    const onLeave = () => {
       fill(this.viewer.draft);
-      queueMicrotask(() => input.isConnected && this.#select(this.unit));
-    });
-    this.#inspect(box, h("label.ask", label, input, h("small.faint", "Enter saves, Esc leaves it")));
-    input.focus();
-    input.select();
+      queueMicrotask(() => field.input.isConnected && this.#inspect());
+    };
+    const attributes = { "aria-label": label, lang: textLanguage(), required: true };
+    const field = new TextField(attributes, { onChange, onEnter, onLeave });
+    const hint = h("small.faint", "Enter saves, Esc takes it back");
+    fill(this.inspector, this.#enlarged(change.box), h("label.ask", label, field.input, hint));
+    field.show(text);
+    field.focus();
   }
 
-  #edit(action, more, { box, text } = this.unit) {
-    return this.change({ do: action, box, was: text, ...more });
+  #aimed(action, more, unit = this.unit) {
+    return { do: action, box: unit.box, was: this.#reading(unit), ...more };
   }
 
-  async #set(text, unit = this.unit) {
-    const wasOpen = this.#isOpen(unit);
-    await this.#edit("set", { text }, unit);
-    if (wasOpen) this.#toDoubt(1, true);
+  async #take(text) {
+    const wasOpen = this.#isOpen(this.unit);
+    if ((await this.change([this.#aimed("set", { text })])) && wasOpen) this.#toDoubt(1, true);
   }
 
   #type() {
-    const unit = this.unit;
-    this.#ask("Replace with", unit.text, (text) => this.#set(text, unit));
+    const [text, wasOpen] = [this.#reading(this.unit), this.#isOpen(this.unit)];
+    const onEnter = (isChanged) => act(() => (isChanged ? wasOpen && this.#toDoubt(1, true) : this.#take(text)));
+    this.#ask("Replace with", text, this.#aimed("set"), onEnter);
   }
 
   #insert(before) {
-    const unit = this.unit;
-    this.#ask(before ? "Insert before" : "Insert after", "", (text) => this.#edit("insert", { text, before }, unit));
+    this.#ask(before ? "Insert before" : "Insert after", "", this.#aimed("insert", { before }));
   }
 
   #toDoubt(step, quietly = false) {
     const count = this.units.length;
     const around = this.units.map((_, offset) => this.units[(this.unit.at + step * (offset + 1) + 2 * count) % count]);
     const found = around.find((unit) => this.#isOpen(unit));
-    if (found) this.#select(found);
-    else if (!quietly) toast("No doubts are left on this page. Press c if it is right.");
+    if (found) this.select(found);
+    else if (!quietly) notify("No doubts are left on this page. Press c if it is right.");
   }
 
-  #step(by) {
-    this.#select(this.units[clamped(this.unit.at + by, 0, this.units.length - 1)]);
+  #arrow(key) {
+    const { at, line, box } = this.unit;
+    const ways = this.byCharacter && isColumn(line) ? ["Down", "Up", "Left", "Right"] : ["Right", "Left", "Down", "Up"];
+    const way = ways.indexOf(key.replace("Arrow", ""));
+    const step = way % 2 ? -1 : 1;
+    if (way < 2) this.select(this.units[clamped(at + step, 0, this.units.length - 1)]);
+    else if (this.lines[line.at + step]) this.select(nearest(this.lines[line.at + step].units, centre(box)));
   }
 
-  #cross(by) {
-    const line = this.lines[this.lines.findIndex(({ units }) => units.includes(this.unit)) + by];
-    if (line) this.#select(nearest(line.units, (unit) => distance(unit.box, this.unit.box)));
-  }
-
-  #toggleMargin() {
-    const { units, label } = this.lines.find((line) => line.units.includes(this.unit));
-    const text = label === "margin" ? "text" : "margin";
-    return this.change(...units.map(({ box, text: was }) => ({ do: "role", box, was, text })));
-  }
-
-  #toggleOverprint() {
-    localStorage.setItem("overprint", this.viewer.element.classList.toggle("overprint") ? "yes" : "no");
-  }
-
-  #keys() {
-    const arrows = (this.isBook ? ["Down", "Up", "Left", "Right"] : ["Right", "Left", "Down", "Up"]).map((to) => [
-      `Arrow${to}`,
-    ]);
-    const allOfIt = () =>
-      go(link("characters", { volume: this.page.volume, section: this.page.section, text: this.unit.text }));
-    const forBooks = [
-      [
-        ["r"],
-        "note/body",
-        () =>
-          this.unit.label !== "margin" && this.#edit("role", { text: this.unit.label === "note" ? "body" : "note" }),
-      ],
-      [["m"], "margin", () => this.#toggleMargin()],
+  #roleKeys() {
+    const { unit, page } = this;
+    const toggleNote = () =>
+      unit.label === "margin"
+        ? notify("This is in the margin. Press m to take its column out.")
+        : this.change([this.#aimed("role", { text: unit.label === "note" ? "body" : "note" })]);
+    const toggleMargin = () => {
+      const text = unit.line.label === "margin" ? "text" : "margin";
+      return this.change(unit.line.units.map((each) => this.#aimed("role", { text }, each)));
+    };
+    const allOfIt = () => go(link("characters", { volume: page.volume, section: page.section, text: unit.text }));
+    return [
+      [["r"], "note/body", toggleNote],
+      [["m"], "margin", toggleMargin],
       [["g"], "all of this character", allOfIt],
     ];
-    const keys = [
-      [arrows[0], null, () => this.#step(1)],
-      [arrows[1], null, () => this.#step(-1)],
-      [arrows[2], null, () => this.#cross(1)],
-      [arrows[3], null, () => this.#cross(-1)],
+  }
+
+  #readingKeys() {
+    const takeNumbered = (key) =>
+      alternativesOf(this.unit)[key - 1] && this.#take(alternativesOf(this.unit)[key - 1].text);
+    return [
       [["n"], "next doubt", () => this.#toDoubt(1)],
       [["N"], null, () => this.#toDoubt(-1)],
-      [[" "], "it is right", () => (this.#isOpen(this.unit) ? this.#set(this.unit.text) : this.#toDoubt(1))],
-      [[..."123456789"], null, (key) => this.unit.alternatives[key - 1] && this.#set(this.unit.alternatives[key - 1])],
+      [[" "], "it is right", () => (this.#isOpen(this.unit) ? this.#take(this.unit.text) : this.#toDoubt(1))],
+      [[..."123456789"], null, takeNumbered],
       [["Enter"], "type", () => this.#type()],
       [["i"], "insert", () => this.#insert(false)],
       [["I"], null, () => this.#insert(true)],
-      [["Delete", "Backspace"], "delete", () => this.#edit("delete")],
-      ...(this.isBook ? forBooks : [[["t"], "text over picture", () => this.#toggleOverprint()]]),
+      [["Delete", "Backspace"], "delete", () => this.change([this.#aimed("delete")])],
+      ...(this.byCharacter ? this.#roleKeys() : [[["t"], "text over picture", () => this.#toggle("overprint")]]),
     ];
-    const advise = () => toast(`Hold Shift and drag over the ${this.noun} on the scan, then type it.`);
+  }
+
+  keys() {
+    if (!this.unit) return [];
     return [
-      ...keys.map(([names, hint, step]) => [names, hint, (key) => this.unit && step(key)]),
-      [["Shift+drag"], "add", advise],
+      [["ArrowDown", "ArrowUp", "ArrowLeft", "ArrowRight"], null, (key) => this.#arrow(key)],
+      ...(modes.ordering ? this.order.keys : this.#readingKeys()),
+      [
+        modes.ordering ? ["o", "Escape"] : ["o"],
+        modes.ordering ? "done" : "reading order",
+        () => this.#toggle("ordering"),
+      ],
     ];
   }
 }

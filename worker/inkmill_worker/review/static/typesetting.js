@@ -1,6 +1,7 @@
 // A page's text, set as it is printed. `cell` gives the element of a character or word.
+import { textLanguage } from "./api.js";
+import { extent, middle } from "./boxes.js";
 import { clamped, h, svg } from "./dom.js";
-import { session } from "./session.js";
 
 const NOTE_SIZE = 0.62;
 const COLUMN_WIDTH = 1.5;
@@ -18,61 +19,66 @@ function pieces(glyphs) {
   return found;
 }
 
-/** Columns from right to left, indented as on the leaf, as large as the pane allows. */
-export function vertical(lines, cell, pane) {
-  const columns = lines.map((line) => {
+export const isColumn = (line) => line.direction === "ttb";
+
+/** Lines that are set together: a tier of columns, or rows that follow each other. */
+function blocks(lines) {
+  const found = [];
+  for (const line of lines) {
+    const last = found.at(-1)?.at(-1);
+    const isBeside = last && line.box[1] < last.box[3] && line.box[3] > last.box[1];
+    const startsOver = last && !isBeside && middle(line.box, 0) > last.box[2];
+    if (last && isColumn(last) === isColumn(line) && !(isColumn(line) && startsOver)) found.at(-1).push(line);
+    else found.push([line]);
+  }
+  return found;
+}
+
+/** With their pieces, and their indent and length in characters. */
+function measured(tier) {
+  const columns = tier.map((line) => {
     const parts = pieces(line.units);
-    const cells = parts.reduce(
-      (sum, { rows }) => sum + (rows ? NOTE_SIZE * Math.max(...rows.map((row) => row.length)) : 1),
-      0,
-    );
-    return { ...line, parts, cells };
+    const lengths = parts.map(({ rows }) => (rows ? NOTE_SIZE * Math.max(...rows.map((row) => row.length)) : 1));
+    return { ...line, parts, length: lengths.reduce((sum, length) => sum + length) };
   });
   const text = columns.filter((column) => column.label !== "margin");
   const top = Math.min(...text.map(({ box }) => box[1]));
-  const pitches = text.map(({ box, cells }) => (box[3] - box[1]) / cells).sort((a, b) => a - b);
-  const indent = ({ box, label }) =>
-    label === "margin" ? 0 : Math.round((box[1] - top) / pitches[pitches.length >> 1]);
-  const longest = Math.max(1, ...columns.map((column) => indent(column) + column.cells));
+  const pitch = text.map(({ box, length }) => extent(box, 1) / length).sort((a, b) => a - b)[text.length >> 1];
+  const indent = ({ box, label }) => (label === "margin" ? 0 : Math.round((box[1] - top) / pitch) || 0);
+  return columns.map((column) => ({ ...column, indent: indent(column) }));
+}
+
+/** Blocks and columns from right to left, indented as on the leaf, as large as the pane allows. */
+export function vertical(lines, cell, pane) {
+  const parts = blocks(lines).map((block) => (isColumn(block[0]) ? { columns: measured(block) } : { rows: block }));
+  const height = ({ columns, rows }) =>
+    rows ? rows.length * COLUMN_WIDTH : Math.max(...columns.map(({ indent, length }) => indent + length));
+  const width = ({ columns, rows }) =>
+    rows ? 2 + Math.max(...rows.map(({ units }) => units.length)) : 0.5 + columns.length * COLUMN_WIDTH;
   const fitting = Math.min(
-    (pane.clientHeight - 44) / longest,
-    (pane.clientWidth - 36) / (columns.length * COLUMN_WIDTH),
+    (pane.clientHeight - 50) / Math.max(...parts.map(height)),
+    (pane.clientWidth - 36) / parts.reduce((sum, part) => sum + width(part), 0),
   );
   const size = Math.floor(clamped(fitting, LEAST_FONT, LARGEST_FONT));
-  const set = (part) =>
-    part.rows
-      ? h(
-          "span.notes",
-          part.rows.map((row) => h("span.row", row.map(cell))),
-        )
-      : cell(part);
+  const noteRow = (row) => h("span.row", row.map(cell));
+  const piece = (part) => (part.rows ? h("span.notes", part.rows.map(noteRow)) : cell(part));
+  const facts = ({ label, at }) => ({ "data-role": label, "data-number": at + 1 });
+  const column = (line) =>
+    h(".column", { ...facts(line), style: { "padding-top": `${line.indent}em` } }, line.parts.map(piece));
+  const row = (line) => h("p", facts(line), line.units.map(cell));
+  const style = { "font-size": `${size}px`, "--note": `${NOTE_SIZE}em`, "--column": `${COLUMN_WIDTH}em` };
   return h(
     ".columns",
-    {
-      lang: session.state.declared.text_language,
-      style: { "font-size": `${size}px`, "--note": `${NOTE_SIZE}em`, "--column": `${COLUMN_WIDTH}em` },
-    },
-    columns.map((column) =>
-      h(
-        ".column",
-        { "data-role": column.label, style: { "padding-top": `${indent(column)}em` } },
-        column.parts.map(set),
-      ),
-    ),
+    { lang: textLanguage(), style },
+    parts.map(({ columns, rows }) => (rows ? h(".rows", rows.map(row)) : h(".tier", columns.map(column)))),
   );
 }
 
-export const horizontal = (lines, cell) =>
-  h(
-    ".lines",
-    lines.map((line) =>
-      h(
-        "p",
-        { dir: "auto" },
-        line.units.map((word) => [cell(word), " "]),
-      ),
-    ),
-  );
+export function horizontal(lines, cell) {
+  const spaced = (word) => [cell(word), " "];
+  const row = ({ at, units }) => h("p", { dir: "auto", "data-number": at + 1 }, units.map(spaced));
+  return h(".lines", lines.map(row));
+}
 
 /** A word's reading, stretched over its box on the picture. */
 export function overprinted({ box: [x0, y0, x1, y1], text }) {

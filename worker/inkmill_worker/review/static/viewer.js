@@ -1,20 +1,23 @@
 // A scan that zooms and pans, with a drawing over it in the page's own pixels.
+import { picture } from "./api.js";
+import { enclosing } from "./boxes.js";
 import { clamped, fill, h, rect, svg } from "./dom.js";
-import { address, picture } from "./session.js";
 
 const PADDING = 12;
 const LEAST_DRAG = 4;
 
 export class Viewer {
-  /** Shift and drag draws a box for `onDraw`. With `drawing`, a plain drag does, and Shift pans. */
-  constructor(page, { onDraw, drawing = false } = {}) {
-    Object.assign(this, { page, onDraw, drawing, scale: 1, x: 0, y: 0, fitted: true });
+  /**
+   * Shift and drag draws a box for `onDraw`. While `drawing`, a plain drag does, and Shift pans.
+   * `onGrab(element)` may take over a drag, by giving its `move(point)` and `drop(point)`.
+   */
+  constructor(page) {
+    Object.assign(this, { page, scale: 1, x: 0, y: 0, fitted: true, drawing: false });
     this.place = { document: page.document, page: page.number };
-    this.image = h("img", { src: picture("scan", this.place), alt: "The scan", draggable: "false" });
-    this.shapes = svg("g");
-    this.draft = svg("g");
+    this.image = h("img", { src: this.#scan(), alt: "The scan", draggable: "false" });
+    [this.shapes, this.overlay, this.draft] = [svg("g"), svg("g"), svg("g")];
     const viewBox = `0 0 ${page.width} ${page.height}`;
-    this.stage = h(".stage", this.image, svg("svg", { viewBox }, this.shapes, this.draft));
+    this.stage = h(".stage", this.image, svg("svg", { viewBox }, this.shapes, this.overlay, this.draft));
     const button = (text, title, onclick) => h("button", { title, onclick, tabindex: -1 }, text);
     const zoom = h(
       ".zoom",
@@ -22,11 +25,13 @@ export class Viewer {
       button("Fit", "Show the whole page (0)", () => this.fit()),
       button("+", "Zoom in (+)", () => this.zoom(1.5)),
     );
-    this.element = h(drawing ? ".viewer.drawing" : ".viewer", this.stage, zoom);
-    this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    this.element.addEventListener("pointerdown", (event) => this.#press(event));
+    this.tools = h(".tools");
+    this.pane = h(".viewer", this.stage);
+    this.element = h(".scan", h(".toolbar", this.tools, zoom), this.pane);
+    this.pane.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    this.pane.addEventListener("pointerdown", (event) => this.#press(event));
     this.image.addEventListener("error", () => this.#explain(), { once: true });
-    new ResizeObserver(() => this.fitted && this.fit()).observe(this.element);
+    new ResizeObserver(() => this.fitted && this.fit()).observe(this.pane);
     this.keys = [
       [["+", "="], null, () => this.zoom(1.5)],
       [["-"], null, () => this.zoom(1 / 1.5)],
@@ -34,8 +39,20 @@ export class Viewer {
     ];
   }
 
+  setDrawing(drawing) {
+    this.pane.classList.toggle("drawing", (this.drawing = drawing));
+    this.drawButton?.setAttribute("aria-pressed", drawing);
+  }
+
+  /** A button that makes the next drag draw, for those who have not found Shift. */
+  drawTool(text) {
+    const onclick = () => this.setDrawing(!this.drawing);
+    const title = "Then drag a box on the scan. Shift and drag does so at any time.";
+    return (this.drawButton = h("button", { onclick, title, "aria-pressed": `${this.drawing}` }, text));
+  }
+
   fit() {
-    const { clientWidth: width, clientHeight: height } = this.element;
+    const { clientWidth: width, clientHeight: height } = this.pane;
     const scale = Math.min((width - 2 * PADDING) / this.page.width, (height - 2 * PADDING) / this.page.height);
     this.least = scale / 2;
     this.#move(scale, (width - scale * this.page.width) / 2, (height - scale * this.page.height) / 2);
@@ -59,7 +76,7 @@ export class Viewer {
       offset + this.scale * start < 0.05 * room || offset + this.scale * end > 0.95 * room
         ? (room - this.scale * (start + end)) / 2
         : offset;
-    const { clientWidth, clientHeight } = this.element;
+    const { clientWidth, clientHeight } = this.pane;
     this.#move(this.scale, shifted(this.x, box[0], box[2], clientWidth), shifted(this.y, box[1], box[3], clientHeight));
   }
 
@@ -70,19 +87,23 @@ export class Viewer {
     return svg("svg", { class: "detail", viewBox: `${x0} ${y0} ${x1 - x0} ${y1 - y0}` }, scan, shapes);
   }
 
+  #scan(size) {
+    return picture("scan", { ...this.place, size, plan: this.page.plan });
+  }
+
   #move(scale, x, y) {
     Object.assign(this, { scale, x, y, fitted: false });
     const [width, height] = [this.page.width * scale, this.page.height * scale];
     Object.assign(this.stage.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
     const loaded = this.image.naturalWidth;
     if (loaded && !this.sharper && width * devicePixelRatio > 1.2 * loaded && loaded < 0.9 * this.page.width) {
-      const src = picture("scan", { ...this.place, size: "large" });
+      const src = this.#scan("large");
       this.sharper = h("img", { src, onload: () => (this.image.src = src) });
     }
   }
 
   #within(event) {
-    const { left, top } = this.element.getBoundingClientRect();
+    const { left, top } = this.pane.getBoundingClientRect();
     return [event.clientX - left, event.clientY - top];
   }
 
@@ -98,37 +119,47 @@ export class Viewer {
     this.zoom(Math.exp(-pixels / 400), this.#within(event));
   }
 
+  #gesture(down) {
+    const [start, { x, y }] = [this.#onPage(down), this];
+    const boxTo = (point) => enclosing([start, point].map((corner) => [...corner, ...corner]));
+    const drawing = {
+      move: (point) => fill(this.draft, rect(boxTo(point), { class: "draft" })),
+      drop: (point) => {
+        if (point[0] === start[0] || point[1] === start[1]) return;
+        drawing.move(point);
+        if (this.drawButton) this.setDrawing(false);
+        this.onDraw(boxTo(point));
+      },
+    };
+    const panning = { move: (_, across, along) => this.#move(this.scale, x + across, y + along) };
+    return this.onDraw && down.shiftKey !== this.drawing ? drawing : this.onGrab?.(down.target) || panning;
+  }
+
   #press(down) {
-    if (down.button || down.target.closest("button")) return;
-    const draws = this.onDraw && down.shiftKey !== this.drawing;
-    const [{ x, y }, [x0, y0], drag] = [this, this.#onPage(down), new AbortController()];
-    let box = null;
+    if (down.button) return;
+    const [gesture, drag] = [this.#gesture(down), new AbortController()];
+    let isDragging = false;
     const move = (event) => {
       const [across, along] = [event.clientX - down.clientX, event.clientY - down.clientY];
-      if (!box && Math.hypot(across, along) < LEAST_DRAG) return;
-      const [x1, y1] = this.#onPage(event);
-      box = [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
-      this.element.setPointerCapture(event.pointerId);
-      if (draws) fill(this.draft, rect(box, { class: "draft" }));
-      else this.#move(this.scale, x + across, y + along);
+      if (!(isDragging ||= Math.hypot(across, along) >= LEAST_DRAG)) return;
+      this.pane.setPointerCapture(event.pointerId);
+      gesture.move(this.#onPage(event), across, along);
     };
     const release = (event) => {
       drag.abort();
-      const drawn = draws && box && box[2] > box[0] && box[3] > box[1] && event.type === "pointerup";
-      if (drawn) this.onDraw(box);
-      else fill(this.draft);
+      if (!isDragging) return;
+      if (gesture.drop) fill(this.draft);
+      if (event.type === "pointerup") gesture.drop?.(this.#onPage(event));
     };
-    for (const [type, listener] of [
-      ["pointermove", move],
-      ["pointerup", release],
-      ["pointercancel", release],
-    ])
+    for (const [type, listener] of Object.entries({ pointermove: move, pointerup: release, pointercancel: release }))
       addEventListener(type, listener, { signal: drag.signal });
   }
 
   async #explain() {
-    const { error } = await (await fetch(address("scan", this.place))).json();
+    const answer = await fetch(this.#scan()).catch(() => null);
+    if (answer?.ok) return (this.image.src = this.#scan());
+    const { error = "The server does not answer." } = (await answer?.json().catch(() => null)) ?? {};
     this.image.hidden = true;
-    this.element.append(h("p.problem", `The scan cannot be shown. ${error}`));
+    this.pane.append(h("p.problem", `The scan cannot be shown. ${error}`));
   }
 }

@@ -1,0 +1,78 @@
+"""One Chromium for all these tests, and a server in this process for each."""
+
+import shutil
+import threading
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from harness.jobs import job_of
+from inkmill_worker.review.server import make_app
+from inkmill_worker.search.index import Index
+from tests.review.support import TOKEN, draw_scans
+
+QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
+PATIENCE = 60_000
+expect.set_options(timeout=PATIENCE)
+
+
+class QuietHandler(WSGIRequestHandler):
+    def log(self, *_):
+        pass
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("These tests need Chromium, from the Debian package of that name.")
+    with sync_playwright() as playwright:
+        try:
+            browser = playwright.chromium.launch(executable_path=program, args=QUIET.split())
+        except Error as error:
+            pytest.skip(f"Chromium does not start: {error}")
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def context(browser):
+    """No script may fail in it, and nothing be asked of another machine."""
+    context, faults = browser.new_context(viewport={"width": 1300, "height": 800}), []
+    context.set_default_timeout(PATIENCE)
+    context.on("weberror", lambda fault: faults.append(fault.error))
+    context.on("request", lambda each: each.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(each.url))
+    yield context
+    context.close()
+    assert not faults
+
+
+@pytest.fixture
+def serve(context):
+    """Serves a job, and gives a tab on one of its views. The tab has the job's `index`."""
+    with ExitStack() as stack:
+
+        def start(dest, view=""):
+            (index := Index(str(dest))).sync()
+            server = make_server("127.0.0.1", 0, make_app(index, TOKEN), threaded=True, request_handler=QuietHandler)
+            threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+            stack.callback(server.shutdown)
+            tab = context.new_page()
+            tab.index = index
+            tab.goto(f"http://127.0.0.1:{server.port}/?token={TOKEN}#/{view}")
+            expect(tab.locator("main h1")).to_be_visible()
+            return tab
+
+        yield start
+
+
+@pytest.fixture
+def review(serve, dest, tmp_path):
+    """Makes a job of the pages, and gives a tab on a view of it: by default, on the first page."""
+
+    def start(pages, pipeline="books", view=None, drawn=None, **more):
+        job_of(dest, pages, pipeline, draw_scans(tmp_path / "scans", pages if drawn is None else drawn), **more)
+        return serve(dest, f"page?document={pages[0].document}" if view is None else view)
+
+    return start
