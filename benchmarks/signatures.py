@@ -1,6 +1,7 @@
 """Figures for the signatures pipeline.
 
     python benchmarks/signatures.py contracts [--count 330]   verdicts on synthesised contracts
+    python benchmarks/signatures.py places                    places on the repositories that training leaves out
     python benchmarks/signatures.py attention [--steps 600]   the classifier with and without attention
 
 Real signatures and crops come from --data, a folder laid out as docs/training.md describes.
@@ -39,7 +40,7 @@ def contracts(args):
     from inkmill_training.signatures.synthesis.block_styles import STYLES
     from inkmill_training.signatures.synthesis.contracts import CONDITIONS, ContractGenerator
 
-    signatures = load_dataset(args.data, validation=True).signatures
+    signatures = load_dataset(args.data, args.work, validation=True).signatures
     pipelines = {language: load_pipeline("signatures", args.models, lang=language) for language, *_ in STYLES.values()}
     tallies = {name: Counter() for name in ("all", *CONDITIONS, *STYLES)}
     for number, style, condition in zip(range(args.count), cycle(STYLES), cycle(CONDITIONS)):
@@ -54,17 +55,38 @@ def contracts(args):
         print(f"{name:18}", json.dumps(tally, sort_keys=True))
 
 
+def places(args):
+    from inkmill_training.detection import match_count
+    from inkmill_training.signatures.place_dataset import language_of, place_rows
+
+    counts = Counter()
+    for row in place_rows(args.data, validation=True):
+        pipeline = load_pipeline("signatures", args.models, lang=language_of(row))
+        page = read_image(pipeline, (args.data / "signatures/places" / row["file"]).read_bytes())
+        found = np.reshape([region.box for region in page.regions if region.kind == "signature_field"], (-1, 4))
+        true = np.reshape([place["box"] for place in row["places"]], (-1, 4)) * np.tile([page.width, page.height], 2)
+        counts.update(pages=1, found=len(found), true=len(true))
+        counts.update({f"matched at IoU {least}": match_count(found, true, least) for least in (0.3, 0.5)})
+    for name, count in counts.items():
+        score = f" (F {2 * count / (counts['found'] + counts['true']):.3f})" if name.startswith("matched") else ""
+        print(f"{name}: {count}{score}")
+
+
 def attention(args):
     import torch
 
-    from inkmill_training.loop import Budget, export, train
+    from inkmill_training.loop import Budget, export, load_weights, train
     from inkmill_training.signatures.recipes import SignatureClassifierRecipe
 
     for attends in (True, False):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             torch.manual_seed(args.seed)
-            recipe = SignatureClassifierRecipe(args.data, folder, False, attention=attends)
+            recipe = SignatureClassifierRecipe(args.data, args.work, False, attention=attends)
+            if args.start:
+                load_weights(recipe, args.start)
+            else:
+                recipe.load_backbone()
             validation = train(recipe, Budget(steps=args.steps), folder / "checkpoint.pt", args.seed)
             export(recipe, folder / "signature-crops.safetensors", "comparison", {})
             print(json.dumps({"attention": attends, "validation": validation, "test": patches(args.data, folder)}))
@@ -84,12 +106,14 @@ def patches(data, models):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("figure", choices=["contracts", "attention"])
+    parser.add_argument("figure", choices=["contracts", "places", "attention"])
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--models", type=Path)
+    parser.add_argument("--work", type=Path, default=Path("work"), help="where the read pages are cached")
+    parser.add_argument("--start", type=Path, help="a weight file to start both classifiers from, instead of ImageNet")
     parser.add_argument("--count", type=int, default=330)
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    {"contracts": contracts, "attention": attention}[arguments.figure](arguments)
+    {"contracts": contracts, "places": places, "attention": attention}[arguments.figure](arguments)

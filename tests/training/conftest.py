@@ -13,6 +13,7 @@ from inkmill.vision.boxes import corners
 from inkmill_training.forms.synthesis.emblems import draw_logo
 from inkmill_training.scene import dataset as scene_dataset
 from inkmill_training.signatures import dataset as signature_dataset
+from inkmill_training.signatures import place_dataset
 from inkmill_training.signatures.synthesis import pen
 from inkmill_training.signatures.synthesis.canvas import PageCanvas
 from inkmill_training.synthesis.augment import noise
@@ -25,6 +26,7 @@ def tiny_dataset(tmp_path_factory):
     for seed in range(3):
         write_image(data / f"forms/logos/{seed}.png", cv2.cvtColor(draw_logo(seed), cv2.COLOR_GRAY2BGRA))
     write_letters(data / "signatures/pages/train", rng)
+    write_places(data / "signatures/places", rng)
     write_photos(data / "scene", rng)
     return data
 
@@ -69,6 +71,20 @@ def write_letters(folder, rng):
         signature = canvas.add_ink(pen.fitted(pen.scribble(rng), 240, 80), 120, 730)
         write_image(folder / name, canvas.image)
         rows.append({"image": name, "source": source, "signatures": [signature.tolist()], "logos": [logo.tolist()]})
+    write_truth(folder, rows)
+
+
+def write_places(folder, rng):
+    rows = []
+    repositories = on_both_sides("licensed/{}", place_dataset.is_held_out)
+    for number, repository in enumerate([*repositories[:2], "unlicensed/forms"]):
+        canvas = PageCanvas(np.full((1280, 1000), 255, np.uint8))
+        canvas.rule(canvas.print("By:", 120, 800, "LiberationSerif-Regular", 22), 500, 803)
+        canvas.add_ink(pen.fitted(pen.scribble(rng), 240, 60), 180, 750)
+        write_image(folder / f"{number}.png", canvas.image)
+        places = [{"box": [0.16, 0.585, 0.5, 0.635], "mark": "handwritten"}]
+        licence = "MIT" if repository in repositories else None
+        rows.append({"file": f"{number}.png", "repository": repository, "licence": licence, "places": places})
     write_truth(folder, rows)
 
 

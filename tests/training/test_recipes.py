@@ -47,8 +47,9 @@ def weights_of(path):
     ("name", "unlicensed_source", "options"),
     [
         ("signature-marks", "tobacco800", {}),
-        ("signature-crops", "tobacco800", {}),
-        ("signature-doubts", "imagenet", {"licensed_only": True}),
+        ("signature-places", "unlicensed/forms", {}),
+        ("signature-places", "unlicensed/forms", {"licensed_only": True}),
+        ("signature-crops", "imagenet", {"licensed_only": True}),
         ("form-logos", "Tobacco800", {}),
         ("form-matcher", "Tobacco800", {}),
         ("form-matcher", "Tobacco800", {"licensed_only": True}),
@@ -75,7 +76,7 @@ def test_the_backbone_takes_a_resnet18s_first_stages(tiny_dataset, tmp_path, mon
     resnet = {"conv1.weight": torch.ones(64, 3, 7, 7), "layer3.1.conv2.weight": torch.ones(256, 256, 3, 3)}
     save_file(resnet | {"layer4.0.conv1.weight": torch.ones(1)}, tmp_path / "resnet")
     monkeypatch.setattr(backbone, "hf_hub_download", lambda *_: tmp_path / "resnet")
-    recipe = build_recipe("signature-doubts", tiny_dataset, tmp_path)
+    recipe = build_recipe("signature-crops", tiny_dataset, tmp_path)
     recipe.load_backbone()
     state = recipe.network.state_dict()
     assert (state["stem.0.0.weight"] == -3).all()

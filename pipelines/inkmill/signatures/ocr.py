@@ -9,6 +9,7 @@ import numpy as np
 
 from inkmill import tesseract
 from inkmill.decode import Scan
+from inkmill.page import Box
 from inkmill.signatures.crops import cut
 from inkmill.signatures.places.page_lines import PageLines
 from inkmill.signatures.vocabulary import Meaning, mark_in, meaning_of
@@ -35,14 +36,21 @@ class OwnText(NamedTuple):
     texts: Sequence[str]
     boxes: Boxes
     born_digital: bool
+    pictures: Boxes
+    """Where print shows that the words do not account for."""
 
 
-def own_text_of(scan: Scan, from_scan: Array) -> OwnText | None:
-    if (layer := scan.text_layer()) is None:
+def own_text_of(scan: Scan, from_scan: Array, language: str = "eng") -> OwnText | None:
+    if (layer := scan.text_layer(language)) is None:
         return None
     words = [part for line in layer.lines for word in line for part in _without_blanks(word)]
-    corners = transform_points(np.array([word.box for word in words]).reshape(-1, 2, 2), from_scan)
-    return OwnText([word.text for word in words], np.hstack([corners.min(1), corners.max(1)]), layer.born_digital)
+    boxes, pictures = _moved([word.box for word in words], from_scan), _moved(layer.pictures, from_scan)
+    return OwnText([word.text for word in words], boxes, layer.born_digital, pictures)
+
+
+def _moved(boxes: Sequence[Box], transform: Array) -> Boxes:
+    corners = transform_points(np.reshape(boxes, (-1, 2, 2)), transform)
+    return np.hstack([corners.min(1), corners.max(1)])
 
 
 def _without_blanks(word: Word) -> list[Word]:

@@ -1,4 +1,4 @@
-"""ImageNet weights for the second signature classifier, whose three stages are the first three of a ResNet18."""
+"""ImageNet weights for the signature classifier, whose three stages are the first three of a ResNet18."""
 
 import re
 

@@ -18,38 +18,46 @@ from inkmill.errors import SetupError
 from inkmill.nets.attention_resnet import AttentionResNet
 from inkmill.nets.detection import decode_maps, detector_input, suppress
 from inkmill.nets.detector import Detector
+from inkmill.nets.weights import Description
 from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
+from inkmill.signatures.places.detection import SIGNING
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, around, centres, intersections, sizes
 from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.signatures import backbone
+from inkmill_training.signatures.augment import augment_scan, halved
 from inkmill_training.signatures.dataset import load_dataset, source_terms
-from inkmill_training.signatures.synthesis.canvas import shaded
+from inkmill_training.signatures.place_dataset import PlacePage, place_rows, place_terms
 from inkmill_training.signatures.synthesis.pages import SignaturePage, SignaturePageGenerator
-from inkmill_training.synthesis.augment import log_uniform, noise, retone, wobble
+from inkmill_training.signatures.synthesis.refilling import blank_of, refilled
+from inkmill_training.signatures.synthesis.sections import SectionGenerator
+from inkmill_training.synthesis.augment import log_uniform, wobble
 from inkmill_training.synthesis.sampling import pick
 
 _VIEW_SHAPE = (224, 320)
 _VIEWS_PER_BATCH = 12
 _CROPS_PER_BATCH = 64
 _CACHED_FORMS = 150
+# Most letters are bilevel, and alike. The others are certificates, photographs and letters with seals.
+_GREY_PAGE_WEIGHT = 3
 _INVERSION_PROBABILITY = 0.02
 # The first mining comes late enough that the two batches drawn for an export do not wait for it.
-_FIRST_MINING_STEP, _STEPS_BETWEEN_MINING, _CANDIDATES_PER_PAGE = 5, 500, 16
+_FIRST_MINING_STEP, _STEPS_BETWEEN_MINING, _CANDIDATES_PER_PAGE = 5, 500, 6
 
 
 class _SignatureRecipe(Recipe):
-    def __init__(self, data: Path, licensed_only: bool) -> None:
+    def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
         self.licensed_only = licensed_only
-        self.dataset = load_dataset(data, validation=False, licensed_only=licensed_only)
-        self.held_out = load_dataset(data, validation=True, licensed_only=licensed_only).pages
-        if not (self.dataset.pages and self.held_out):
+        self.dataset = load_dataset(data, work, validation=False, licensed_only=licensed_only)
+        self.held_out = load_dataset(data, work, validation=True, licensed_only=licensed_only)
+        self.terms = source_terms(licensed_only) | place_terms(place_rows(data, False, licensed_only))
+        if not (self.dataset.pages and self.held_out.pages):
             sources = " or ".join(sorted(source_terms(licensed_only).keys() - {"logos", "synthetic"}))
             raise SetupError(f"{data} has too few pages of the source {sources} to both train and validate.")
 
     def sources(self) -> dict[str, str]:
-        return source_terms(self.licensed_only)
+        return self.terms
 
 
 class SignatureDetectorRecipe(_SignatureRecipe):
@@ -57,43 +65,48 @@ class SignatureDetectorRecipe(_SignatureRecipe):
     learning_rate = 3e-3
 
     def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
-        super().__init__(data, licensed_only)
+        super().__init__(data, work, licensed_only)
         shape = {"widths": (32, 48, 96, 128), "depths": (0, 1, 2, 2), "head_width": 48, "strides": (8,)}
         self.arguments = {"classes": len(MARK_CLASSES), **shape}
         self.network = Detector(**self.arguments)
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        pages = [_halved(page) for page in self.dataset.pages]
-        components = [_large_components(page) / 2 for page in self.dataset.pages]
+        real = self.dataset.pages + [_with_signatures(page) for page in self.dataset.place_pages]
+        pages, components = [halved(page) for page in real], [_large_components(page) / 2 for page in real]
+        weights = np.array([1.0 if len(page.boxes) else 0.5 for page in real])
+        weights[: len(self.dataset.pages)] *= [
+            _GREY_PAGE_WEIGHT if _is_grey(page.image) else 1 for page in self.dataset.pages
+        ]
         forms = deque((self._form(rng) for _ in range(10)), _CACHED_FORMS)
         while True:
             forms.append(self._form(rng))
-            views = [self._view(pick(rng, forms), np.zeros((0, 4)), rng) for _ in range(_VIEWS_PER_BATCH // 3)]
-            for index in rng.integers(len(pages), size=_VIEWS_PER_BATCH - len(views)):
+            views = [self._view(pick(rng, forms), np.zeros((0, 4)), rng) for _ in range(_VIEWS_PER_BATCH * 5 // 12)]
+            for index in rng.choice(len(pages), _VIEWS_PER_BATCH - len(views), p=weights / weights.sum()):
                 targets = pick(rng, [pages[index].boxes] * 3 + [components[index]] * 2)
                 views.append(self._view(pages[index], targets, rng))
             yield detection_batch(views, self.network.strides)
 
     def _form(self, rng: Generator) -> AnnotatedImage:
-        return _halved(SignaturePageGenerator(self.dataset, rng).generate().page)
+        return halved(SignaturePageGenerator(self.dataset, rng).generate().page)
 
     @staticmethod
     def _view(page: AnnotatedImage, targets: Boxes, rng: Generator) -> AnnotatedImage:
-        scale = log_uniform(rng, 0.7, 1.45) * np.exp(rng.normal(0, 0.08, 2))
+        scale = log_uniform(rng, 0.6, 1.5) * np.exp(rng.normal(0, 0.08, 2))
         reach, extent = np.array(_VIEW_SHAPE[::-1]) / scale / 2, np.array(page.image.shape[::-1])
         centre = (
             centres(rng.choice(targets)) + rng.uniform(-0.7, 0.7, 2) * reach if len(targets) else rng.uniform(0, extent)
         )
         centre = np.minimum(np.maximum(centre, 0.9 * reach), np.maximum(extent - 0.9 * reach, extent / 2))
         view = page.window(centre, _VIEW_SHAPE, scale, rng.normal(0, 2))
-        return replace(view, image=_augment_scan(view.image, rng))
+        image = augment_scan(view.image, rng)
+        return replace(view, image=255 - image if rng.random() < _INVERSION_PROBABILITY else image)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         return detection_loss(self.network(batch[0]), batch[1:])
 
     def validate(self) -> dict[str, float]:
         hits = found = true = 0
-        for page in map(_halved, self.held_out):
+        for page in map(halved, self.held_out.pages):
             maps = [level[0].cpu().numpy() for level in infer(self.network, detector_input(page.image))]
             marks = decode_maps(maps, self.network.strides, 0.45)
             boxes = suppress(marks.take(marks.class_shares[:, 0] > 0.5), 0.5).boxes
@@ -105,29 +118,39 @@ class SignatureDetectorRecipe(_SignatureRecipe):
 
 class SignatureClassifierRecipe(_SignatureRecipe):
     network: AttentionResNet
-    widths: Sequence[int] = (32, 64, 128, 256)
-    accumulates_hard_negatives = False
+    learning_rate = 6e-4
 
     def __init__(self, data: Path, work: Path, licensed_only: bool, attention: bool = True) -> None:
-        super().__init__(data, licensed_only)
-        self.arguments = {"widths": self.widths, "attention": attention}
+        super().__init__(data, work, licensed_only)
+        self.arguments = {"widths": backbone.WIDTHS, "attention": attention}
         self.network = AttentionResNet(**self.arguments)
         rng = np.random.default_rng(0)
-        forms = [SignaturePage(page, _large_components(page)) for page in self.held_out]
+        forms = [SignaturePage(page, _large_components(page)) for page in self.held_out.pages]
+        forms += [_with_signed_places(page) for page in self.held_out.place_pages]
         wanted = [(form, signed) for form in forms for signed in [True] * 4 + [False] * 9]
         boxes = [(form.page.image, _crop_box(form, signed, rng), signed) for form, signed in wanted]
         self.crops = [(squared(cut(image, box)), signed) for image, box, signed in boxes if box is not None]
 
+    def load_backbone(self) -> None:
+        if not self.licensed_only:
+            backbone.start_from_imagenet(self.network)
+
+    def sources(self) -> dict[str, str]:
+        return super().sources() | ({} if self.licensed_only else backbone.TERMS)
+
+    def adapt_weights(self, state: dict[str, Tensor], description: Description) -> dict[str, Tensor]:
+        return {name: each for name, each in state.items() if self.arguments["attention"] or "attention" not in name}
+
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         pages = [SignaturePage(page, _large_components(page)) for page in self.dataset.pages]
-        forms = deque((SignaturePageGenerator(self.dataset, rng).generate() for _ in range(20)), _CACHED_FORMS)
+        pages += [_with_signed_places(page) for page in self.dataset.place_pages]
+        forms = deque((self._form(rng) for _ in range(20)), _CACHED_FORMS)
         hard_negatives = pages
         for step in count(1):
             # A loader's process cannot ask a network that lives on the GPU.
             if step % _STEPS_BETWEEN_MINING == _FIRST_MINING_STEP and get_worker_info() is None:
-                mined = self._mine_hard_negatives(pages, rng)
-                hard_negatives = hard_negatives + mined if self.accumulates_hard_negatives else mined
-            forms.extend(SignaturePageGenerator(self.dataset, rng).generate() for _ in range(2))
+                hard_negatives = hard_negatives + self._mine_hard_negatives(pages, rng)
+            forms.append(self._form(rng))
             crops: list[tuple[Pixels, bool]] = []
             while len(crops) < _CROPS_PER_BATCH:
                 signed = len(crops) % 7 < 3
@@ -137,6 +160,16 @@ class SignatureClassifierRecipe(_SignatureRecipe):
                     crops.append((_augment_crop(cut(form.page.image, box), rng), signed))
             squares, labels = zip(*crops, strict=True)
             yield classifier_input(np.stack(squares)), np.array(labels, np.float32)
+
+    def _form(self, rng: Generator) -> SignaturePage:
+        if rng.random() < 0.55:
+            return SignaturePageGenerator(self.dataset, rng).generate()
+        if self.dataset.place_pages and rng.random() < 0.4:
+            page = pick(rng, self.dataset.place_pages)
+            page = refilled(page, [blank_of(page.image, box) for box in page.boxes], self.dataset, rng)
+        else:
+            page = SectionGenerator(self.dataset, rng).generate()
+        return _with_signed_places(page, with_components=False)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         logits = self.network(batch[0])[0][:, 0].float()
@@ -156,7 +189,7 @@ class SignatureClassifierRecipe(_SignatureRecipe):
         with torch.no_grad(), torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
             logits = self._logits(np.array([squared(cut(page.image, box)) for page, box in boxes]))
         self.network.train()
-        worst = (boxes[index] for index in np.argsort(-logits)[: len(boxes) // 16].tolist())
+        worst = (boxes[index] for index in np.argsort(-logits)[: len(boxes) // 12].tolist())
         return [SignaturePage(page, around(centres(box), 0.75 * sizes(box))[None]) for page, box in worst]
 
     def _logits(self, squares: Array) -> Array:
@@ -164,22 +197,31 @@ class SignatureClassifierRecipe(_SignatureRecipe):
         return torch.cat([infer(self.network, classifier_input(part))[0][:, 0] for part in parts]).float().cpu().numpy()
 
 
-class SecondClassifierRecipe(SignatureClassifierRecipe):
-    """It starts from other weights and is stricter, so that its mistakes are not those of the first classifier."""
-
-    widths, accumulates_hard_negatives, learning_rate = backbone.WIDTHS, True, 6e-4
-
-    def load_backbone(self) -> None:
-        if not self.licensed_only:
-            backbone.start_from_imagenet(self.network)
-
-    def sources(self) -> dict[str, str]:
-        return super().sources() | ({} if self.licensed_only else backbone.TERMS)
+def _is_grey(image: Pixels) -> bool:
+    return bool(np.median(image) < 254 or np.percentile(image[::4, ::4], 0.3) > 10)
 
 
-def _halved(page: AnnotatedImage) -> AnnotatedImage:
-    image = cv2.resize(page.image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return AnnotatedImage(image, page.boxes / 2, page.classes, page.ignored / 2)
+def _with_signatures(page: PlacePage) -> AnnotatedImage:
+    """A signature's box is that of the ink which blanking its place would erase."""
+    boxes, ignored = [], []
+    for box, content in zip(page.boxes, page.contents, strict=True):
+        if content == "handwriting":
+            blank = blank_of(page.image, box)
+            x, y, width, height = cv2.boundingRect(blank.erased.view(np.uint8))
+            if width > 50 and 24 < height < 1.8 * sizes(box)[1]:
+                boxes.append(np.array([x, y, x + width, y + height]) + np.tile(blank.area[:2], 2))
+        if content in ("handwriting", "e_signature"):
+            ignored.append(box)
+    return AnnotatedImage(
+        page.image, np.reshape(boxes, (-1, 4)).astype(float), np.zeros(len(boxes), int), np.reshape(ignored, (-1, 4))
+    )
+
+
+def _with_signed_places(page: PlacePage, with_components: bool = True) -> SignaturePage:
+    signed = np.isin(page.contents, SIGNING)
+    annotated = AnnotatedImage(page.image, page.boxes[signed], np.zeros(signed.sum(), int))
+    others = page.boxes[~signed]
+    return SignaturePage(annotated, np.vstack([others, _large_components(annotated)]) if with_components else others)
 
 
 def _large_components(page: AnnotatedImage) -> Boxes:
@@ -191,22 +233,6 @@ def _large_components(page: AnnotatedImage) -> Boxes:
     large = large.repeat((large[:, 2] // 25).clip(1, 8).astype(int), axis=0)
     boxes = np.hstack([large[:, :2], large[:, :2] + large[:, 2:]])
     return boxes[~intersections(boxes, page.boxes[page.classes == 0]).any(1)]
-
-
-def _augment_scan(image: Pixels, rng: Generator) -> Pixels:
-    """Lighter or heavier ink, other light, blur and grain."""
-    if rng.random() < 0.25:
-        changed = pick(rng, (cv2.erode, cv2.dilate))(image, np.ones((2, 2)))
-        image = cv2.addWeighted(image, 0.45, changed, 0.55, 0)
-    if rng.random() < 0.2:
-        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.0))
-    if rng.random() < 0.55:
-        image = retone(image, rng)
-    if rng.random() < 0.15:
-        image = shaded(image, rng)
-    if rng.random() < 0.25:
-        image = cv2.add(image, noise(rng, image.shape, rng.uniform(1, 2)) * rng.uniform(1, 7), dtype=cv2.CV_8U)
-    return image
 
 
 def _crop_box(form: SignaturePage, signed: bool, rng: Generator, jitter: bool = False) -> Array | None:
@@ -246,5 +272,5 @@ def _augment_crop(crop: Pixels, rng: Generator) -> Pixels:
     square = cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE)
     if rng.random() < 0.4:
         square = wobble(square, rng, 40, rng.uniform(1, 3.5))
-    square = _augment_scan(square, rng)
+    square = augment_scan(square, rng)
     return 255 - square if rng.random() < _INVERSION_PROBABILITY else square

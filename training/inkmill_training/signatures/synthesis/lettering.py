@@ -37,7 +37,12 @@ def render_text(text: str, font: str, size: float) -> Pixels:
     return cv2.resize(mask, shape, interpolation=cv2.INTER_AREA if size < _EM else cv2.INTER_LINEAR)
 
 
-@lru_cache(20_000)
+def text_width(text: str, font: str, size: float) -> float:
+    """With the space after it."""
+    return sum(_word(word, font).shape[1] for word in text.split(" ")) * size / _EM
+
+
+@lru_cache(40_000)
 def _word(word: str, font: str) -> Pixels:
     loaded = load_font(find_font(f"{font}.*", _PACKAGES), _EM)
     mask = Image.new("L", (round(loaded.getlength(f"{word} ")) + 1, round(1.6 * _EM)))

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from inkmill.vision.arrays import Array, Boxes, Pixels
-from inkmill.vision.boxes import areas, intersections
+from inkmill.vision.boxes import areas, centres, intersections
 from inkmill_training.detection import AnnotatedImage
 from inkmill_training.signatures.dataset import SignatureDataset
-from inkmill_training.signatures.synthesis import lettering, pen
+from inkmill_training.signatures.synthesis import lettering, pen, stamps
 from inkmill_training.signatures.synthesis.canvas import PageCanvas
 from inkmill_training.signatures.synthesis.lettering import render_text
 from inkmill_training.synthesis.augment import log_uniform, noise, scan, wobble
@@ -32,7 +32,7 @@ _CONTENT_PROBABILITIES = {
 }  # fmt: skip
 # With their minimum and maximum heights.
 _DRAWN_SIGNATURES = (
-    *[(pen.scribble, 36, 105)] * 4, *[(pen.monogram, 40, 130)] * 3, *[(pen.script_name, 22, 48)] * 2,
+    *[(pen.scribble, 36, 105)] * 4, *[(pen.monogram, 40, 130)] * 3, *[(pen.script_name, 18, 48)] * 2,
     *[(pen.cjk_name, 36, 75)] * 2,
 )  # fmt: skip
 
@@ -64,6 +64,14 @@ def signature_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
         return pen.fitted(mask, width, height)
     draw, low, high = pick(rng, _DRAWN_SIGNATURES)
     return _resize_to_height(draw(rng), log_uniform(rng, low, high))
+
+
+def seal_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
+    if dataset.seals and rng.random() < 0.3:
+        mask = pen.rotate_and_shear(pick(rng, dataset.seals), rng.normal(0, 20))
+    else:
+        mask = pen.seal(rng)
+    return _resize_to_height(mask, log_uniform(rng, 80, 270))
 
 
 def _resize_to_height(mask: Pixels, height: float) -> Pixels:
@@ -108,7 +116,7 @@ class SignaturePageGenerator:
                 gap = rng.uniform(60, 250)
                 if on_real_page:
                     y += gap
-        for _ in range(pick(rng, (0, 0, 1, 2, 3))):
+        for _ in range(pick(rng, (0, 0, 1, 2, 3, 4))):
             self._seal()
         boxes = np.array([box for box, _ in self.marks]).reshape(-1, 4)
         classes = np.array([kind for _, kind in self.marks], int)
@@ -156,13 +164,15 @@ class SignaturePageGenerator:
         content = rng.choice(list(_CONTENT_PROBABILITIES), p=list(_CONTENT_PROBABILITIES.values()))
         self.distractors.append(np.array([start, y - 50, end, y + 12]))
         if content == "nothing":
+            if rng.random() < 0.2:
+                self.distractors.append(canvas.paste(stamps.framed(rng, None), start, y + 10, rng.uniform(0.4, 0.85)))
             return rng.uniform(45, 90)
         mask = self._content(content)
         left = start + rng.uniform(-10, max(10, end - start - mask.shape[1]))
         top = y - len(mask) * rng.uniform(0.62, 1.02)
         box = np.array([[left, top, left + mask.shape[1], top + len(mask)]])
         if all(intersections(box, other[None]) < 0.12 * min(areas(box)[0], areas(other)) for other, _ in self.marks):
-            strength = rng.uniform(0.04, 0.13) if content == "show-through" else min(1, rng.uniform(0.4, 1.7))
+            strength = rng.uniform(0.04, 0.13) if content == "show-through" else min(1, rng.uniform(0.27, 1.6))
             inked = canvas.add_ink(mask, left, top, strength)
             if content == "signature":
                 self.strokes[len(self.marks)] = np.pad(mask, 3)
@@ -201,10 +211,10 @@ class SignaturePageGenerator:
 
     def _seal(self) -> None:
         rng = self.rng
-        mask = _resize_to_height(pen.seal(rng), log_uniform(rng, 80, 270))
-        middle = rng.uniform(0, _SHAPE[::-1])
-        if self.marks and rng.random() < 0.6:
-            middle = pick(rng, self.marks)[0].reshape(2, 2).mean(0) + rng.normal(0, (70, 35))
+        mask = seal_mask(rng, self.dataset)
+        middle, signatures = rng.uniform(0, _SHAPE[::-1]), [box for box, kind in self.marks if kind == 0]
+        if signatures and rng.random() < 0.7:
+            middle = centres(pick(rng, signatures)) + rng.normal(0, (50, 30))
         box = self.canvas.add_ink(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.9))
         self.marks.append((box, 1))
         self.distractors.append(box)

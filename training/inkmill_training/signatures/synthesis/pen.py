@@ -24,7 +24,10 @@ _DIGIT_PATHS = {
     "8": "71 40 22 66 59 18 44 70", "9": "71 40 12 34 71 65 59", "/": "80 55 19", "-": "15 45 75", ".": "48 49",
 }  # fmt: skip
 _MONTHS = ("Jan.", "February", "March", "April", "May", "June", "July", "Aug", "Sept.", "October", "Nov", "December")
-_NOTES = ("President", "CEO", "Manager", "N/A", "Director", "Owner", "see attached", "sign here", "VOID", "Mayor", "X")
+_NOTES = (
+    "President", "CEO", "Manager", "N/A", "Director", "Owner", "see attached", "sign here", "VOID", "Mayor", "X",
+    "Vice President", "General Counsel", "CHIEF OF POLICE", "Secretary", "City Manager", "Treasurer",
+)  # fmt: skip
 _STAMPS = ("RECEIVED", "COPY", "DRAFT", "APPROVED", "SIGN HERE", "PAID", "CONFIDENTIAL", "NOTARY PUBLIC", "VOID")
 
 
@@ -143,7 +146,16 @@ def written_date(rng: Generator) -> Pixels:
 
 def written_note(rng: Generator) -> Pixels:
     """A remark, a job title or a name in block letters."""
-    text = pick(rng, (pick(rng, _NOTES), invented_name(rng).upper(), f"{pick(rng, _NOTES)} {rng.integers(999)}"))
+    notes = (
+        pick(rng, _NOTES),
+        pick(rng, _NOTES),
+        invented_name(rng).upper(),
+        f"{pick(rng, _NOTES)} {rng.integers(999)}",
+    )
+    return written(rng, pick(rng, notes))
+
+
+def written(rng: Generator, text: str) -> Pixels:
     mask = render_text(text, pick(rng, lettering.BLOCK_LETTERS), 56)
     return rotate_and_shear(wobble(mask, rng, 16, 1.5), rng.normal(1, 2), rng.uniform(-0.05, 0.25))
 

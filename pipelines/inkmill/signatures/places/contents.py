@@ -1,0 +1,90 @@
+"""What a place holds, from the opinions of three networks and the words in it."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from inkmill.signatures.places.detection import SIGNING
+
+LIKELY_PEN_SCORE = 0.48
+_DIGITAL = re.compile(
+    r"digitally ?signed|digital unterschrieben|firmado digitalmente|signé numériquement|数字签名者", re.I
+)
+_SERVICE = re.compile(
+    r"docusigned|e-?signed by|electronically signed|\b[0-9A-F]{13,16}\.\.|\(\w{3} \d\d?, 20\d\d,? \d", re.I
+)
+
+
+class Evidence(NamedTuple):
+    shares: dict[str, float]
+    """The place detector's probability of each of `CONTENTS`."""
+    probability: float
+    """The crop classifier's, that the place is signed."""
+    pen: float
+    """The signature detector's score of the best mark in the place."""
+    text: str
+    has_slashes: bool
+    """`/s/` is typed in it."""
+    is_typeset: bool
+    """The best mark is text to the PDF, as a name in a script face is."""
+
+    @property
+    def signed(self) -> float:
+        return sum(self.shares[kind] for kind in SIGNING)
+
+    @property
+    def confidence(self) -> float:
+        return (self.signed + self.probability) / 2
+
+    @property
+    def is_agreed(self) -> bool:
+        """Two networks see a signature. The place detector must not object: only it knows the surroundings."""
+        if self.pen >= LIKELY_PEN_SCORE:
+            return self.signed >= 0.5 or (self.signed >= 0.25 and self.probability >= 0.8)
+        return min(self.signed, self.probability) >= 0.6 and self.confidence >= 0.75
+
+    def is_mostly(self, content: str) -> bool:
+        return max(self.shares, key=self.shares.__getitem__) == content
+
+    @property
+    def is_electronic(self) -> bool:
+        return self.is_typeset or bool(_SERVICE.search(self.text)) or self.shares["e_signature"] > 0.8
+
+
+class Rule(NamedTuple):
+    name: str
+    applies: Callable[[Evidence], object]
+    kind: str | None = None
+    doubt: str | None = None
+    confidence: float | None = None
+    """Where words decide, rather than the networks."""
+
+
+# The first that applies decides.
+_RULES = (
+    Rule("digital_wording", lambda seen: _DIGITAL.search(seen.text), "digital_signature", confidence=0.9),
+    Rule(
+        "slashes",
+        lambda seen: seen.has_slashes and not (seen.is_agreed and seen.pen >= LIKELY_PEN_SCORE),
+        "typed",
+        confidence=0.9,
+    ),
+    Rule("digital_stamp", lambda seen: seen.is_agreed and seen.is_mostly("digital_signature"), "digital_signature"),
+    Rule("electronic_script", lambda seen: seen.is_agreed and seen.is_electronic, "e_signature"),
+    Rule("pen", lambda seen: seen.is_agreed, "handwriting"),
+    Rule("empty_frame", lambda seen: seen.is_mostly("frame"), doubt="an e-signature frame with nothing in it"),
+    Rule("writing", lambda seen: seen.is_mostly("writing"), doubt="writing that may be a date or a title"),
+    Rule(
+        "disagreement",
+        lambda seen: (
+            seen.signed >= 0.5 or seen.pen >= LIKELY_PEN_SCORE or (seen.signed >= 0.1 and seen.probability >= 0.5)
+        ),
+        doubt="a mark on which the networks disagree",
+    ),
+    Rule("service_wording", lambda seen: _SERVICE.search(seen.text), doubt="a signing service's small print alone"),
+    Rule("blank", lambda seen: True),
+)
+
+
+def deciding_rule(seen: Evidence) -> Rule:
+    return next(rule for rule in _RULES if rule.applies(seen))

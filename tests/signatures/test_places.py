@@ -1,0 +1,132 @@
+"""The parts of the place finder."""
+
+import numpy as np
+import pytest
+
+from inkmill.nets.models import Models
+from inkmill.signatures.places.contents import Evidence, deciding_rule
+from inkmill.signatures.places.cues import CELL_HEIGHT, CELL_WIDTH, CUES, bits_of, cue_bit, cues_of, with_cues
+from inkmill.signatures.places.detection import CONTENTS
+from inkmill.signatures.places.finder import PlaceFinder
+from inkmill.signatures.places.phrases import Phrase, read_phrases
+from inkmill.vision.boxes import overlaps
+from inkmill.words import Word
+from inkmill_training.signatures.dataset import SignatureDataset
+from inkmill_training.signatures.synthesis import pen, stamps
+from inkmill_training.signatures.synthesis.canvas import PageCanvas
+from inkmill_training.signatures.synthesis.refilling import blank_of
+from inkmill_training.signatures.synthesis.sections import SectionGenerator
+from tests.signatures.drafts import SIGNATURE
+
+FONT = "LiberationSerif-Regular"
+LINES = np.array([[195, 750, 560, 807], [745, 750, 1110, 807]])
+
+
+def two_blocks():
+    canvas = PageCanvas(np.full((1650, 1275), 255, np.uint8))
+    canvas.print(
+        "The parties have signed this agreement on the dates that stand beneath their names.", 150, 600, FONT, 23
+    )
+    for x, party in ((150, "ALDER WORKS LLC"), (700, "BIRCH SUPPLY, INC.")):
+        canvas.print(party, x, 700, FONT, 23)
+        for row, label in enumerate(("By:", "Name:", "Title:", "Date:")):
+            canvas.rule(canvas.print(label, x, 800 + 55 * row, FONT, 23), x + 410, 803 + 55 * row)
+    return canvas
+
+
+def found_on(canvas, **options):
+    finder = PlaceFinder(Models(), "eng")
+    return finder.find(canvas.image, None, finder.propose(canvas.image, None), **options)
+
+
+@pytest.mark.parametrize(
+    ("word", "cue"),
+    [("By:", "by"), ("Signatnre", "sign"), ("法定代表人（签字）：", "sign"), ("М.П.", "seal"), ("By:/s/Ann", "typed")],
+)
+def test_a_word_has_its_kind(word, cue):
+    assert bits_of(word) & cue_bit(cue)
+
+
+def test_characters_that_a_reader_parted_are_one_word():
+    cues = cues_of([Phrase.of([Word("签", (0, 0, 20, 20)), Word("字", (22, 0, 42, 20))])])
+    assert cues.of_kind("sign").tolist() == [[0, 0, 42, 20]]
+
+
+def test_a_cell_of_the_grid_has_a_pixel_for_each_cue():
+    cues = cues_of([Phrase.of([Word("Date:", (16, 8, 40, 16))])])
+    grid = with_cues(np.zeros((32, 64), np.uint8), cues, np.zeros((0, 4)))[..., 1] > 128
+    cell = grid[8 : 8 + CELL_HEIGHT, 16 : 16 + CELL_WIDTH].ravel()
+    assert {cue for cue, is_set in zip(CUES, cell, strict=True) if is_set} == {"word", "date", "capitalised", "colon"}
+    assert grid.sum() == grid[8:16, 16:40].sum()
+
+
+def test_only_the_wanted_part_of_a_scan_is_read():
+    image = two_blocks().image
+    left_block, sentence = np.array([[100, 680, 600, 860]]), np.array([[0, 570, 1275, 610]])
+    assert [phrase.text for phrase in read_phrases(image, None, "eng", left_block)] == [
+        "ALDER WORKS LLC",
+        "By:",
+        "Name:",
+    ]
+    assert read_phrases(image, None, "eng", sentence) == []
+    assert read_phrases(image, None, "eng", sentence, prose=True)[0].text.startswith("The parties have")
+
+
+@pytest.mark.parametrize(
+    ("content", "probability", "pen_score", "rule"),
+    [
+        ("handwriting", 0.99, 0.8, "pen"),
+        ("handwriting", 0.99, 0, "pen"),
+        ("handwriting", 0.1, 0, "disagreement"),
+        ("empty", 0.99, 0.8, "disagreement"),
+        ("writing", 0.99, 0.8, "writing"),
+        ("frame", 0.99, 0, "empty_frame"),
+        ("empty", 0.01, 0, "blank"),
+    ],
+)
+def test_no_network_signs_a_place_alone(content, probability, pen_score, rule):
+    shares = dict.fromkeys(CONTENTS, 0.0) | {content: 1.0}
+    assert deciding_rule(Evidence(shares, probability, pen_score, "", False, False)).name == rule
+
+
+@pytest.mark.parametrize("strength", [1, 0.35], ids=["black", "faint"])
+def test_a_signed_place_and_an_empty_one_are_found(strength):
+    canvas = two_blocks()
+    canvas.add_ink(pen.fitted(SIGNATURE, 260, 80), 220, 740, strength)
+    found = found_on(canvas)
+    assert (overlaps(np.array([place.box for place in found.places]), LINES) > 0.4).tolist() == np.eye(2).tolist()
+    assert [[mark.kind for mark in place.held] for place in found.places] == [["handwriting"], []]
+    assert found.places[1].doubt is None
+
+
+def test_an_empty_frame_of_a_signing_service_is_a_doubt():
+    canvas = two_blocks()
+    canvas.paste(stamps.framed(np.random.default_rng(3), None), 210, 812, 0.7)
+    place = found_on(canvas).places[0]
+    assert (place.held, place.rule) == ([], "empty_frame")
+
+
+def test_a_given_box_stands_for_the_place_that_it_lies_on():
+    given = LINES[:1] + 6.0
+    assert [place.given for place in found_on(two_blocks(), given=given).places] == [0, None]
+    assert [place.given for place in found_on(two_blocks(), given=given, only_given=True).places] == [0]
+
+
+def test_blanking_a_place_leaves_its_rule_and_captions():
+    canvas = two_blocks()
+    canvas.add_ink(pen.fitted(SIGNATURE, 260, 70), 220, 745)
+    blank = blank_of(canvas.image, LINES[0])
+    x0, y0, x1, y1 = blank.area
+    canvas.image[y0:y1, x0:x1][blank.erased] = 255
+    assert abs(blank.base - 803) < 4
+    assert ((canvas.image < 128) != (two_blocks().image < 128)).sum() < 150
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_synthetic_sections_are_seeded_and_have_ink_in_their_marked_places(seed):
+    first, second = (
+        SectionGenerator(SignatureDataset([], [], []), np.random.default_rng(seed)).generate() for _ in "ab"
+    )
+    assert np.array_equal(first.image, second.image)
+    for (x0, y0, x1, y1), content in zip(first.boxes.clip(0).astype(int), first.contents, strict=True):
+        assert content == "empty" or y1 >= len(first.image) or first.image[y0:y1, x0:x1].min() < 210
