@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, cast
+from typing import IO, Any
 
 import numpy as np
 import pikepdf
@@ -21,7 +21,7 @@ from inkmill.decode.document import Document, Layout, Scan, TextLayer, WatchedFi
 from inkmill.decode.jpeg import decode_jpeg
 from inkmill.decode.pdf_content import Content, Placement, content_of, render
 from inkmill.decode.pdf_damage import PageParts, filters_of, image_size
-from inkmill.decode.pdf_structure import embedded_files, is_dynamic_form, members, open_structure, page_objects
+from inkmill.decode.pdf_structure import embedded_files, is_dynamic_form, members, open_structure, page_object
 from inkmill.errors import PageError
 from inkmill.page import Box
 from inkmill.vision.arrays import Pixels
@@ -175,13 +175,9 @@ class PdfDocument(Document):
             finally:
                 page.close()
 
-    def page_object(self, index: int) -> pikepdf.Object:
+    def page_object(self, index: int) -> Any:
         """The page's dictionary. Use it within `reading`."""
-        try:
-            (page,) = page_objects(self.structure.Root.Pages, len(self), range(index, index + 1))
-        except ValueError:
-            page = self.structure.pages[index].obj
-        return cast(pikepdf.Object, page)
+        return page_object(self.structure, len(self), index)
 
     def close(self) -> None:
         self._pdf.close()

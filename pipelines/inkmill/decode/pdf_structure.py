@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
 from typing import IO, Any
 
 import pikepdf
@@ -48,30 +50,35 @@ def open_structure(file: IO[bytes], size: int, start: int = 0) -> pikepdf.Pdf:
     return pikepdf.open(io.BufferedReader(FileView(file, size, start)), inherit_page_attributes=False)
 
 
-def page_objects(node: Any, count: int, wanted: range, depth: int = 0) -> list[Any]:
-    """The `wanted` pages of a node that should hold `count`, without reading the others.
+def page_runs(node: Any, count: int, wanted: range, depth: int = 0) -> Iterator[tuple[Array, range]]:
+    """Where the `wanted` pages of a node that should hold `count` are: arrays of kids, and places within them.
 
-    Raises `ValueError` for an irregular page tree.
+    In a regular page tree no page is read. An irregular one raises `ValueError`.
     """
     kids = node.get("/Kids")
     if not isinstance(kids, Array) or depth > _MAX_TREE_DEPTH:
         raise ValueError("the page tree is broken")
     if len(kids) == count:
-        sizes = dict.fromkeys(range(max(0, wanted.start), min(count, wanted.stop)), 1)
-    else:
-        sizes = {at: int(kid.get("/Count", 0)) if _is_node(kid) else 1 for at, kid in enumerate(kids)}
-        if sum(sizes.values()) != count:
-            raise ValueError("the page tree's counts do not add up")
-    pages: list[Any] = []
-    first = next(iter(sizes), 0)
-    for at, size in sizes.items():
+        yield kids, range(max(0, wanted.start), min(count, wanted.stop))
+        return
+    sizes = [int(entry(kid, "/Count") or 0) if _is_node(kid) else 1 for kid in kids]
+    if sum(sizes) != count:
+        raise ValueError("the page tree's counts do not add up")
+    for at, (size, first) in enumerate(zip(sizes, accumulate(sizes, initial=0), strict=False)):
         if first < wanted.stop and first + size > wanted.start:
-            kid, within = kids[at], range(wanted.start - first, wanted.stop - first)
-            if _is_node(kid) and kid.get("/Count") != size:
-                raise ValueError("the page tree's counts do not add up")
-            pages += page_objects(kid, size, within, depth + 1) if _is_node(kid) else [kid]
-        first += size
-    return pages
+            within = range(wanted.start - first, wanted.stop - first)
+            yield from (
+                page_runs(kids[at], size, within, depth + 1) if _is_node(kids[at]) else [(kids, range(at, at + 1))]
+            )
+
+
+def page_object(pdf: pikepdf.Pdf, count: int, index: int) -> Any:
+    """The dictionary of one of `count` pages. qpdf's own list of pages reads them all."""
+    with suppress(ValueError):
+        ((kids, (at,)),) = page_runs(pdf.Root.Pages, count, range(index, index + 1))
+        if not _is_node(kids[at]):
+            return kids[at]
+    return pdf.pages[index].obj
 
 
 def _is_node(kid: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import pikepdf
 
-from inkmill.decode.pdf_structure import FileView, page_objects
+from inkmill.decode.pdf_structure import FileView, page_runs
 
 PAGES = 128
 _BEHIND = 16
@@ -35,7 +35,8 @@ class Windows:
     def _update(self, window: range) -> bytes:
         trailer, root = self._structure.trailer, self._structure.Root.Pages
         kids = [b"null"] * self._pages
-        kids[window.start : window.stop] = [page.unparse() for page in page_objects(root, self._pages, window)]
+        runs = page_runs(root, self._pages, window)
+        kids[window.start : window.stop] = [page for own, at in runs for page in _references(own)[at.start : at.stop]]
         tree = b"<<%b/Kids[%b]>>" % (_entries(root, set(root.keys()) - {"/Kids"}), b" ".join(kids))
         if "/Encrypt" in trailer and re.search(rb"\(|(?<!<)<(?!<)", tree):
             raise ValueError("Strings would have to be encrypted again.")
@@ -45,6 +46,14 @@ class Windows:
         kept = _entries(trailer, {"/Root", "/Size", "/Encrypt", "/ID"})
         links = b"trailer\n<< /Prev %d %b>>\n" % (int(self._ending.split()[0]), kept)
         return body + xref + links + b"startxref\n%d\n%%%%EOF\n" % (self._size + len(body))
+
+
+def _references(kids: pikepdf.Array) -> list[bytes]:
+    """Taken from the array's source, since asking for a member would fetch it."""
+    references = re.findall(rb"\d+ \d+ R", source := kids.unparse(resolved=True))
+    if len(references) != len(kids) or b"<<" in source:
+        raise ValueError("A page is no object of its own.")
+    return references
 
 
 def _entries(dictionary: Any, keys: set[str]) -> bytes:

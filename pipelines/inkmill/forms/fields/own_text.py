@@ -25,7 +25,7 @@ def own_words(line: LineImage, words: Sequence[Word], to_page: Array) -> list[Wo
     (left, top, right, bottom), (x, y) = line.box, centres(boxes).T
     height = bottom - top
     within = (left < x) & (x < right) & (top < y) & (y < bottom) & (sizes(boxes)[:, 1] < _MAX_WORD_HEIGHT * height)
-    chosen = sorted(np.flatnonzero(within), key=x.__getitem__)
+    chosen = sorted(np.flatnonzero(within).tolist(), key=x.__getitem__)
     # Ink outside the words may be a sign that is drawn, or print in a picture.
     ink = line.columns[line.picture.min(0) < _MAX_INK_LEVEL, None]
     margin = _MAX_MARGIN * height
