@@ -11,7 +11,7 @@ from harness.servers import INKMILL
 from inkmill.errors import UsageError
 from inkmill_worker.exporting.formats import FORMATS
 from inkmill_worker.exporting.run import export
-from tests.export.support import book_page, exported, files_in, with_scans
+from tests.export.support import book_page, files_in, with_scans
 
 
 def options(format):
@@ -21,11 +21,18 @@ def options(format):
 @pytest.mark.parametrize("format", ["text", "alto", "csv", "mets"])
 def test_an_earlier_export_is_replaced_unless_it_was_edited(make_job, tmp_path, format):
     def run(text):
-        return export(make_job([book_page("a/1.jpg", 1, [text])]), format, tmp_path / "moved", **options(format))
+        records = shutil.copytree(kept, tmp_path / text) if kept.exists() else None
+        job = make_job([book_page("a/1.jpg", 1, [text])])
+        if records:
+            shutil.copytree(records, kept, dirs_exist_ok=True)
+            shutil.rmtree(records)
+        return export(job, format, out, **options(format))
 
-    shutil.copytree(exported(make_job([book_page("a/1.jpg", 1, ["天"])]), format), out := tmp_path / "moved")
+    out, kept = tmp_path / "out", tmp_path / "job/_job/exports"
+    assert not run("天").problems
     assert not run("地").problems
-    subprocess.run(["sha256sum", "--check", "--quiet", f".inkmill-{format}.sha256"], cwd=out, check=True)
+    assert not list(out.rglob(".*"))
+    subprocess.run(["sha256sum", "--check", "--quiet", *kept.rglob("*.sha256")], cwd=out, check=True)
     edited = out / files_in(out)[0]
     assert "地" in edited.read_text()
 
@@ -34,9 +41,16 @@ def test_an_earlier_export_is_replaced_unless_it_was_edited(make_job, tmp_path, 
     assert f"{edited} has been changed" in cause
     assert edited.read_text() == "Proofread all night."
 
-    (out / f".inkmill-{format}.sha256").unlink()  # As in a folder that release 0.1.0 exported to.
+    shutil.rmtree(kept)  # As in a folder that release 0.1.0 exported to.
     assert not run("玄").problems
     assert "玄" in edited.read_text()
+
+
+def test_results_that_can_only_be_read_are_exported(make_job, tmp_path):
+    job = make_job([book_page("a/1.jpg")])
+    (job / "_job/exports").symlink_to("nowhere")  # No folder can be made there, even by root.
+    assert not export(job, "text", tmp_path / "out", workers=1).problems
+    assert files_in(tmp_path / "out") == ["a.txt"]
 
 
 def test_a_user_s_file_beside_the_scans_costs_only_its_own_page(make_job, tmp_path):

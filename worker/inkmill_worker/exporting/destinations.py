@@ -21,15 +21,15 @@ _JOB_FOLDERS = (*TABLES, EVIDENCE, CORRECTIONS, PLANS.partition("/")[0])
 def refuse_harm(results: Results, out: Store, format: Format, names: Iterable[str], inputs: Iterable[str] = ()) -> None:
     """An export must neither replace an input, nor spoil the tables, nor be read as scans by the next run."""
     sources, dest = results.job.plan.sources, results.store
-    barred = {_real(address).casefold() for address in (*sources, *inputs)}
+    barred = {real_address(address).casefold() for address in (*sources, *inputs)}
     own = tuple(dest.address_of(f"{folder}/") for folder in _JOB_FOLDERS)
     scanned = tuple(f"{local_path(source).rstrip('/')}/" for source in sources)
-    real_folder = lru_cache(16)(_real)
+    real_folder = lru_cache(16)(real_address)
     for name in names:
         folder, _, file = out.address_of(name).rpartition("/")
         folder = real_folder(folder or "/")
         address = posixpath.join(folder, file)
-        for written in (address, _real(f"{folder}/{IMAGES}")) if format.is_package else (address,):
+        for written in (address, real_address(f"{folder}/{IMAGES}")) if format.is_package else (address,):
             if written.casefold() in barred:
                 raise UsageError(f"The export would replace the input {written}. Choose another --out.")
         if f"{address}/".startswith(own):
@@ -42,8 +42,8 @@ def refuse_harm(results: Results, out: Store, format: Format, names: Iterable[st
 
 
 def is_within(address: str, sources: Iterable[str]) -> bool:
-    return _real(address).startswith(tuple(f"{_real(source).rstrip('/')}/" for source in sources))
+    return real_address(address).startswith(tuple(f"{real_address(source).rstrip('/')}/" for source in sources))
 
 
-def _real(address: str) -> str:
+def real_address(address: str) -> str:
     return os.path.realpath(local_path(address)) if is_local(address) else address

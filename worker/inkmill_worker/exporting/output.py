@@ -1,6 +1,6 @@
 """Writing into --out. A file of the same name is replaced, unless it is an edited export or lies among the scans.
 
-The record of what was exported lies beside the files, in the format of `sha256sum`.
+The record of what was exported lies with the job, so that --out holds nothing but the files.
 """
 
 from __future__ import annotations
@@ -12,26 +12,29 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 from inkmill.errors import PageError
-from inkmill_worker.exporting.destinations import is_within
+from inkmill_worker.exporting.destinations import is_within, real_address
 from inkmill_worker.store import Store
-from inkmill_worker.system.faults import disk_faults
+from inkmill_worker.store.keys import EXPORTS
+from inkmill_worker.system.faults import StoreError, disk_faults
 
 WRITE_THREADS = 8
 """They wait for the disk or for S3."""
-_RECORD = ".inkmill-{format}.sha256"
 _DATABASE, _LOG_SUFFIX = "recorded.sqlite", ".written"
 
 
 @contextmanager
-def recording(store: Store, format: str, scratch: Path) -> Iterator[None]:
-    """Around all use of `Output` with this scratch folder, in any process. A stopped export is recorded too."""
-    key = _RECORD.format(format=format)
+def recording(store: Store, out: Store, format: str, scratch: Path) -> Iterator[None]:
+    """Around all use of `Output` with this scratch folder, in any process. A stopped export is recorded too.
+
+    `store` is the job's. Results that can only be read are exported all the same, without a record.
+    """
+    key = _record_key(store, out, format)
     with _database(scratch) as database:
         database.execute("CREATE TABLE files (name PRIMARY KEY, digest) WITHOUT ROWID")
         _load_record(database, store, key)
@@ -39,12 +42,19 @@ def recording(store: Store, format: str, scratch: Path) -> Iterator[None]:
         yield
     finally:
         if logs := list(scratch.glob(f"*{_LOG_SUFFIX}")):
-            with _database(scratch) as database, store.writing(key) as record:
-                _load_record(database, store, key)  # Another job may be exporting to the same place.
+            with suppress(StoreError), _database(scratch) as database, store.writing(key) as record:
+                _load_record(database, store, key)  # Another export may have gone to the same place.
                 for log in logs:
                     with log.open("rb") as lines:
                         _load(database, lines)
                 record.writelines(_line(name, digest) for name, digest in database.execute("SELECT * FROM files"))
+
+
+def _record_key(dest: Store, out: Store, format: str) -> str:
+    root, folder = (f"{real_address(store.address).rstrip('/')}/" for store in (dest, out))
+    if folder.startswith(root):
+        return f"{EXPORTS}/in/{folder.removeprefix(root)}{format}.sha256"
+    return f"{EXPORTS}/out/{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}/{format}.sha256"
 
 
 class Output:

@@ -69,7 +69,7 @@ def export(
             f"The job has not read {outcome.status.pending:,} of its pages. Let it finish, or add --unfinished."
         )
     try:
-        with scratch_folder() as scratch, recording(store, chosen.name, scratch):
+        with scratch_folder() as scratch, recording(results.store, store, chosen.name, scratch):
             request = ExportRequest(results.store.address, store.address, chosen, options, results.revision, scratch)
             if chosen.scope == "job":
                 _write_job(request, results, store, outcome)

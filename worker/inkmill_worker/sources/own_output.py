@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
 from inkmill.errors import PageError
 from inkmill_worker.sources.addresses import files_below, is_local, local_path, open_file
-from inkmill_worker.store.keys import EVIDENCE, is_job_key
-
-_EXPORT_RECORD = re.compile(r"(?:.*/)?\.inkmill-\w+\.sha256")
+from inkmill_worker.store.keys import EVIDENCE, EXPORTS, is_job_key
 
 
 class OwnOutput:
@@ -28,7 +25,7 @@ class OwnOutput:
         for root, prefix in self._roots:
             if real.startswith(root):
                 key = prefix + real.removeprefix(root)
-                return is_job_key(key) or bool(_EXPORT_RECORD.fullmatch(key)) or hash(key) in self._exported
+                return is_job_key(key) or hash(key) in self._exported
         return False
 
     def _real(self, address: str) -> str:
@@ -43,8 +40,8 @@ class OwnOutput:
     def _exported(self) -> set[int]:
         """Hashes of the keys in the exports' records, whose lines are a digest, two spaces and a name."""
         keys: set[int] = set()
-        for record in files_below(self._dest, ()):
-            if _EXPORT_RECORD.fullmatch(record.document):
+        for record in files_below(f"{self._dest}/{EXPORTS}/in", ()):
+            if record.document.endswith(".sha256"):
                 with suppress(PageError), open_file(record.address, record.size) as file:
                     folder, lines = posixpath.dirname(record.document), file.read().decode(errors="replace")
                     keys.update(hash(posixpath.join(folder, line.partition("  ")[2])) for line in lines.split("\n"))
