@@ -164,6 +164,8 @@ def zipped_in(encoding, names):
         ("gbk", "論語卷二.png 論語卷十.png"),
         ("gbk", "史記/001.png"),
         ("gbk", "图片/1.png"),
+        ("gbk", "禮記/001.png"),
+        ("gbk", "目录/1.png"),
         ("big5", "論語卷二.png 論語卷十.png"),
         ("big5", "禮記/001.png"),
         ("big5", "許蓋/卷二成功"),
@@ -192,12 +194,13 @@ def test_ambiguous_names_are_reported_and_take_an_encoding(caplog):
         file = io.BytesIO(zipped_in(encoding, [name]))
         return [entry.member for entry in archives.members(Entry("b.zip", "/b.zip"), file, given)]
 
-    names("big5", "楚辭/1.png")
-    assert "b.zip is ambiguous" in caplog.text and "楚辭" in caplog.text and "--zip-encoding" in caplog.text
-    caplog.clear()
+    for guessed in (("big5", "楚辭/1.png"), ("cp949", "계약서.png"), ("cp866", "Договор.png"), ("gbk", "说.png")):
+        names(*guessed)
+        assert "b.zip are ambiguous" in caplog.text and "--zip-encoding" in caplog.text
+        caplog.clear()
     assert names("big5", "楚辭/1.png", "big5") == ["楚辭/1.png"]
     assert names("cp949", "계약서.png", "cp949") == ["계약서.png"]
-    assert names("utf-8", "卷二.png") == ["卷二.png"]
+    assert names("utf-8", "卷二.png") == names("utf-8", "卷二.png", "gbk") == ["卷二.png"]
     assert not caplog.text
     with pytest.raises(PageError, match="not in utf-8"):
         names("big5", "楚辭.png", "utf-8")
