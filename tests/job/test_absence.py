@@ -219,3 +219,23 @@ def test_no_history_of_absences_loses_a_row(scans, dest, tmp_path, monkeypatch, 
     run(sources, dest, OPTIONS, group_by=group_by)
     run(sources, tmp_path / "fresh", OPTIONS, group_by=group_by)
     assert rows(dest) == rows(tmp_path / "fresh")
+
+
+@pytest.mark.parametrize("source", [".", "list.txt", "book.json", "local nas/box.zip"])
+def test_replacing_a_job_drops_the_rows_of_unseen_files_only_with_prune(library, dest, source):
+    sources = [library / name for name in source.split()]
+    run(sources, dest)
+    before = tables_of(dest)
+    with unmounted(library / "nas"):
+        with pytest.raises(SetupError, match=r"add --prune|no file or folder"):
+            run(sources, dest, OPTIONS, replace=True)
+        assert tables_of(dest) == before
+        run(sources[0], dest, OPTIONS, replace=True, prune=True)
+    assert not {12, 15} & {*column(dest, "width")}
+
+
+def test_giving_up_one_source_keeps_the_unseen_files_of_a_list_that_stays(library, scans, dest):
+    run([library / "list.txt", put(scans, {"other.png": 30})], dest)
+    with unmounted(library / "nas"):
+        run(library / "list.txt", dest, replace=True)
+    assert column(dest, "width") == [12, 10, 13, 14, 11]

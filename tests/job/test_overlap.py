@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from harness.trivial_jobs import column, interrupt_at, ordinary, put, run, scan
+from harness.trivial_jobs import column, inkmill, interrupt_at, ordinary, put, run, scan
 from inkmill_worker.exporting.run import export
+from inkmill_worker.results import Results
 from inkmill_worker.store import open_store
 
 EVIDENCE = {"evidence": True}
@@ -68,3 +69,22 @@ def test_the_documents_table_is_made_again_without_the_scans(scans, dest):
     (scans / "1.png").unlink()
     assert run(scans, dest).ok == 2
     assert list(dest.glob("documents/*"))
+
+
+def test_strays_that_cannot_be_read_break_nothing(scans, dest):
+    run(put(scans, ordinary(1)), put(dest, {"corrections": b"mine"}))
+    (dest / "pages/lost+found").mkdir(0)
+    (dest / "regions/loop").symlink_to("loop")
+    assert inkmill("run", "trivial", put(scans, ordinary(2)), "--out", dest).returncode == 0
+
+
+def test_scans_in_a_dest_that_is_not_entered_are_named(root):
+    put(root, {"1.png": 10, "out/2.png": 11, "out/more/3.png": 12})
+    for _ in range(2):
+        assert run([root, f"{root}/out/more"], f"{root}/out", EVIDENCE).ok == 2
+        assert list(Results(f"{root}/out").skipped()) == [("out/2.png", "in DEST")]
+
+
+def test_scans_among_another_jobs_results_are_read_alone(root, dest):
+    run(put(root, ordinary(2)), root, EVIDENCE)
+    assert run(root, dest).pages == 2

@@ -24,6 +24,7 @@ from inkmill_worker.job.sharding import PartWriter, parts_of, segments_of
 from inkmill_worker.job.unseen import UnseenFiles, count_unseen_pages
 from inkmill_worker.sources import Entry, normalised
 from inkmill_worker.sources.addresses import file_at, files_below
+from inkmill_worker.sources.listing import may_name_other_files
 from inkmill_worker.sources.own_output import OwnOutput
 from inkmill_worker.sources.signed import SignedEntries
 from inkmill_worker.store import Store, open_store
@@ -58,11 +59,13 @@ class Planner:
                     return reusable.job
                 draft = self._draft(old, inventory)
                 try:
+                    if progress and not reusable and not self._request.prune:
+                        self._require_all_seen(progress, inventory)
                     job, unseen = self._filled(draft, inventory, reusable, intact)
                     dropped = 0
                     if progress:
                         cleanup.record_old_evidence(job, progress)
-                        if self._request.prune or not reusable:
+                        if self._request.prune or self._request.replace:
                             dropped = count_unseen_pages(inventory, previous_files(progress))
                     if self._commit(job, inventory, unseen):
                         if dropped:
@@ -106,6 +109,15 @@ class Planner:
             if not self._request.prune and (len(left_out) == len(plan.sources) or not Path(source).suffix):
                 return f"it reads {source}, which is gone (--prune drops its rows)"
         return None
+
+    def _require_all_seen(self, replaced: Progress, inventory: Inventory) -> None:
+        """Another job's rows can be neither kept nor read again while their files are out of sight."""
+        is_kept = self._keeping(replaced.job.plan)
+        if pages := count_unseen_pages(inventory, (file for file in previous_files(replaced) if is_kept(file.entry))):
+            raise SetupError(
+                f"--replace would lose finished pages whose files cannot be seen: {pages:,}. Nothing was changed. "
+                "Run it again when the files are back, or add --prune to drop their rows."
+            )
 
     def _still_holds(self, progress: Progress, inventory: Inventory) -> bool:
         plan, request = progress.job.plan, self._request
@@ -170,8 +182,14 @@ class Planner:
         """With --replace, a SOURCE that is left out is given up, but not a lost mount in one that stays."""
         if not (self._request.replace and self._left_out(old)):
             return lambda _: True
-        folders = tuple(f"{source}/" for source in self._sources)
-        return lambda entry: f"{entry.manifest or entry.address}/".startswith(folders)
+        wanted, left_out = (tuple(f"{source}/" for source in some) for some in (self._sources, self._left_out(old)))
+        list_stays = any(may_name_other_files(source) for source in {*old.sources} & {*self._sources})
+
+        def is_kept(entry: Entry) -> bool:
+            place = f"{entry.manifest or entry.address}/"
+            return place.startswith(wanted) or (list_stays and not place.startswith(left_out))
+
+        return is_kept
 
     def _count_pages(self, entries: Sequence[str]) -> list[int | None]:
         return count_pages(entries, self._signed, self._pool, self._scratch, self._request.page_timeout)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import sqlite3
 from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
@@ -13,6 +14,10 @@ from inkmill_worker.sources import Entry, Skipped
 from inkmill_worker.sources.entries import entry_of
 
 _NOT_LISTED = "The file is not there, or no SOURCE names it."
+_INDEXES = (
+    "CREATE INDEX IF NOT EXISTS by_content ON files (content); CREATE INDEX IF NOT EXISTS by_place ON files (place);"
+    "CREATE INDEX IF NOT EXISTS by_manifest ON files (manifest) WHERE manifest IS NOT NULL"
+)
 
 
 class Unseen(NamedTuple):
@@ -30,15 +35,27 @@ class _Listed(NamedTuple):
 
 
 def count_unseen_pages(inventory: Inventory, previous: Iterable[PreviousFile]) -> int:
-    """The finished pages that will not be read again, for a run that does not keep them."""
+    """The finished pages that the inventory neither keeps nor can read again."""
     database = inventory.database
-    database.execute("CREATE INDEX by_place ON files (place)")
-    query = "SELECT 1 FROM files WHERE place = ? AND error IS NULL"
-    return sum(
-        file.finished_pages
-        for file in previous
-        if not file.entry.error and not database.execute(query, (file.entry.place_key,)).fetchone()
-    )
+    database.executescript(_INDEXES)
+
+    def is_unseen(entry: Entry) -> bool:
+        query = "SELECT error FROM files WHERE place = ? OR content = ?"
+        errors = database.execute(query, (entry.place_key, entry.content_key)).fetchall()
+        return all(error for (error,) in errors) if errors else not _is_withdrawn(database, entry)
+
+    return sum(file.finished_pages for file in previous if not file.entry.error and is_unseen(file.entry))
+
+
+def _is_withdrawn(database: sqlite3.Connection, entry: Entry) -> bool:
+    """A canvas of a manifest that can be read is like a page of a changed file.
+
+    The error for a missing file or an unreadable folder, which have no version, stands for no file.
+    """
+    if entry.manifest:
+        query = "SELECT 1 FROM files WHERE manifest = ? AND NOT unseen"
+        return database.execute(query, (entry.manifest,)).fetchone() is not None
+    return bool(entry.error) and entry.version in ("", "0")
 
 
 class UnseenFiles:
@@ -49,9 +66,8 @@ class UnseenFiles:
         self.files = self.pages = 0
 
     def add(self, previous: Iterable[PreviousFile]) -> None:
+        self._database.executescript(_INDEXES)
         self._database.executescript(
-            "CREATE INDEX by_content ON files (content); CREATE INDEX by_place ON files (place);"
-            "CREATE INDEX by_manifest ON files (manifest) WHERE manifest IS NOT NULL;"
             "CREATE TABLE names (listed UNIQUE, kept UNIQUE); CREATE TABLE entries (row INTEGER PRIMARY KEY, entry);"
             "CREATE TABLE unseen (name, pages, reason, container, manifest_name, document, folder);"
             "CREATE INDEX by_container ON unseen (container); CREATE INDEX by_name ON unseen (manifest_name)"
@@ -68,7 +84,7 @@ class UnseenFiles:
             if listed and listed.error and file.finished_pages and not file.entry.error:
                 self._database.execute("DELETE FROM files WHERE id = ?", (listed.row,))
                 self._keep(file, position, listed.error)
-            elif not listed and not self._is_withdrawn(file.entry):
+            elif not listed and not _is_withdrawn(self._database, file.entry):
                 self._keep(file, position, _NOT_LISTED)
         if self.files:
             self._explain_by_errors()
@@ -81,16 +97,6 @@ class UnseenFiles:
         query = f"SELECT id, document, entry, error FROM files WHERE {column} = ? AND NOT unseen ORDER BY error IS NULL"
         found = self._database.execute(query, (key,)).fetchone()
         return _Listed._make(found) if found else None
-
-    def _is_withdrawn(self, entry: Entry) -> bool:
-        """A canvas of a manifest that can be read is like a page of a changed file.
-
-        The error for a missing file or an unreadable folder, which have no version, stands for no file.
-        """
-        if entry.manifest:
-            query = "SELECT 1 FROM files WHERE manifest = ? AND NOT unseen"
-            return self._database.execute(query, (entry.manifest,)).fetchone() is not None
-        return bool(entry.error) and entry.version in ("", "0")
 
     def _keep(self, file: PreviousFile, position: int, reason: str) -> None:
         entry = file.entry

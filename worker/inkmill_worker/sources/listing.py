@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import IO, Literal, TypeVar
 
@@ -20,6 +20,7 @@ from inkmill_worker.sources.opener import fetch
 from inkmill_worker.sources.order_files import is_order_file, reordered
 from inkmill_worker.sources.own_output import OwnOutput
 from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
+from inkmill_worker.store import S3, AccessDeniedError
 from inkmill_worker.store.keys import PLANS
 from inkmill_worker.system.secrets import public
 
@@ -31,6 +32,7 @@ _OFFICE_FILES = (".docx", ".docm", ".xlsx", ".xlsm", ".pptx", ".odt", ".ods", ".
 _LISTS = (".csv", ".tsv", ".txt", ".lst")
 _REASONS = {"litter": "system file", "other": "not a scan", "json": "not a scan"}
 _MOST_NESTED_COLLECTIONS = 3
+_MAX_DENIED_FIRST_ROWS = 1000
 _THREADS = 16
 
 
@@ -51,8 +53,10 @@ def list_sources(
     """
     lister = _Lister([addresses.normalised(folder) for folder in exclude], known, zip_encoding, unreadable)
     sources = list(dict.fromkeys(map(addresses.normalised, given)))
-    files = [addresses.file_at(source, contained(posixpath.basename(addresses.name_of(source)))) for source in sources]
+    named = (Entry(contained(posixpath.basename(addresses.name_of(source))), source) for source in sources)
+    files = [file for _, file in _files_at(named)]
     listings = [lister.source(source, file) for source, file in zip(sources, files, strict=True)]
+    listings[-1] = chain(listings[-1], lister.scans_in_dest(sources))
     listings = [portfolios.expanded(listing, fetch, was_read) for listing in listings]
     if len(listings) == 1:
         return uniquely_named(listings[0])
@@ -61,6 +65,12 @@ def list_sources(
         for source, file in zip(sources, files, strict=True)
     ]
     return uniquely_named(merged(listings, folders))
+
+
+def may_name_other_files(source: str) -> bool:
+    """Whether a SOURCE may be a list or a IIIF collection."""
+    suffix = suffix_of(addresses.name_of(source))
+    return suffix in (*_LISTS, ".json") or (addresses.is_web(source) and suffix not in SUFFIXES)
 
 
 class _Lister:
@@ -86,6 +96,16 @@ class _Lister:
         else:
             yield from self._named_file(file, must_answer=is_new)
 
+    def scans_in_dest(self, sources: list[str]) -> Iterator[Skipped]:
+        """A DEST within a SOURCE is not entered, since it may hold exports. The user's scans in it are named."""
+        for dest, output in zip(self._exclude, self._outputs, strict=True):
+            if any(dest.startswith(f"{source}/") for source in sources):
+                read = tuple(f"{source}/" for source in sources if f"{source}/".startswith(f"{dest}/"))
+                scans = (file for file in addresses.files_below(dest, ()) if _named_like_a_scan(file))
+                for file in in_natural_order(file for file in scans if file.address not in output):
+                    if not f"{file.address}/".startswith(read):
+                        yield Skipped(f"{posixpath.basename(dest)}/{file.document}", "in DEST")
+
     def _is_output(self, address: str) -> bool:
         return any(address in output for output in self._outputs)
 
@@ -101,9 +121,7 @@ class _Lister:
         yield from headings
         # The same manifest twice running would pass for one with twice the canvases.
         wanted = (lists.listed(cell, file.address) for cell, _ in groupby(references))
-        for entry, found in _looked_up(
-            wanted, lambda row: row if row.error else addresses.file_at(row.address, row.document)
-        ):
+        for entry, found in _files_at(wanted):
             if found and self._is_output(found.address):
                 yield Skipped(found.document, "results of this job")
             elif found:
@@ -122,10 +140,11 @@ class _Lister:
                 raise PageError("An archive is read from disk or S3, not from the web. Download it first.")
             else:
                 data = _contents(file)
-                if _kind_of_content(data[:HEAD], file) == "json":
+                if (kind := _kind_of_content(data[:HEAD], file)) == "json":
                     yield from _manifest(file, data, _MOST_NESTED_COLLECTIONS)
                     return
-                kind = "scan"
+                if kind != "scan":
+                    raise PageError("The server sent neither a scan nor a IIIF manifest, but perhaps a login page.")
             if kind != "scan" and (cause := self._unreadable.get(suffix_of(file.document))):
                 raise PageError(cause)
             if kind == "json":
@@ -142,18 +161,21 @@ class _Lister:
         any_file = any_scan = False
         order_files: dict[str, Entry] = {}
         results: set[str] = set()
+        other_job: Container[str] = ()
 
         def noted(files: Iterable[Entry]) -> Iterator[Entry]:
-            nonlocal any_file, any_scan
+            nonlocal any_file, any_scan, other_job
             for file in files:
                 file = file._replace(document=prefix + file.document) if prefix else file
                 any_file = True
                 if self._is_output(file.address):
                     continue
-                any_scan = any_scan or suffix_of(file.document) in (*SUFFIXES, *_ARCHIVES)
+                any_scan = any_scan or _named_like_a_scan(file)
                 if is_order_file(file):
                     order_files[posixpath.dirname(file.document)] = file
-                if f"/{PLANS}/" in file.document:
+                if file.document.startswith(f"{prefix}{PLANS}/"):
+                    other_job = OwnOutput(address)
+                elif f"/{PLANS}/" in file.document:
                     results.add(file.document.partition(f"/{PLANS}/")[0] + "/")
                 yield file
 
@@ -161,7 +183,7 @@ class _Lister:
             in_natural_order(noted(addresses.files_below(address, self._exclude))), order_files, _contents
         )
         for file, kind in _looked_up(files, _kind):
-            if results and file.document.startswith(tuple(results)):
+            if file.address in other_job or (results and file.document.startswith(tuple(results))):
                 yield Skipped(file.document, "results of another job")
             elif kind == "scan":
                 yield file
@@ -245,6 +267,10 @@ def _kind(file: Entry, archive: IO[bytes] | None = None, named: bool = False) ->
         return "scan"
 
 
+def _named_like_a_scan(file: Entry) -> bool:
+    return (suffix := suffix_of(file.document)) in SUFFIXES or suffix in _ARCHIVES
+
+
 def _starts_like_a_scan(file: Entry) -> bool:
     try:
         return format_of(_contents(file, most=HEAD)) is not None
@@ -275,6 +301,34 @@ def _opened(file: Entry) -> Iterator[IO[bytes]]:
             yield opened
     except FileNotFoundError as error:
         raise addresses.missing() from error
+
+
+def _files_at(rows: Iterable[Entry]) -> Iterator[tuple[Entry, Entry | None]]:
+    """Each with the file at its address, if there is one.
+
+    With credentials that cannot list, only the other rows tell a forbidden object from a lack of all rights.
+    """
+
+    def look(row: Entry) -> Entry | AccessDeniedError | None:
+        try:
+            return row if row.error else addresses.file_at(row.address, row.document)
+        except AccessDeniedError as error:
+            return error
+
+    denials: list[AccessDeniedError] = []
+    any_allowed = False
+    for row, found in _looked_up(rows, look):
+        if isinstance(found, AccessDeniedError):
+            if not any_allowed:
+                denials.append(found)
+                if len(denials) > _MAX_DENIED_FIRST_ROWS:
+                    break
+            yield row, row._replace(error=f"S3 denies access to {row.address}.")
+        else:
+            any_allowed = any_allowed or bool(found and found.version and found.address.startswith(S3))
+            yield row, found
+    if denials and not any_allowed:
+        raise denials[0]
 
 
 def _looked_up(files: Iterable[Entry], look: Callable[[Entry], T]) -> Iterator[tuple[Entry, T]]:

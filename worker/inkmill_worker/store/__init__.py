@@ -11,13 +11,18 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from inkmill.errors import PageError, UsageError
+from inkmill_worker.store.keys import CORRECTIONS, TABLES
 from inkmill_worker.system.faults import StoreError, disk_faults
 
 S3 = "s3://"
 
 
 class ForbiddenError(PageError):
-    """S3 denies access to one input, though it allows others."""
+    """A server denies access to one input. Other credentials may do."""
+
+
+class AccessDeniedError(StoreError):
+    """A policy forbids the request, and perhaps all others."""
 
 
 class Stored(NamedTuple):
@@ -111,8 +116,16 @@ class LocalStore(Store):
         self.root, self.address = root, str(root)
 
     def list(self, prefix: str = "") -> Iterator[Stored]:
+        top = self._path(prefix)
+
+        def unless_empty(error: OSError) -> None:
+            """A folder that cannot be read must not pass for an empty one, unless it is a user's among ours."""
+            is_stray = prefix in (*TABLES, CORRECTIONS) and error.filename != str(top)
+            if not (is_stray or isinstance(error, FileNotFoundError | NotADirectoryError)):
+                raise error
+
         with disk_faults(self.root):
-            for folder, _, names in os.walk(self._path(prefix), onerror=_unless_missing):
+            for folder, _, names in os.walk(top, onerror=unless_empty):
                 inside = Path(folder).relative_to(self.root)
                 yield from filter(None, (self.stat((inside / name).as_posix()) for name in names))
 
@@ -120,8 +133,8 @@ class LocalStore(Store):
         path = self._path(key)
         try:
             with disk_faults(self.root):
-                found = path.stat()
-                return Stored(key, found.st_size, str(found.st_mtime_ns)) if path.is_file() else None
+                found = path.stat() if path.is_file() else None
+                return found and Stored(key, found.st_size, str(found.st_mtime_ns))
         except FileNotFoundError:
             return None
 
@@ -185,12 +198,6 @@ class LocalStore(Store):
                 yield draft
             finally:
                 draft.unlink(missing_ok=True)
-
-
-def _unless_missing(error: OSError) -> None:
-    """A folder that cannot be read must not pass for an empty one."""
-    if not isinstance(error, FileNotFoundError):
-        raise error
 
 
 def _sync(path: Path) -> None:

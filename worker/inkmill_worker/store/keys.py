@@ -4,6 +4,7 @@ import re
 
 TABLES = ("pages", "regions", "documents")
 EVIDENCE = "evidence"
+CORRECTIONS = "corrections"
 SUCCESS = "_SUCCESS"
 RECEIPT = "receipt.json"
 PLANS = "_job/plans"
@@ -25,7 +26,7 @@ PLAN_KEY = re.compile(rf"{PLANS}/\d{{6,}}\.json")
 TABLE_KEY = re.compile(rf"(?:{'|'.join(TABLES)})/(?P<name>(?P<part>part-\d+-(?P<plan>\d+))(?:{PARTIAL})?)\.parquet")
 DRAFT_KEY = re.compile(r"(?:.*/)?\.[0-9a-f]{16}\.draft")
 _OTHER_KEY = re.compile(
-    rf"_job(?:/.*)?|{SUCCESS}|{re.escape(RECEIPT)}|corrections/.*\.jsonl?"
+    rf"_job(?:/.*)?|{SUCCESS}|{re.escape(RECEIPT)}|{CORRECTIONS}/.*\.jsonl?"
     rf"|{EVIDENCE}/[0-9a-f]{{2}}/[\w-]*-p\d+-[\w-]*-[0-9a-f]{{14}}\.[\w-]+"
 )
 

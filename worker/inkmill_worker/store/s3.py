@@ -16,12 +16,11 @@ from typing import IO, Any, TypeVar, cast
 from inkmill.decode import SUFFIXES
 from inkmill.errors import PageError
 from inkmill.files.walk import suffix_of
-from inkmill_worker.store import S3, ForbiddenError, Store, Stored, checked
+from inkmill_worker.store import S3, AccessDeniedError, ForbiddenError, Store, Stored, checked
 from inkmill_worker.store.keys import EVIDENCE, is_job_key
 from inkmill_worker.store.ranged_file import RangedFile
 from inkmill_worker.store.s3_client import (
     TRANSIENT_CODES,
-    AccessDeniedError,
     InvalidRangeError,
     TransientError,
     call,

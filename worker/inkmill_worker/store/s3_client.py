@@ -21,6 +21,7 @@ from botocore.config import Config
 from urllib3.exceptions import HTTPError
 
 from inkmill.errors import PageError
+from inkmill_worker.store import AccessDeniedError
 from inkmill_worker.system import watchdog
 from inkmill_worker.system.faults import StoreError
 
@@ -50,10 +51,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 _connecting = threading.Lock()
 _answered: set[str] = set()
-
-
-class AccessDeniedError(StoreError):
-    """A policy forbids the request."""
 
 
 class InvalidRangeError(StoreError):
