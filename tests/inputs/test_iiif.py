@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from harness.servers import free_port, serving
+from harness.trivial_jobs import column, put, run, tables_of
 from inkmill.errors import PageError, SetupError
 from inkmill_worker.results import Results
 from inkmill_worker.sources import iiif, list_sources, pacing, web
@@ -139,6 +140,32 @@ def test_the_manifests_own_image_is_the_last_resort(site, tmp_path, caplog, answ
     assert "small.jpg in place of" in caplog.text
 
 
+def test_a_fallback_is_flagged(site, trivial, tmp_path):
+    site.files |= {"/small.jpg": image(20), "/q/full/full/0/default.jpg": image(21)}
+    site.files["/book"] = manifest(
+        *({"id": f"{site.url}/small.jpg", "service": {"@id": f"{site.url}/{name}"}} for name in "pq")
+    )
+    for suspect, flags in ((None, ["fallback_image"]), (20, ["suspect", "fallback_image"])):
+        run(f"{site.url}/book", tmp_path, {"suspect": suspect})
+        assert column(tmp_path, "flags") == [flags, []]
+
+
+def test_a_maintenance_page_in_place_of_a_manifest_leaves_no_trace(site, trivial, tmp_path):
+    sources, dest = [book(site, 2), put(tmp_path / "scans", {"1.png": 10})], tmp_path / "out"
+    run(sources, dest)
+    before, site.files["/book"] = tables_of(dest), b"<html>Back soon</html>"
+    assert (run(sources, dest).unseen_pages, tables_of(dest)) == (2, before)
+    book(site, 2)
+    assert (run(sources, dest).unseen_files, tables_of(dest)) == (0, before)
+
+
+def test_a_damaged_image_is_not_taken_from_the_cache_again(site, trivial, tmp_path):
+    site.refusal = lambda: None if site.log else (429, None)
+    source, site.files["/0"] = book(site, 1), image(20)[:40]
+    assert run(source, tmp_path).failed == 1
+    assert run(book(site, 1), tmp_path, retry_failed=True).ok == 1
+
+
 def test_a_gateway_that_gives_up_on_one_image_is_no_outage(site):
     site.files["/book"] = manifest({"id": "p/full/99,/0/default.jpg", "service": {"@id": f"{site.url}/p"}})
     site.files |= {"/p/full/full/0/default.jpg": 504, "/p/full/99,/0/default.jpg": image(3), "/p/info.json": b"{}"}
@@ -174,8 +201,8 @@ def test_a_rate_limit_is_waited_out_by_all_processes(site, trivial, spawn, tmp_p
         return (429, "1") if len(recent) >= 5 else None
 
     site.refusal = five_a_second
-    run = spawn("run", "trivial", book(site, 16), "--out", tmp_path / "out", "--workers", 2)
-    assert run.wait(120) == 0
+    driver = spawn("run", "trivial", book(site, 16), "--out", tmp_path / "out", "--workers", 2)
+    assert driver.wait(120) == 0
     assert len(list(Results(tmp_path / "out").pages(regions=False))) == 16
     assert set(served(site).values()) == {1}
     assert len(site.log) < 2 * 17

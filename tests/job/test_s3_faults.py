@@ -11,6 +11,7 @@ import boto3
 import pytest
 
 from harness.servers import S3, certificate, serving
+from harness.trivial_jobs import run
 from inkmill_worker.store import open_store, s3_client
 from inkmill_worker.store import s3 as s3_store
 from inkmill_worker.system.faults import StoreError
@@ -66,6 +67,30 @@ def test_forbidden_objects_fail_alone_and_are_named(bucket, restrict, tmp_path, 
     (tmp_path / "list.txt").write_text("\n".join(f"{bucket}/{key}" for key in SCANS))
     results = [result for _, result in widths(tmp_path / "list.txt" if listed else f"{bucket}/scans")]
     assert results == [f"S3 denies access to {bucket}/{key}." for key in SCANS[:failing]] + [3] * (4 - failing)
+
+
+@needs_minio
+def test_credentials_that_cannot_list_fail_a_forbidden_first_row_alone(bucket, restrict):
+    open_store(bucket).write("scans/list.csv", b"path\na/1.png\na/2.png\nb/1.png")
+    open_store(bucket).write("scans/denied.csv", b"path\na/1.png\na/2.png")
+    restrict("nothing", "scans/*", "scans/a/*")
+    with pytest.raises(StoreError, match=r"refused the credentials for .*scans/a/1\.png"):
+        widths(f"{bucket}/scans/denied.csv")
+    denials = [f"S3 denies access to {bucket}/{key}." for key in SCANS[:2]]
+    assert [result for _, result in widths(f"{bucket}/scans/list.csv")] == [*denials, 3]
+
+
+@needs_minio
+def test_a_forbidden_object_is_read_once_it_is_allowed(bucket, restrict, dest, monkeypatch):
+    open_store(bucket).write(SCANS[0], encoded(marked((20, 9)), "PNG"))
+    open_store(bucket).write(SCANS[1], encoded(marked((21, 9)), "PNG"))
+    keys = {name: os.environ[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+    restrict("scans/*", "scans/*", SCANS[0])
+    assert run(f"{bucket}/scans/a", dest).failed == 1
+    monkeypatch.delenv("AWS_SESSION_TOKEN")
+    for name, value in keys.items():
+        monkeypatch.setenv(name, value)
+    assert run(f"{bucket}/scans/a", dest).ok == 2
 
 
 @needs_minio

@@ -7,7 +7,8 @@ import pytest
 from harness.servers import serving
 from harness.trivial_jobs import column, inkmill, interrupt_at, put, run, scan, tables_of
 from inkmill.errors import SetupError
-from inkmill_worker.system.secrets import masked, public
+from inkmill_worker.results import Results
+from inkmill_worker.system.secrets import masked, public, short_digest
 
 
 @pytest.mark.parametrize(
@@ -26,16 +27,22 @@ from inkmill_worker.system.secrets import masked, public
         ("https://h/get?id=7&access_token=SECRET&page=2#top", "https://h/get?id=7&page=2#top"),
         ("https://h/a?md5=SECRET&expires=1", "https://h/a"),
         ("https://h/a;jsessionid=SECRET?api_key=SECRET", "https://h/a"),
+        ("https://alice:my SECRET@h/a b.png?sig=a SECRET", "https://h/a b.png"),
+        ("https://h/a?q-sign-time=1;2&q-signature=SECRET&id=3", "https://h/a?id=3"),
+        ("https://h/a.tif?expires=1&zz=0123456789abSECRET&id=0123456789abcdef", "https://h/a.tif?id=0123456789abcdef"),
+        ("https://h/a.tif?zz=0123456789abSECRET", f"https://h/a.tif?zz={short_digest('0123456789abSECRET')}"),
+        ("https://p/login?url=https%3A%2F%2Fh%2Fa%3Fsig%3DSECRET", "https://p/login?url=https%3A%2F%2Fh%2Fa"),
+        ("https://h/get?item=0123456789abcdef&expires=1&sig=SECRET", "https://h/get?item=0123456789abcdef"),
         *((address, address) for address in ("http://[::1]:8/a@b?author=x&design=2&sp=3&md5=ab", "/a?token=1.png")),
     ],
 )
 def test_an_address_loses_its_secrets_and_nothing_else(address, stored):
     assert public(address) == public(stored) == stored
-    assert "CRET" not in masked(f"Cannot read {address} today")
+    assert "CRET" not in masked(f"Cannot read {address.replace(' ', '%20')} today")
 
 
 class Guarded(BaseHTTPRequestHandler):
-    """Gives /WIDTH.png, /get and /manifest to whoever has the server's `secret`, as a password or a parameter."""
+    """Gives /WIDTH.png, /get and manifests to whoever has the server's `secret`, as a password or a parameter."""
 
     def do_GET(self):
         password = base64.b64decode(self.headers.get("Authorization", "")[6:]).decode()
@@ -47,6 +54,9 @@ class Guarded(BaseHTTPRequestHandler):
             images = [f"{self.server.url}/{width}.png?Expires={secret[-1]}&Signature={secret}" for width in (20, 21)]
             canvases = [{"id": f"{image}#canvas", "items": [{"items": [{"body": image}]}]} for image in images]
             body = json.dumps({"type": "Manifest", "items": canvases}).encode()
+        elif path == "/plain":
+            canvas = {"items": [{"items": [{"body": f"{self.server.url}/22.png"}]}]}
+            body = json.dumps({"type": "Manifest", "items": [canvas]}).encode()
         else:
             body = scan(int(query[-2:] if path == "/get" else path[1:3]))
         self.send_response(status)
@@ -118,3 +128,25 @@ def test_a_manifest_that_is_not_served_keeps_its_rows(site, dest, scans):
     assert tables_of(dest) == before
     with pytest.raises(SetupError, match="403"):
         run(sources, dest.with_name("new"))
+
+
+def test_a_page_that_was_turned_away_is_read_with_the_next_signature(site, dest):
+    site.secret = "SECRET2"
+    assert run(f"{site.url}/10.png?sig=SECRET1", dest).failed == 1
+    assert run(f"{site.url}/10.png?sig=SECRET2", dest).ok == 1
+
+
+def test_a_manifests_password_serves_its_images_and_later_comes_from_netrc(site, dest, tmp_path, monkeypatch):
+    site.secret = "SECRET"
+    assert run(f"{site.url.replace('://', '://alice:SECRET@')}/plain", dest).ok == 1
+    assert not leaks(dest) + leaks(tmp_path / "cache")
+    monkeypatch.setenv("NETRC", put(tmp_path, {"netrc": b"machine 127.0.0.1 login alice password SECRET"}) + "/netrc")
+    with Results(dest).scan("plain", 1) as fetched:
+        assert fetched.size[0] == 22
+
+
+def test_a_mistyped_address_in_a_list_fails_without_its_secret(scans, dest):
+    rows = ["https:/bob:SECRET@h/a.png", "bob:SECRET@h/b.png", "h/c.png?token=SECRET", "s3://KEY:SECRET/x@h/d.png"]
+    put(scans, {"1.png?token=1.png": 10, "list.txt": "\n".join(["1.png?token=1.png", *rows]).encode()})
+    status = run(scans / "list.txt", dest)
+    assert (status.ok, status.failed, leaks(dest)) == (1, 4, [])

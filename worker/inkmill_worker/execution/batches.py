@@ -19,12 +19,13 @@ from inkmill.errors import PageError, SetupError
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, Pipeline, Stage, run_stage
 from inkmill_worker.execution.crash_counts import DEADLY, CrashCounts, LocalCrashCounts
-from inkmill_worker.job.model import VANISHED, Span
-from inkmill_worker.job.tables import Origin
+from inkmill_worker.job.model import FALLBACK_IMAGE, VANISHED, Span
+from inkmill_worker.job.tables import Origin, with_source_flags
 from inkmill_worker.sources import Entry, Opener, mounts
 from inkmill_worker.sources.addresses import MissingError, is_local
 from inkmill_worker.sources.digests import page_digests
 from inkmill_worker.sources.entries import entry_of
+from inkmill_worker.store import ForbiddenError
 from inkmill_worker.system import watchdog
 from inkmill_worker.system.secrets import masked
 
@@ -109,11 +110,12 @@ class Reader:
 
     def _open(self, opener: Opener, span: Span, entry: Entry) -> list[SourcedPage]:
         try:
-            return _pages_of(span, opener.open(entry))
+            document = opener.open(entry)
+            return _pages_of(span, document, [FALLBACK_IMAGE] if entry in opener.fallbacks else [])
         except PageError as error:
             mounts.require_visible(entry)
             planned = entry_of(span.entry)
-            if isinstance(error, MissingError) or (entry.error and not planned.error):
+            if isinstance(error, MissingError | ForbiddenError) or (entry.error and not planned.error):
                 span = span._replace(entry=planned._replace(error=VANISHED).encode())
             return _pages_of(span, error)
 
@@ -147,9 +149,10 @@ def encoded_or_failed(sourced: SourcedPage, encode: Callable[[SourcedPage], T]) 
 
 
 def _through(pipeline: Pipeline, stages: Sequence[Stage], pages: list[Page]) -> list[Page]:
+    read = pages
     for stage in stages:
-        pages = run_stage(pipeline, stage, pages)
-    return pages
+        read = run_stage(pipeline, stage, read)
+    return list(map(with_source_flags, read, pages))
 
 
 def _groups(spans: Sequence[Span], pages: int) -> Iterator[list[Span]]:
@@ -164,7 +167,7 @@ def _groups(spans: Sequence[Span], pages: int) -> Iterator[list[Span]]:
         yield group
 
 
-def _pages_of(span: Span, document: Document | PageError) -> list[SourcedPage]:
+def _pages_of(span: Span, document: Document | PageError, flags: Sequence[str] = ()) -> list[SourcedPage]:
     total = span.total if span.length or isinstance(document, PageError) else len(document)
     numbers = range(span.first, span.first + (span.length or total or 1))
     digests = [None] * len(numbers) if isinstance(document, PageError) else page_digests(document, numbers)
@@ -175,7 +178,7 @@ def _pages_of(span: Span, document: Document | PageError) -> list[SourcedPage]:
         try:
             if isinstance(document, PageError):
                 raise document
-            page = Page(name, place, scan=document.scan(number))
+            page = Page(name, place, flags=flags, scan=document.scan(number))
         except PageError as error:
             page = Page(name, place).failed(masked(str(error)))
         pages.append(SourcedPage(page, Origin(source, number, total, span.entry, digest)))

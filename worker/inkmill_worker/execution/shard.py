@@ -26,6 +26,9 @@ from inkmill_worker.job import tables
 from inkmill_worker.job.identity import working_pipeline
 from inkmill_worker.job.model import Job, Obsolete, Shard
 from inkmill_worker.job.progress import Counts, shard_marker
+from inkmill_worker.sources import download_cache
+from inkmill_worker.sources.addresses import is_web
+from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.store.keys import EVIDENCE
 
 _WRITERS = 8
@@ -80,6 +83,7 @@ def run_stages(
             for batch in batches:
                 on_batch(len(batch))
                 finished += batch
+            _forget_failed_downloads(finished, reader.overrides)
             rows = stored_rows(job, finished)
             won = store.create(rows_key, tables.encode_rows(rows))
         store.delete(present)
@@ -114,6 +118,13 @@ def stored_rows(job: Job, finished: Sequence[SourcedPage]) -> pa.Table:
         return encode(*finished)
     except UNFIT:
         return pa.concat_tables(encoded_or_failed(sourced, encode) for sourced in finished)
+
+
+def _forget_failed_downloads(finished: Sequence[SourcedPage], overrides: Mapping[str, str]) -> None:
+    """The copy may be what is damaged, so the next attempt asks the server."""
+    for page, origin in finished:
+        if page.status == "failed" and is_web(origin.source):
+            download_cache.forget(entry_of(overrides.get(origin.entry, origin.entry)).address)
 
 
 def _mark_done(job: Job, shard: Shard, rows: pa.Table | None) -> Counts:

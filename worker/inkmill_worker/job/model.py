@@ -22,7 +22,9 @@ PLAN_FORMAT = 2
 """Release 0.1.0 wrote format 1. It refuses a later one, whose identity it could not check."""
 # As the error of a stored entry, each marks a failed row that is no result: its page is read once its file is back.
 NEVER_READ = "The file went out of sight before this page was read. Run the job again when it is back, or with --prune."
-VANISHED = "The file vanished after it was listed."
+VANISHED = "The file was gone or barred when its turn came. Run the job again."
+FALLBACK_IMAGE = "fallback_image"
+"""The flag of a page whose image service gave nothing, so the manifest's own image, perhaps a preview, was read."""
 
 
 class Obsolete(SetupError):

@@ -34,7 +34,7 @@ class Counts(NamedTuple):
     failed: int = 0
     flagged: int = 0
     vanished: int = 0
-    """Those of the failed whose files were gone when their turn came."""
+    """Those of the failed whose files were gone or barred when their turn came."""
 
     @classmethod
     def of(cls, planned: int, rows: pa.Table) -> Counts:

@@ -132,7 +132,9 @@ class PartWriter:
         )
         store = self.job.store
         if self.judge:
-            pages = [self.judge.rejudge(page) for page in tables.pages_of(copied, store.read)]
+            pages = [
+                tables.with_source_flags(self.judge.rejudge(old), old) for old in tables.pages_of(copied, store.read)
+            ]
             evidence = [{file["name"]: file["path"] for file in files} for files in copied["evidence"].to_pylist()]
             copied = tables.rows_of(pages, tables.origins_of(copied), evidence)
         store.write(self.job.rows_key(part, index), tables.encode_rows(copied))

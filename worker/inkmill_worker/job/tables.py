@@ -8,13 +8,14 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from inkmill.page import Page, Region
-from inkmill_worker.job.model import FORMAT
+from inkmill_worker.job.model import FALLBACK_IMAGE, FORMAT
 
 
 class _NoPandas:
@@ -128,6 +129,13 @@ class Evidence(Mapping[str, bytes]):
 
     def __len__(self) -> int:
         return len(self.paths)
+
+
+def with_source_flags(page: Page, before: Page) -> Page:
+    """A pipeline sets the flags anew, and knows nothing of where the scan came from."""
+    if FALLBACK_IMAGE in before.flags and FALLBACK_IMAGE not in page.flags:
+        return replace(page, flags=[*page.flags, FALLBACK_IMAGE])
+    return page
 
 
 def to_json(value: Any) -> str:

@@ -41,6 +41,11 @@ def keep(url: str, file: IO[bytes]) -> None:
     file.seek(0)
 
 
+def forget(url: str) -> None:
+    with suppress(OSError):
+        _path(url).unlink()
+
+
 def _prune(folder: Path) -> None:
     files = []
     for entry in os.scandir(folder):

@@ -22,6 +22,7 @@ _IMAGE_REQUEST = re.compile(
     r"/(?P<rest>!?\d+/\w+(?:\.\w+)?(?:\?.*)?)"
 )
 _IMAGE_SERVICE = re.compile(r"ImageService|api/image|image-api|level[012]")
+_LOGIN = re.compile(r"(?P<scheme>https?://)[^/?#]*@(?P<server>[^/?#@]+/)")
 _LARGEST_SIZES = ("full", "max")
 _COLLECTIONS = ("Collection", "CollectionPage", "OrderedCollection", "OrderedCollectionPage")
 
@@ -108,7 +109,7 @@ def description_of(address: str) -> str | None:
 def resolve(reference: str, manifest: str) -> str:
     """The address that a manifest means: on the web or, for a manifest that is not, within its own folder."""
     if is_web(reference):
-        return reference
+        return _with_password_of(manifest, reference)
     try:
         if is_web(manifest) and is_web(address := urljoin(manifest, reference)):
             return address
@@ -120,6 +121,15 @@ def resolve(reference: str, manifest: str) -> str:
         if "://" not in path and name_of(address).startswith(posixpath.dirname(name_of(manifest)) + "/"):
             return address
     raise PageError("The manifest names a file that is neither on the web nor in the manifest's own folder.")
+
+
+def _with_password_of(manifest: str, reference: str) -> str:
+    """As in a browser, a password holds for all of its server, and for no other."""
+    if login := _LOGIN.match(manifest):
+        server = login["scheme"] + login["server"]
+        if reference.startswith(server):
+            return login[0] + reference.removeprefix(server)
+    return reference
 
 
 def _collection(root: Any) -> Manifest:

@@ -27,13 +27,15 @@ from inkmill_worker.sources.addresses import (
     normalised,
 )
 from inkmill_worker.sources.entries import Entry, Skipped, contained, printable
-from inkmill_worker.store import S3
+from inkmill_worker.store import S3, AccessDeniedError
+from inkmill_worker.system.secrets import masked
 
 HEADINGS = ("path", "file_path", "filepath", "file", "file_name", "filename", "files", "url", "image", "source", "scan")
 MAX_BYTES = 100 << 20
 _FOLDER_NAMES = ("file", "files", "image", "source", "scan")
 """Headings that people also give to folders."""
 _SAMPLE_ROWS = 50
+_PASSWORD = re.compile(r"(?:\w+:/+)?[^/:]*:[^/]*@|s3://[^/]*:")
 _LIKE_A_PATH = re.compile(r"(?=\S*$)(?=.*[a-zA-Z]).*[/\\\d].*")
 
 log = logging.getLogger(__name__)
@@ -75,6 +77,9 @@ def parse(data: bytes, address: str) -> FileList:
 
 def listed(reference: str, address: str) -> Entry:
     """What a cell of the list at `address` means. Only its name and address are filled in."""
+    if _is_faulty_address(reference, address):
+        name = name_of("http://" + re.sub(r"^\w+:/+", "", reference))
+        return Entry(contained(name), address, error="The address is not valid. Only http and https take credentials.")
     if is_web(reference) or reference.startswith(S3):
         return Entry(contained(name_of(reference)), reference if is_web(reference) else reference.rstrip("/"))
     path = reference.replace("\\", "/")
@@ -83,6 +88,13 @@ def listed(reference: str, address: str) -> Entry:
         return Entry(contained(path), address, error="The list may name only its own files, or s3 and http addresses.")
     target = normalised(path) if rooted else beside(address, path)
     return Entry(contained(name_of(target).removeprefix(posixpath.dirname(name_of(address)) + "/")), target)
+
+
+def _is_faulty_address(reference: str, address: str) -> bool:
+    """Taken for a path, it would bring its credentials into the tables."""
+    if is_web(reference) or not (_PASSWORD.match(reference) or ("?" in reference and masked(reference) != reference)):
+        return False
+    return not (is_local(address) and os.path.exists(beside(address, reference)))  # noqa: PTH110
 
 
 def _references(rows: Iterable[Row], column: int, address: str) -> Iterator[str]:
@@ -174,7 +186,11 @@ def _exists(entry: Entry) -> bool:
         return False
     if is_local(entry.address):
         return os.path.exists(local_path(entry.address))  # noqa: PTH110 (Path.exists raises on a long title)
-    return file_at(entry.address, "") is not None or next(files_below(entry.address, ()), None) is not None
+    try:
+        file = file_at(entry.address, "")
+        return not file.error if file else next(files_below(entry.address, ()), None) is not None
+    except AccessDeniedError:
+        return False
 
 
 def _looks_like_file(cell: str) -> bool:

@@ -33,6 +33,8 @@ class Opener:
         self._fetched: dict[Entry, IO[bytes] | PageError] = {}
         self._budget = _PREFETCH_BUDGET
         self._lock = threading.Lock()
+        self.fallbacks: set[Entry] = set()
+        """The canvases for which the manifest's own image stood in."""
 
     def __enter__(self) -> Self:
         return self
@@ -60,6 +62,8 @@ class Opener:
         file = self._fetched.pop(entry, None) or fetch(entry, entry.one_page)
         if isinstance(file, PageError):
             raise file
+        if getattr(file, "is_fallback", False):
+            self.fallbacks.add(entry)
         return self._opened.enter_context(open_hashable(file))
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 from typing import IO, Any
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -23,8 +23,10 @@ from inkmill.errors import PageError
 from inkmill_worker.sources import download_cache, iiif
 from inkmill_worker.sources.addresses import is_web, name_of
 from inkmill_worker.sources.pacing import Pacer
+from inkmill_worker.store import ForbiddenError
 from inkmill_worker.system import watchdog
 from inkmill_worker.system.faults import StoreError, disk_faults
+from inkmill_worker.system.secrets import public
 
 MAX_BYTES = 2 << 30
 RETRY_PAUSES = (0, 1, 2, 4)
@@ -59,7 +61,7 @@ def download(url: str, manifest: str | None = None, fallback: str | None = None)
     except PageError as error:
         if not (manifest and fallback):
             raise
-        return _instead(url, urljoin(manifest, fallback), manifest, error)
+        return _instead(url, iiif.resolve(fallback, manifest), manifest, error)
     # Scans outside IIIF may be confidential, and are kept only where that is known to help.
     if (manifest or state.interval) and _is_scan(file):
         download_cache.keep(url, file)
@@ -86,6 +88,7 @@ def _instead(url: str, fallback: str, manifest: str, cause: PageError) -> IO[byt
     except PageError:
         raise cause from None
     log.warning("Reading %s in place of %s. It may be smaller. %s", name_of(fallback), name_of(url), cause)
+    file.is_fallback = True  # type: ignore[attr-defined]
     return file
 
 
@@ -158,6 +161,9 @@ def _requested(url: str, session: requests.Session, pacer: Pacer) -> IO[bytes] |
         raise _TransientError(f"The download from {host} was truncated.") from error
     except (requests.RequestException, ValueError) as error:
         raise PageError(f"The address cannot be fetched ({type(error).__name__}).") from error
+    # Servers differ in how they turn away a signature that has expired.
+    if code in (401, 403) or (code in (400, 410) and public(url) != url):
+        raise ForbiddenError(f"The server {host} answered {status}.")
     fault = _UnavailableError if code in _UNAVAILABLE else _TransientError if code in (408, 500) else PageError
     raise fault(f"The server {host} answered {status}.")
 
