@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from inkmill.page import Page, Region
 from inkmill.signatures.policy import DEFAULT_ACCEPTED, Policy, reviewed
 from inkmill.signatures.verdict import judge_contract
-from inkmill.signatures.vocabulary import Meaning, mark_in, meaning_of
 
 
 def page(number, *states, parties=("Party A", "Party B", "Party C"), role="party", **details):
@@ -102,25 +101,3 @@ def test_signed_needs_every_page_read_and_every_party_signing(sheets):
     elif result == "signed":
         for party in range(max(map(len, sheets))):
             assert any(states[party : party + 1] == ["signed"] for states in sheets)
-
-
-@pytest.mark.parametrize(
-    ("meaning", "captions"),
-    [
-        (Meaning.SIGN, ["By:", "Signatune", "Name and signature", "签 字：", "簽名", "서 명", "(подпись)"]),
-        (Meaning.ATTEST, ["WITNESSES:", "Notary Public", "Approved as to form:"]),
-        (Meaning.NAME, ["Print Name", "Witness name:", "Name of signatory", "(расшифровка подписи)", "姓名"]),
-        (Meaning.DATE, ["Date signed", "Signature date:", "签字日期："]),
-        (Meaning.OTHER, ["Title:", "Its:", "Initials"]),
-        (Meaning.PROSE, ["[Signature page follows]", "IN WITNESS WHEREOF", "WITNESSETH:"]),
-    ],
-)
-def test_captions(meaning, captions):
-    assert [meaning_of(caption) for caption in captions] == [meaning] * len(captions)
-
-
-@pytest.mark.parametrize(
-    "text", ["Countersigned by:", "Designed by", "It may be digitally signed by them", "and/or his/her"]
-)
-def test_ordinary_words_are_no_mark(text):
-    assert mark_in(text) is None

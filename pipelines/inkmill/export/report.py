@@ -20,9 +20,26 @@ class Evidence(NamedTuple):
 
     page: Page
     name: str
+    shown: bool = False
+    """A workbook holds the picture too."""
 
 
-Cell = str | int | float | Decimal | date | Evidence | None
+class Link(NamedTuple):
+    """A cell that links to a file by its absolute path or its address."""
+
+    address: str
+
+
+class Source(NamedTuple):
+    """The file of one page."""
+
+    document: str
+    address: str
+    digest: str | None
+    """Equal for the same page of identical files."""
+
+
+Cell = str | int | float | Decimal | date | Evidence | Link | None
 """A string always stays text, however much it looks like a number or a formula."""
 
 
@@ -42,6 +59,7 @@ class Findings(NamedTuple):
     options: Mapping[str, Any]
     models: str
     """Names the weights that were used."""
+    sources: Callable[[], Iterator[Source]] = lambda: iter(())
 
 
 def sheets_of(pipeline: type[Declarations], findings: Findings) -> Iterable[Sheet]:

@@ -36,7 +36,7 @@ class PlaceEditor(Editor):
         if change.do not in ("decide", "name"):
             raise self._unknown(change)
         place = next((place for place in self.units if place.box == change.box), None)
-        facts = {name: fact for name, fact in _facts(place).items() if name not in ("evidence", REVIEW)}
+        facts = {name: fact for name, fact in _facts(place).items() if name not in ("evidence", "attention", REVIEW)}
         if change.do == "name":
             if not change.text:
                 raise UsageError("Type the party's name.")
@@ -109,6 +109,8 @@ class PlaceEditor(Editor):
         lacks_signatures = verdict in ("unsigned", "partly_signed")
         party = ruling.label if lacks_signatures else None
         named = [party] if party and party not in details.get("missing", ()) else []
+        if now.verdict != verdict or named:
+            details["every_party_signed"] = {"signed": True, "unreadable": None}.get(verdict, False)
         if now.verdict == verdict and not named:
             return Verdict(verdict, f"Decided in review. {now.reason}", details)
         if not lacks_signatures:

@@ -1,216 +1,125 @@
-"""What each place of a page holds, as regions with their evidence."""
+"""The places of a page as regions, each with its party, its marks and its evidence."""
 
-from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
-import cv2
 import numpy as np
 
 from inkmill.page import Box, Region
 from inkmill.signatures.acceptance import UNCERTAIN_CONFIDENCE, HeldMark, MarkedPlace, PenMark, Seen
-from inkmill.signatures.crops import cut
-from inkmill.signatures.evidence import evidence_picture
-from inkmill.signatures.ocr import PhraseReader
-from inkmill.signatures.places.assignment import (
-    LIKELY_MARK_SCORE,
-    MIN_MARK_SCORE,
-    STRONG_MARK_SCORE,
-    find_places,
-    in_letterhead,
-)
-from inkmill.signatures.places.candidates import Mark, PlaceCandidate
-from inkmill.signatures.places.features import Surroundings
-from inkmill.signatures.places.page_lines import INK_LEVEL, darker
-from inkmill.signatures.places.parties import signers_of
-from inkmill.signatures.places.slots import Shape, misfit
+from inkmill.signatures.blocks import Block
+from inkmill.signatures.digital import INTACT
+from inkmill.signatures.evidence import PAGE_PICTURE, attention_picture, block_picture, page_picture, shown_page
+from inkmill.signatures.places.model import Mark, Place
+from inkmill.signatures.places.phrases import read_phrases
 from inkmill.signatures.policy import EMPTY, PLACE, UNCERTAIN
+from inkmill.signatures.signers import read_blocks, signer_of
 from inkmill.signatures.state import ClassifiedPage
-from inkmill.signatures.vocabulary import is_exhibit
-from inkmill.vision.arrays import Array, Pixels
-from inkmill.vision.boxes import areas, around, centres, hull, intersections, pad_box, sizes, transform_points
-from inkmill.vision.imaging import components
+from inkmill.vision.arrays import Array
+from inkmill.vision.boxes import around, centres, hull, pad_box, sizes, transform_points
 
-_SOURCES = {
-    Shape.TEMPLATE: "template",
-    Shape.PDF_FIELD: "pdf_field",
-    Shape.LABEL: "caption",
-    Shape.MARK: "mark",
-    Shape.GAP: "caption",
-}
-_DOUBTFUL_PROBABILITY, _SIGNED_PROBABILITY = 0.3, 0.6
-_MIN_SUPPORTED_SCORE = 0.36
-"""A weaker mark signs a place if the classifier also calls the whole place signed."""
-_MAX_STROKE_GREY, _MIN_STROKE_HEIGHT = 228, 13
-_MIN_INK = 0.2
-"""In square ems: about two letters."""
-
-
-def _mark_scores(detector_scores: Array, probabilities: Array) -> Array:
-    """A signature needs a fair score from both networks."""
-    return detector_scores * probabilities**0.25
-
-
-def _has_strokes(crop: Pixels) -> bool:
-    """Dust can look like a faded signature, and is then a doubt at most."""
-    stats = components(darker(crop, _MAX_STROKE_GREY))[1][1:]
-    return bool((stats[:, cv2.CC_STAT_HEIGHT] >= min(_MIN_STROKE_HEIGHT, 0.3 * len(crop))).any())
+_PROSE_HEADING_REACH = 110
+_VIEW_MARGIN = (30, 22)
 
 
 class PageFindings:
     def __init__(self, state: ClassifiedPage, language: str, size: tuple[int, int]) -> None:
-        detected, probabilities, attention = state.detected, state.probabilities, state.attention
-        self.detected, self.size, self.em = detected, size, detected.layout.em
-        found = detected.marks
-        self.probabilities, self.attention, self.zones = (
-            each[len(found) :] for each in (probabilities, attention, detected.zones())
-        )
-        is_seal = found.class_shares[:, 1] > 0.5
-        mark_scores = np.where(is_seal, found.scores, _mark_scores(found.scores, probabilities[: len(found)]))
-        specks = np.array([not _has_strokes(cut(detected.image, box)) for box in found.boxes], bool)
-        mark_scores[specks] = mark_scores[specks].clip(max=MIN_MARK_SCORE)
-        self.marks = [
-            Mark(found.boxes[index], "seal" if is_seal[index] else "handwriting", float(mark_scores[index]), index)
-            for index in np.argsort(-mark_scores).tolist()
-            if mark_scores[index] >= (LIKELY_MARK_SCORE if is_seal[index] else MIN_MARK_SCORE)
+        self.detected, self.found, self.language, self.size = state.detected, state.found, language, size
+        self.places = list(map(self._with_field, state.found.places))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        page, phrases = self.detected, self.found.phrases
+        boxes = np.array([place.box for place in self.places]).reshape(-1, 4)
+        blocks = read_blocks(boxes, phrases, page.parties)
+        unheaded = [
+            block.place
+            for block, place in zip(blocks, self.places, strict=True)
+            if block.role == "party" and block.party_rule in (None, "signer", "heading", "block_over") and place.held
         ]
-        pen = [mark.box for mark in self.marks if mark.kind != "seal" and mark.score >= LIKELY_MARK_SCORE]
-        reader = PhraseReader(detected.image, detected.layout, language, detected.own_text)
-        self.page = Surroundings(reader, np.array(pen).reshape(-1, 4))
-        self.places = find_places(detected.slots, self.marks, self.page)
+        if not unheaded or (page.own_text and page.own_text.born_digital):
+            return blocks
+        # The heading may be a long line, which was passed over as prose.
+        within = np.array([[x0, y0 - _PROSE_HEADING_REACH, x1, y0] for x0, y0, x1, _ in unheaded])
+        read = read_phrases(page.image, page.own_text, self.language, within, prose=True)
+        more = [each for each in read if each.is_prose and all(each.text != known.text for known in phrases)]
+        return read_blocks(boxes, phrases + more, page.parties) if more else blocks
 
-    def exhibit(self) -> str | None:
-        """The page's heading, if it opens an exhibit."""
-        heading, read = self.detected.heading(), self.page.read
-        return read[heading].text if heading is not None and is_exhibit(read.opening(heading)) else None
-
-    def regions(self) -> tuple[list[Region], dict[str, bytes]]:
-        """The places, each in the state that it has if it holds no certain mark, and their pictures."""
-        regions, evidence = [], {}
-        signers = signers_of(self.places, self.page)
-        for number, (place, (party, role)) in enumerate(zip(self.places, signers, strict=True)):
-            given, doubt, name = self._given(place), self._doubt(place), f"place-{number}.jpg"
-            probability = float(self.probabilities[place.index])
-            if doubt:
-                state, confidence = UNCERTAIN, UNCERTAIN_CONFIDENCE
-            else:
-                state, confidence = EMPTY, round(1 - probability, 3) if self._has_own_ink(place) else 1.0
+    def regions(self) -> list[Region]:
+        """The places, each in the state that it has if it holds no certain mark."""
+        regions = []
+        for number, (place, block) in enumerate(zip(self.places, self.blocks, strict=True)):
+            given, doubt = (
+                self._given(place),
+                place.doubt or ("it may not be a place to sign" if place.guessed else None),
+            )
+            signer, digital = signer_of(block), given.get("digital")
+            if digital:
+                signer |= {"name": digital["signer"], "date": digital["time"] and digital["time"][:10]}
             details = {
-                "party": given.get("party") or party or given.get("name") or None,
-                "role": role,
+                "party": given.get("party") or block.party or given.get("name") or None,
+                "role": block.role,
+                **signer,
                 "mark": None,
-                "score": round(probability, 3),
+                "score": round(place.probability, 3),
                 "note": doubt,
-                "source": _SOURCES.get(Shape(place.slot.shape), "rule"),
-                "evidence": name,
+                "source": given.get("source", "detector"),
+                "rule": place.rule,
+                "party_rule": "template" if given.get("party") else block.party_rule,
+                "guessed": bool(place.guessed and not place.doubt),
+                "evidence": f"place-{number}.jpg",
+                "attention": f"attention-{number}.jpg" if place.attention.any() else None,
             } | {key: given[key] for key in ("field", "last_page") if key in given}
-            caption = self.page.read[place.caption.phrase].text or None
-            box = self._on_page(self.zones[place.index])
+            state, confidence = (UNCERTAIN, UNCERTAIN_CONFIDENCE) if doubt else (EMPTY, round(1 - place.probability, 3))
+            caption, box = block.caption_text(), self._on_page(place.box)
             regions.append(
                 Region(number, PLACE, box, confidence, order=number, label=state, text=caption, details=details)
             )
-            evidence[name] = self._picture(place)
-        return regions, evidence
+        return regions
 
-    def seen(self, regions: list[Region]) -> Seen:
-        """The marks, whichever kinds the user accepts. `regions` are those of the places."""
-        marked = []
-        for place, region in zip(self.places, regions, strict=True):
-            held = []
-            for kind, confidence in self._marks_held(place):
-                boxes = [mark.box for mark in place.marks if mark.kind == kind]
-                box = self._on_page(hull(np.array(boxes))) if boxes else region.box
-                held.append(HeldMark(kind=kind, confidence=confidence, box=box))
-            if held:
-                marked.append(MarkedPlace(id=region.id, held=held, doubt=(region.details or {})["note"]))
-        owners = {mark: number for number, place in enumerate(self.places) for mark in place.marks}
+    def evidence(self) -> dict[str, bytes]:
+        if not self.places:
+            return {PAGE_PICTURE: page_picture(self.detected.image, self.detected.colour)} if self.found.marks else {}
+        shown, pictures = shown_page(self.detected.image, self.detected.colour), {}
+        for number, (place, block) in enumerate(zip(self.places, self.blocks, strict=True)):
+            view = pad_box(hull(np.array([block.view, *(mark.box for mark in place.held)])), *_VIEW_MARGIN)
+            pictures[f"place-{number}.jpg"] = block_picture(shown, view, place.box)
+            if place.attention.any():
+                near = pad_box(place.box, *_VIEW_MARGIN)
+                pictures[f"attention-{number}.jpg"] = attention_picture(shown, near, place.box, place.attention)
+        return pictures
+
+    def seen(self) -> Seen:
+        """The marks, whichever kinds the user accepts."""
+        marked = [
+            MarkedPlace(id=number, held=list(map(self._held, place.held)), doubt=place.doubt)
+            for number, place in enumerate(self.places)
+            if place.held
+        ]
         pen_marks = [
-            PenMark(
-                box=self._on_page(mark.box),
-                score=round(mark.score, 3),
-                likely=mark.score >= LIKELY_MARK_SCORE,
-                place=owners.get(mark),
-            )
-            for mark in self.marks
-            if mark.kind == "handwriting" and (mark in owners or not in_letterhead(mark, self.page))
+            PenMark(box=self._on_page(mark.box), score=round(mark.confidence, 3), likely=True, place=mark.place)
+            for mark in self.found.marks
         ]
         return Seen(places=marked, pen_marks=pen_marks)
 
-    def _given(self, place: PlaceCandidate) -> dict[str, Any]:
-        return self.detected.fields[place.slot.source] if place.slot.shape <= Shape.PDF_FIELD else {}
+    def _held(self, mark: Mark) -> HeldMark:
+        return HeldMark(kind=mark.kind, confidence=round(float(mark.confidence), 3), box=self._on_page(mark.box))
 
-    def _marks_held(self, place: PlaceCandidate) -> Iterator[tuple[str, float]]:
-        """The kind and confidence of what is certainly there."""
-        given, probability = self._given(place), float(self.probabilities[place.index])
-        if given.get("signed"):
-            yield "digital_signature", 1.0
-            return
-        kinds = {mark.kind for mark in place.marks}
-        # What an empty field shows is a placeholder, whatever it says.
-        worded = [
-            kind
-            for kind in ("typed", "digital_signature", "e_signature")
-            if kind in kinds and not ("signed" in given and kind != "typed")
-        ]
-        pen = max(
-            (mark for mark in place.marks if mark.kind == "handwriting"), key=lambda mark: mark.score, default=None
-        )
-        written = pen and pen.score >= (
-            _MIN_SUPPORTED_SCORE if probability >= _SIGNED_PROBABILITY else LIKELY_MARK_SCORE
-        )
-        if worded:
-            yield worded[0], 0.9
-        elif pen and written:
-            yield "e_signature" if self._is_typeset(pen) else "handwriting", round(pen.score, 3)
-        if "seal" in kinds:
-            yield "seal", round(max(mark.score for mark in place.marks if mark.kind == "seal"), 3)
+    def _given(self, place: Place) -> dict[str, Any]:
+        return {} if place.given is None else self.detected.given_facts[place.given]
 
-    def _doubt(self, place: PlaceCandidate) -> str | None:
-        if any(mark.kind != "seal" for mark in place.marks):
-            return "a mark that may not be a signature"
-        # A seal's own ink earns a middling score.
-        if self._has_own_ink(place) and self.probabilities[place.index] >= (
-            _SIGNED_PROBABILITY if place.marks else _DOUBTFUL_PROBABILITY
-        ):
-            return "ink that may be a signature"
-        placed = {mark for other in self.places for mark in other.marks}
-        strays = [
-            mark
-            for mark in self.marks
-            if mark not in placed and mark.kind != "seal" and mark.score >= STRONG_MARK_SCORE
-        ]
-        if any(misfit(place.slot, mark.box, self.em) < 0.8 for mark in strays):
-            return "a signature lies near it"
-        return "it may not be a place to sign" if place.guessed else None
-
-    def _has_own_ink(self, place: PlaceCandidate) -> bool:
-        """Whether there is ink beside the rules and the marks of other places."""
-        slot = place.slot
-        top = (
-            slot.top
-            if slot.shape in (Shape.TEMPLATE, Shape.PDF_FIELD, Shape.CELL)
-            else max(slot.top, slot.base - 1.7 * self.em)
-        )
-        box = np.array([slot.x0, top, slot.x1, slot.base]).clip(0)
-        ink = cut(self.detected.image, box) < INK_LEVEL + 20
-        others = [pad_box(mark.box, 5, 5) for mark in self.marks if mark not in place.marks and mark.kind != "seal"]
-        for other in np.vstack([pad_box(self.detected.layout.rules, 2, 2), *others]) - np.tile(box[:2], 2):
-            x0, y0, x1, y1 = other.clip(0).astype(int)
-            ink[y0:y1, x0:x1] = False
-        return bool(ink.sum() > _MIN_INK * self.em**2)
-
-    def _is_typeset(self, mark: Mark) -> bool:
-        """A name in a script face is text to the PDF."""
-        own = self.detected.own_text
-        if not (own and own.born_digital):
-            return False
-        tall = own.boxes[sizes(own.boxes)[:, 1] > 0.5 * sizes(mark.box)[1]]
-        return bool(intersections(tall, mark.box[None]).sum() > 0.55 * areas(mark.box))
-
-    def _picture(self, place: PlaceCandidate) -> bytes:
-        zone, phrase = self.zones[place.index], place.caption.phrase
-        shown = [pad_box(zone, 3 * self.em, 2.5 * self.em), *(mark.box for mark in place.marks)]
-        shown += [] if phrase is None else [pad_box(self.page.phrases[phrase], 6, 6)]
-        return evidence_picture(self.detected.image, hull(np.array(shown)), zone, self.attention[place.index])
+    def _with_field(self, place: Place) -> Place:
+        """A PDF's field knows better than its picture whether it holds a digital signature."""
+        given = self._given(place)
+        if (digital := given.get("digital")) and digital["integrity"] == INTACT:
+            return place._replace(held=[Mark("digital_signature", place.box, 1.0)], doubt=None, rule="verified_field")
+        if digital:
+            return place._replace(
+                held=[], doubt=f"its digital signature is {digital['integrity']}", rule="failed_field"
+            )
+        if given.get("source") == "pdf_field" and any(mark.kind == "digital_signature" for mark in place.held):
+            return place._replace(held=[], doubt="an empty field that shows a signature's wording", rule="empty_field")
+        return place
 
     def _on_page(self, box: Array) -> Box:
         """The box keeps its size on a skewed page, where the hull of its corners would swell."""

@@ -1,44 +1,46 @@
-"""The signatures pipeline: find marks and spaces, ask whether each is signed, then read whose it is."""
+"""The signatures pipeline: find places and marks, tell what each place holds, then read whose it is."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from inkmill import tesseract
-from inkmill.decode import Scan
+from inkmill.decode import SUFFIXES, Scan
+from inkmill.decode.pdf import PdfScan
 from inkmill.errors import UsageError
-from inkmill.nets.detection import Detections, suppress
+from inkmill.files.walk import suffix_of
 from inkmill.nets.models import Models
 from inkmill.page import Page, Verdict
 from inkmill.pipeline import Pipeline
 from inkmill.signatures.acceptance import rejudged, with_marks
-from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, squared
+from inkmill.signatures.crops import CROP_SIDE, squared
 from inkmill.signatures.declarations import SignaturesDeclarations
+from inkmill.signatures.digital import DigitalSignature, digital_signatures, read_trust_roots
+from inkmill.signatures.evidence import PAGE_PICTURE, colour_of, page_picture
 from inkmill.signatures.findings import PageFindings
+from inkmill.signatures.notes import notes_on
 from inkmill.signatures.ocr import own_text_of
-from inkmill.signatures.places.page_lines import find_layout
-from inkmill.signatures.places.slots import find_slots
-from inkmill.signatures.places.templates import given_places, read_template
+from inkmill.signatures.opening import OPENING_PAGES, Opening, opening_of
+from inkmill.signatures.pdf_fields import attachments
+from inkmill.signatures.places.finder import MODELS, PlaceFinder
 from inkmill.signatures.policy import DEFAULT_ACCEPTED, Policy
 from inkmill.signatures.preprocess import PreprocessedPage, preprocess
+from inkmill.signatures.revisions import change_after_signing
 from inkmill.signatures.state import ClassifiedPage, DetectedPage
+from inkmill.signatures.templates import given_places, read_template
 from inkmill.signatures.verdict import judge_contract
-from inkmill.vision.arrays import Array, Pixels
-from inkmill.vision.imaging import longest_side_for, resized, scale_to_area
+from inkmill.vision.imaging import longest_side_for
 
-_MIN_DETECTION_SCORE, _CLEAR_MARK_SCORE = 0.2, 0.38
 _CROP_THRESHOLD = 0.5
-# As logits. The second network is the stricter; the allowance gives 0.5% false alarms on the held-out pages.
-_DECISIVE_LOGIT, _SECOND_NETWORK_BIAS = 4.0, 0.55
-_ATTENTION_SIDE = CROP_SIDE // 16
+_PICTURED_NOTES = {"announcement", "stamp", "audit_trail", "changed"}
 
 
 class Signatures(SignaturesDeclarations, Pipeline):
-    revision = 2
-    weights = ("signature-marks", "signature-crops", "signature-doubts")
-    file_options = ("fields",)
+    revision = 3
+    weights = MODELS
+    gpu_stages = ("classify",)
+    file_options = ("fields", "trust_roots")
     judging_options = ("accept", "optional")
 
     def __init__(
@@ -50,6 +52,7 @@ class Signatures(SignaturesDeclarations, Pipeline):
         optional: str = "",
         rotate: bool = True,
         crops: bool = False,
+        trust_roots: str | Path | None = None,
     ) -> None:
         super().__init__(models)
         if crops and fields:
@@ -57,6 +60,8 @@ class Signatures(SignaturesDeclarations, Pipeline):
         self.language, self.rotate, self.crops = lang, rotate, crops
         self.policy = Policy.parse(accept, optional)
         self.template = read_template(Path(fields)) if fields else []
+        self.trust_roots = read_trust_roots(Path(trust_roots)) if trust_roots else []
+        self.finder = PlaceFinder(models, lang)
         self.judges_documents = not crops
 
     def check(self) -> None:
@@ -75,7 +80,7 @@ class Signatures(SignaturesDeclarations, Pipeline):
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         return [
-            (self._classify_crop if self.crops else self._classify_zones)(page) if page.state is not None else page
+            (self._classify_crop if self.crops else self._find_places)(page) if page.state is not None else page
             for page in pages
         ]
 
@@ -89,77 +94,44 @@ class Signatures(SignaturesDeclarations, Pipeline):
         return judge_contract(pages, self.policy, len(self.template))
 
     def _detect(self, page: Page, scan: Scan, preprocessed: PreprocessedPage) -> Page:
-        marks = self._find_marks(preprocessed.image)
-        plain = marks.boxes[(marks.class_shares[:, 0] >= 0.5) & (marks.scores >= _CLEAR_MARK_SCORE)]
-        layout, own_text = (
-            find_layout(preprocessed.image, plain, any(name in self.language for name in ("chi", "jpn", "kor"))),
-            own_text_of(scan, preprocessed.from_scan),
-        )
-        given, fields, invisible = given_places(self.template, page.number, scan, preprocessed)
-        slots = (
-            given
-            if self.template
-            else given + find_slots(layout, plain, preprocessed.image.shape, bool(own_text and own_text.born_digital))
-        )
-        detected = DetectedPage(
-            preprocessed.image,
-            np.ones(len(preprocessed.image), bool),
-            preprocessed.to_page,
-            layout,
-            marks,
-            slots,
-            own_text,
-            fields,
-        )
-        has_work = bool(slots or len(marks)) or detected.heading() is not None
+        image, own_text = preprocessed.image, own_text_of(scan, preprocessed.from_scan, self.language)
+        notes = notes_on(image, own_text, self.language)
+        signatures = digital_signatures(scan.document, self.trust_roots) if isinstance(scan, PdfScan) else []
+        details = (notes or {}) | _file_notes(scan, signatures)
+        given, facts = given_places(self.template, page.number, scan, preprocessed, signatures)
+        proposals = self.finder.propose(image, own_text)
+        # An audit trail shows copies of the signatures, and has no place of its own.
+        has_work = bool(len(given) or (proposals and "audit_trail" not in details))
+        opens_folder = page.number <= OPENING_PAGES and suffix_of(page.document) not in SUFFIXES and notes is not None
+        opening = opening_of(scan.document, self.language, self.rotate) if has_work or opens_folder else Opening()
+        if opening.kind:
+            details["opening"] = opening.as_json(page.number if len(scan.document) == 1 else opening.page)
+        is_pictured = bool(_PICTURED_NOTES & details.keys())
+        colour = colour_of(scan, preprocessed) if has_work or is_pictured else None
+        detected = DetectedPage(image, colour, preprocessed.to_page, own_text, proposals, given, facts, opening.parties)
         return replace(
             page,
-            status="ok" if has_work or invisible or len(layout.phrases) else "blank",
+            status="ok" if has_work or details or notes is not None else "blank",
             width=preprocessed.size[0],
             height=preprocessed.size[1],
             rotation=preprocessed.rotation,
             skew=preprocessed.skew,
-            details={"invisible_signatures": invisible} if invisible else None,
-            state=detected.trimmed() if has_work else None,
+            details=details or None,
+            evidence={PAGE_PICTURE: page_picture(image, colour)} if is_pictured or page.number == 1 else {},
+            state=detected if has_work else None,
         )
 
-    def _find_marks(self, image: Pixels) -> Detections:
-        scale = scale_to_area(image, DETECTOR_AREA)
-        found = (
-            self.models.network("signature-marks")
-            .detect(resized(image, scale, quick=True), _MIN_DETECTION_SCORE)
-            .moved(1 / scale)
-        )
-        found = Detections(found.boxes, found.scores.astype(float), found.class_shares.astype(float))
-        # A seal may lie over a signature, so each kind is thinned by itself. Signatures come first, best first.
-        is_seal = found.class_shares[:, 1] > 0.5
-        return Detections.joined([suppress(found.take(kind), 0.5) for kind in (~is_seal, is_seal)])
-
-    def _classify_zones(self, page: Page) -> Page:
+    def _find_places(self, page: Page) -> Page:
         detected: DetectedPage = page.state
-        zones, inked = detected.zones(), detected.inked_zones()
-        probabilities, attention = np.zeros(len(zones)), np.zeros((len(zones), _ATTENTION_SIDE, _ATTENTION_SIDE))
-        if len(inked):
-            probabilities[inked], attention[inked] = self._probabilities(
-                np.array([detected.square(zone) for zone in zones[inked]])
-            )
-        return replace(page, state=ClassifiedPage(detected, probabilities, attention))
-
-    def _probabilities(self, squares: Array) -> tuple[Array, Array]:
-        """For each square, the probability that it is signed, and the logits of the attention."""
-        inputs = classifier_input(squares)
-        logits, attention = self.models.network("signature-crops")(inputs)
-        if len(doubtful := np.flatnonzero(np.abs(logits) < _DECISIVE_LOGIT)):
-            (second, _), first = self.models.network("signature-doubts")(inputs[doubtful]), logits[doubtful]
-            logits[doubtful] = (first + second) / 2 + _SECOND_NETWORK_BIAS
-        return 1 / (1 + np.exp(-logits[:, 0].clip(-30, 30))), attention[:, 0]
+        found = self.finder.find(
+            detected.image, detected.own_text, detected.proposals, detected.given, only_given=bool(self.template)
+        )
+        return replace(page, state=ClassifiedPage(detected, found) if found.places or found.marks else None)
 
     def _read_places(self, page: Page) -> Page:
         findings = PageFindings(page.state, self.language, (page.width or 0, page.height or 0))
-        places, evidence = findings.regions()
-        seen = findings.seen(places)
-        details = {**(page.details or {}), "exhibit": exhibit} if (exhibit := findings.exhibit()) else page.details
-        return with_marks(replace(page, evidence=evidence, details=details), places, seen, self.policy)
+        page = replace(page, evidence={**page.evidence, **findings.evidence()})
+        return with_marks(page, findings.regions(), findings.seen(), self.policy)
 
     @staticmethod
     def _whole_crop(page: Page, scan: Scan) -> Page:
@@ -168,7 +140,19 @@ class Signatures(SignaturesDeclarations, Pipeline):
         return replace(page, width=width, height=height, state=square)
 
     def _classify_crop(self, page: Page) -> Page:
-        probability = float(self._probabilities(page.state[None])[0][0])
+        probability = float(self.finder.signed_probabilities(page.state[None])[0][0])
         signed = probability >= _CROP_THRESHOLD
         confidence = round(probability if signed else 1 - probability, 4)
         return replace(page, label="signed" if signed else "unsigned", confidence=confidence, state=None)
+
+
+def _file_notes(scan: Scan, signatures: list[DigitalSignature]) -> dict[str, Any]:
+    """What a PDF holds beside the looks of this page."""
+    if not isinstance(scan, PdfScan):
+        return {}
+    notes = {
+        "digital_signatures": signatures if scan.index == 0 else None,
+        "changed": change_after_signing(scan),
+        "attachments": attachments(scan.document, scan.index),
+    }
+    return {key: note for key, note in notes.items() if note}

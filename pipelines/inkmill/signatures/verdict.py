@@ -1,90 +1,75 @@
-"""One verdict and its reason from the places on all the pages of a contract."""
+"""One verdict and its reason: the tally of a contract's places, unless something speaks against it."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple
 
-from rapidfuzz import fuzz
+from inkmill.page import Page, Verdict
+from inkmill.signatures.contract import Contract, ContractPlace
+from inkmill.signatures.digital import described
+from inkmill.signatures.evidence import PAGE_PICTURE
+from inkmill.signatures.objections import Objection, objections_to
+from inkmill.signatures.parties import is_same_name
+from inkmill.signatures.policy import EMPTY, MARK, NOT_ACCEPTED, SIGNED, UNCERTAIN, Policy
 
-from inkmill.page import Page, Region, Verdict
-from inkmill.signatures.policy import DISMISSED, EMPTY, MARK, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN, Policy
-
-NOT_CHECKED = "Neither the cryptographic validity of a digital signature nor the signer's identity is checked."
 _MAX_NAMED = 6
-
-
-class ContractPlace(NamedTuple):
-    page: Page
-    region: Region
-    exhibit: str | None
-
-    @property
-    def facts(self) -> Any:
-        return self.region.details or {}
-
-    @property
-    def name(self) -> str:
-        party, role = self.facts.get("party"), self.facts.get("role", "party")
-        if role == "party" or (party and role in party.casefold()):
-            return party or "unnamed party"
-        return f"{role} {party}" if party else role
-
-    def described(self) -> str:
-        kind = (self.facts.get("mark") or "").replace("_", " ")
-        refused = f"{kind} mark not accepted" if self.region.label == NOT_ACCEPTED else None
-        doubt = self.facts.get("note") if self.region.label == UNCERTAIN else None
-        return f"{self.name} ({', '.join(filter(None, (f'page {self.page.number}', self.exhibit, refused, doubt)))})"
+_REVIEW = "needs_review"
 
 
 def judge_contract(pages: Sequence[Page], policy: Policy, template_size: int = 0) -> Verdict:
     """`template_size` is the number of places that `--fields` gave."""
-    found = list(_places(pages))
-    merged = _with_counterparts_merged(found)
-    places = [place for place in merged if place.region.label == SIGNED or not _is_optional(place, policy)]
-    signed = [place for place in places if place.region.label == SIGNED]
-    missing = [place for place in places if place.region.label in (EMPTY, NOT_ACCEPTED)]
-    doubtful = [place for place in places if place.region.label == UNCERTAIN]
-    unseen = Counter(kind for page in pages for kind in (page.details or {}).get("invisible_signatures", ()))
-    kinds = {place.facts.get("mark") for place in found} | ({"digital_signature"} if unseen else set())
+    contract = Contract(pages, template_size)
+    states = [(place, _state(place, contract, policy)) for place in contract.places]
+    counted = [(place, state) for place, state in states if state == SIGNED or not _is_optional(place, policy)]
+    signed, missing, doubtful = (
+        [place for place, state in counted if state in wanted]
+        for wanted in ((SIGNED,), (EMPTY, NOT_ACCEPTED), (UNCERTAIN,))
+    )
+    signatures = contract.listed("digital_signatures")
+    kinds = {place.facts.get("mark") for place in contract.found} | {"digital_signature" if signatures else None}
     details = {
-        "expected": len(places),
+        "expected": len(counted),
         "signed": len(signed),
         "missing": [place.name for place in missing],
         "doubtful": [place.name for place in doubtful],
         "marks": sorted(filter(None, kinds)),
     }
-    failed = [page for page in pages if page.status == "failed"]
-    if len(failed) == len(pages):
-        return Verdict("unreadable", (failed and failed[0].error) or "There is no page.", details)
+    if all(page.status == "failed" for page in pages):
+        return Verdict("unreadable", (pages and pages[0].error) or "There is no page.", details)
 
-    verdict, reason = (
-        _tally(signed, missing, doubtful) if places else _without_places(pages, unseen, policy, bool(found))
+    verdict, tally = _tally(signed, missing, doubtful) if counted else _without_places(contract)
+    # A contract that is in doubt anyway should still show all that stands between it and `signed`.
+    objections = objections_to(
+        verdict if verdict != _REVIEW else "signed" if counted else "no_signature_block", contract
     )
-    if review_reason := _review_reason(pages, found, verdict, unseen, template_size):
-        verdict, reason = "needs_review", f"{review_reason} {reason}"
-    sentences = [reason]
-    if len(merged) < len(found):
-        sentences.append("It is signed in counterparts.")
-    if len(places) < len(merged):
-        sentences.append(f"Optional places left empty: {len(merged) - len(places)}.")
-    if "digital_signature" in kinds:
-        sentences.append(NOT_CHECKED)
+    overruling = [objection for objection in objections if objection.overrules]
+    sentences = [
+        *(objection.sentence for objection in overruling),
+        tally,
+        *(objection.sentence for objection in objections if not objection.overrules),
+        *_remarks(contract, len(states) - len(counted)),
+    ]
+    verdict = _REVIEW if overruling else verdict
+    details |= {
+        "every_party_signed": _every_party_signed(contract, states),
+        "parties": [party.described() for party in contract.parties],
+        "objections": [objection.rule for objection in objections],
+        "digital_signatures": list(map(described, signatures)),
+        "evidence": _evidence(contract, overruling, [*missing, *doubtful, *signed]),
+    }
     return Verdict(verdict, " ".join(sentences), details)
 
 
-def _places(pages: Sequence[Page]) -> Iterator[ContractPlace]:
-    exhibit = None
-    for page in pages:
-        exhibit = (page.details or {}).get("exhibit", exhibit)
-        for region in page.regions:
-            misplaced = (region.details or {}).get("last_page") and page is not pages[-1]
-            if region.kind == PLACE and region.label != DISMISSED and not misplaced:
-                yield ContractPlace(page, region, exhibit)
+def _state(place: ContractPlace, contract: Contract, policy: Policy) -> str | None:
+    """An audit trail settles a mark that the networks disagree on, if it has the block's signer signing."""
+    name = place.facts.get("name")
+    if place.region.label == UNCERTAIN and place.facts.get("rule") == "disagreement" and name:
+        signers = [signer for _, trail in contract.notes("audit_trail") for signer in trail["signed"]]
+        if "e_signature" in policy.accepted and any(is_same_name(name, signer) for signer in signers):
+            return SIGNED
+    return place.region.label
 
 
 def _is_optional(place: ContractPlace, policy: Policy) -> bool:
-    return place.facts.get("role") in policy.optional or bool(place.exhibit and "exhibit" in policy.optional)
+    return place.role in policy.optional or bool(place.exhibit and "exhibit" in policy.optional)
 
 
 def _tally(signed: list[ContractPlace], missing: list[ContractPlace], doubtful: list[ContractPlace]) -> tuple[str, str]:
@@ -97,81 +82,51 @@ def _tally(signed: list[ContractPlace], missing: list[ContractPlace], doubtful: 
     # With one place signed and another empty, no doubt about a third changes the verdict.
     if signed and missing:
         return "partly_signed", reason
-    return "needs_review" if doubtful else "signed" if signed else "unsigned", reason
+    # Nor does a further empty place, which may be none.
+    if missing and all(place.facts.get("guessed") for place in doubtful):
+        return "unsigned", reason
+    return _REVIEW if doubtful else "signed", reason
 
 
-def _without_places(pages: Sequence[Page], unseen: Counter[str], policy: Policy, any_optional: bool) -> tuple[str, str]:
-    if unseen["approval"]:
-        if "digital_signature" in policy.accepted and not any_optional:
-            return "signed", "It has no visible place to sign, and holds an invisible digital signature."
-        return "needs_review", "It holds only an invisible digital signature."
-    if unseen:
-        return "needs_review", "It has no visible place to sign, and holds only a certifying digital signature."
-    if marked := [page for page in pages if any(each.kind == MARK and each.parent is None for each in page.regions)]:
-        return "needs_review", f"Page {marked[0].number} bears a signature, but no place to sign was found."
-    return (
-        "no_signature_block",
-        "No required place to sign was found." if any_optional else "No place to sign was found.",
-    )
+def _without_places(contract: Contract) -> tuple[str, str]:
+    for page in contract.pages:
+        if any(region.kind == MARK and region.parent is None for region in page.regions):
+            return _REVIEW, f"Page {page.number} bears a signature, but no place to sign was found."
+    if contract.notes("audit_trail"):
+        return _REVIEW, "It has an audit trail, but no place to sign was found."
+    return "no_signature_block", f"No {'required place' if contract.found else 'place'} to sign was found."
 
 
-def _review_reason(
-    pages: Sequence[Page], found: list[ContractPlace], verdict: str, unseen: Counter[str], template_size: int
-) -> str | None:
-    """A reason why the tally may not be the whole story."""
-    if failed := [page for page in pages if page.status == "failed"]:
-        others = f" and {len(failed) - 1} more" if len(failed) > 1 else ""
-        return f"Page {failed[0].number}{others} could not be read ({(failed[0].error or '').rstrip('.')})."
-    details = [region.details or {} for page in pages for region in page.regions]
-    if len({each["field"] for each in details if "field" in each}) < template_size:
-        return "It lacks a page that the template names."
-    if verdict == "unsigned" and unseen["approval"]:
-        return "It holds an invisible digital signature, which belongs to no place."
-    if verdict == "signed" and found and not template_size:
-        if all(place.facts.get("source") == "mark" for place in found) and len(pages) - pages.index(found[-1].page) > 2:
-            return "Only a letter at its front seems to be signed."
-        if all(place.facts.get("role", "party") != "party" for place in found):
-            return "No place for a party was found, only for witnesses and the like."
-    return None
+def _remarks(contract: Contract, optional: int) -> Iterator[str]:
+    if len(contract.places) < len(contract.found):
+        yield "It is signed in counterparts."
+    if optional:
+        yield f"Optional places left empty: {optional}."
+    if signers := dict.fromkeys(name for _, trail in contract.notes("audit_trail") for name in trail["signed"]):
+        yield f"Its audit trail has signatures by {', '.join(signers)}."
+    if any(place.facts.get("mark") == "digital_signature" and not _is_verified(place) for place in contract.found):
+        yield "A digital signature that is only a picture cannot be verified."
 
 
-def _with_counterparts_merged(places: list[ContractPlace]) -> list[ContractPlace]:
-    """Copies of one signature page that follow each other, each signed by different parties, count as one."""
-    kept: list[list[ContractPlace]] = []
-    last_page = None
-    for number, group in groupby(places, key=lambda place: place.page.number):
-        on_page = list(group)
-        if kept and last_page == number - 1 and _are_counterparts(kept[-1], on_page):
-            kept[-1] = [
-                first if second.region.label == EMPTY or first.region.label == SIGNED else second
-                for first, second in zip(kept[-1], on_page, strict=True)
-            ]
-        else:
-            kept.append(on_page)
-        last_page = number
-    return [place for on_page in kept for place in on_page]
+def _is_verified(place: ContractPlace) -> bool:
+    return bool(place.facts.get("rule") == "verified_field")
 
 
-def _are_counterparts(first: list[ContractPlace], second: list[ContractPlace]) -> bool:
-    if len(first) != len(second) or not all(
-        any(place.region.label == SIGNED for place in on_page) for on_page in (first, second)
-    ):
-        return False
-    pairs = list(zip(first, second, strict=True))
-    if any(one.region.label == other.region.label == SIGNED for one, other in pairs):
-        return False
-    return all(_is_same_party(one, other) and _lie_alike(one, other) for one, other in pairs)
+def _every_party_signed(contract: Contract, states: list[tuple[ContractPlace, str | None]]) -> bool | None:
+    """Whatever witnesses and exhibits lack. None where it takes a person to say."""
+    own = {state for place, state in states if any(place is each for each in contract.party_places)}
+    if own & {EMPTY, NOT_ACCEPTED} or not contract.found:
+        return False if own or not objections_to("no_signature_block", contract) else None
+    return True if own == {SIGNED} and not objections_to("signed", contract) else None
 
 
-def _is_same_party(one: ContractPlace, other: ContractPlace) -> bool:
-    names = [(place.facts.get("party") or "").casefold() for place in (one, other)]
-    # `Party A` and `Party B` are close too, so only long names may differ by a misread letter.
-    return all(names) and one.exhibit == other.exhibit and fuzz.ratio(*names) >= 90
-
-
-def _lie_alike(one: ContractPlace, other: ContractPlace) -> bool:
-    corners = [
-        (place.region.box[2] / (place.page.width or 1), place.region.box[3] / (place.page.height or 1))
-        for place in (one, other)
-    ]
-    return all(abs(first - second) < 0.06 for first, second in zip(*corners, strict=True))
+def _evidence(contract: Contract, objections: list[Objection], places: list[ContractPlace]) -> list[int | str] | None:
+    """The page and the name of the picture that tells most."""
+    pictured = [page.number for page in contract.pages if PAGE_PICTURE in page.evidence]
+    shown = [[place.page.number, name] for place in places if (name := place.facts.get("evidence"))]
+    for objection in objections:
+        if objection.page in pictured:
+            return [objection.page, PAGE_PICTURE]
+        shown.sort(key=lambda each: abs(each[0] - objection.page))
+        break
+    return shown[0] if shown else [pictured[-1], PAGE_PICTURE] if pictured else None

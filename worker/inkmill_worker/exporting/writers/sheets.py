@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from inkmill.export.report import Evidence, Findings, Sheet, sheets_of
+from inkmill.export.report import Evidence, Findings, Sheet, Source, sheets_of
 from inkmill.export.spreadsheets import within_limits, write_csv, write_xlsx
 from inkmill.pipeline import declarations_of
 from inkmill_worker.corrections import corrected_documents, corrected_pages
@@ -41,8 +41,14 @@ def _sheets(results: Results) -> Iterator[Sheet]:
         partial(corrected_pages, results),
         results.options,
         hashlib.sha256(repr(sorted(weights.items())).encode()).hexdigest()[:12] if weights else "",
+        partial(_sources, results),
     )
     return within_limits(sheets_of(declarations_of(results.pipeline), findings))
+
+
+def _sources(results: Results) -> Iterator[Source]:
+    for batch in results.table("pages", ["document", "source", "source_digest"]):
+        yield from map(Source, *batch.to_pydict().values())
 
 
 def _link(dest: Store, out: Store, evidence: Evidence) -> str | None:

@@ -1,17 +1,19 @@
 """The places that need no finding, because a template (`--fields`) or the PDF itself names them."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from inkmill.decode import Scan
+from inkmill.decode.pdf import PdfScan
 from inkmill.errors import UsageError
 from inkmill.files.csv import read_rows
-from inkmill.signatures.places.pdf_fields import signature_fields
-from inkmill.signatures.places.slots import Shape, Slot
+from inkmill.signatures.digital import DigitalSignature
+from inkmill.signatures.pdf_fields import signature_fields
 from inkmill.signatures.preprocess import PreprocessedPage
-from inkmill.vision.arrays import Array
+from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import centres, transform_box
 
 _COLUMNS = ("party", "page", "x0", "y0", "x1", "y1")
@@ -51,27 +53,35 @@ def read_template(path: Path) -> list[TemplateField]:
 
 
 def given_places(
-    template: list[TemplateField], page_number: int, scan: Scan, preprocessed: PreprocessedPage
-) -> tuple[list[Slot], list[dict[str, Any]], list[str]]:
-    """The slots, the facts of each, and the kinds of the digital signatures that do not show on the page."""
-    places: list[tuple[Array, dict[str, Any]]] = []
-    invisible = []
-    for field in signature_fields(scan):
-        if field.box is None and field.signed:
-            invisible.append("certifying" if field.certifies else "approval")
-        else:
-            box = transform_box(np.array(field.box), preprocessed.from_scan) if field.box else _NOWHERE
-            places.append((box, {"name": field.name, "signed": field.signed}))
+    template: list[TemplateField],
+    page_number: int,
+    scan: Scan,
+    preprocessed: PreprocessedPage,
+    signatures: Sequence[DigitalSignature],
+) -> tuple[Boxes, list[dict[str, Any]]]:
+    """The box and the facts of each. `digital` is the verification of a signed field."""
+    places = list(_pdf_places(scan, preprocessed, signatures))
     if template:
-        signed = [centres(box) for box, facts in places if facts["signed"]]
+        signed = [(centres(box), facts["digital"]) for box, facts in places if facts["digital"]]
         places = []
         for number, (party, wanted, shares) in enumerate(template):
             # In a folder of page images any page may be the last: the verdict keeps only the one that is.
             if wanted == page_number or (wanted == LAST_PAGE and page_number >= len(scan.document)):
                 box = np.tile(preprocessed.image.shape[::-1], 2) * shares
-                facts: dict[str, Any] = {"party": party, "field": number, "last_page": wanted == LAST_PAGE}
-                holds = any((box[:2] <= middle).all() and (middle < box[2:]).all() for middle in signed)
-                places.append((box, facts | {"signed": True} if holds else facts))
-    shape = Shape.TEMPLATE if template else Shape.PDF_FIELD
-    slots = [Slot._make([*box.round().astype(int).tolist(), shape, index]) for index, (box, _) in enumerate(places)]
-    return slots, [facts for _, facts in places], invisible
+                held = (each for middle, each in signed if (box[:2] <= middle).all() and (middle < box[2:]).all())
+                facts = {"party": party, "field": number, "last_page": wanted == LAST_PAGE}
+                places.append((box, facts | {"source": "template", "digital": next(held, None)}))
+    return np.array([box for box, _ in places], float).reshape(-1, 4), [facts for _, facts in places]
+
+
+def _pdf_places(
+    scan: Scan, preprocessed: PreprocessedPage, signatures: Sequence[DigitalSignature]
+) -> Iterator[tuple[Array, dict[str, Any]]]:
+    if not isinstance(scan, PdfScan):
+        return
+    verified = {signature["field"]: signature for signature in signatures}
+    for field in signature_fields(scan.document):
+        if field.page == scan.index and (field.rectangle or not field.signed_bytes):
+            shown = field.rectangle and np.array(scan.box(field.rectangle))
+            box = _NOWHERE if shown is None else transform_box(shown, preprocessed.from_scan)
+            yield box, {"name": field.name, "source": "pdf_field", "digital": verified.get(field.name)}
