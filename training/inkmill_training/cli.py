@@ -100,7 +100,7 @@ def _learn_collection(
     from inkmill_training.truth import load_truth
 
     budget = Budget(minutes=minutes, steps=steps)
-    result = learn_collection(load_truth(truth, images), models, out, budget, seed, device)
+    result = learn_collection(load_truth(truth, images, collated=True), models, out, budget, seed, device)
     before, after = result.before, result.after
     typer.echo(f"Learned from {result.learned_pages} pages. New characters: {result.added or 'none'}.")
     typer.echo(f"On {before.pages} pages held out, of {before.characters} characters:")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -12,13 +13,15 @@ from lxml import etree
 
 from inkmill.decode import SUFFIXES, Scan, open_document
 from inkmill.errors import UsageError
+from inkmill.export.collation import COLLATION
 from inkmill.files.csv import read_text
 from inkmill.files.walk import is_litter, natural_key
 from inkmill.page import UNREADABLE, Box, Page, Region
-from inkmill_worker.corrections import review_of, reviewed_pages
+from inkmill_worker.corrections import collated_pages, review_of, reviewed_pages
 from inkmill_worker.results import Results
 
 _MIN_TRUSTED_CONFIDENCE = 0.98
+_MAX_COLLATED_PAGES = 300
 _MARGIN_WORDS = ("margin", "header", "page-number")
 
 
@@ -47,14 +50,19 @@ class GroundTruthPage:
         return "".join(line.text for line in self.lines if not line.in_margin)
 
 
-def load_truth(source: str, images: Path | None = None) -> list[GroundTruthPage]:
-    """`source` is a job's DEST, or a file or folder of truth. Images lie beside their truth, or in `images`."""
+def load_truth(source: str, images: Path | None = None, collated: bool = False) -> list[GroundTruthPage]:
+    """`source` is a job's DEST, or a file or folder of truth. Images lie beside their truth, or in `images`.
+
+    `collated` adds a sample of the job's collated pages, which serve to learn from but hide errors.
+    """
     path = Path(source)
     if source.startswith("s3://") or ((path / "pages").is_dir() and (path / "regions").is_dir()):
         results = Results(source)
-        pages = [_from_job(results, page) for page in reviewed_pages(results)]
+        found = chain(reviewed_pages(results), collated_pages(results, _MAX_COLLATED_PAGES) if collated else ())
+        pages = list({(page.document, page.number): _from_job(results, page) for page in found}.values())
         if not pages:
-            raise UsageError(f"No page of {source} has been corrected or marked as right in `inkmill review`.")
+            also = ", or collated with a text" if collated else ""
+            raise UsageError(f"No page of {source} has been corrected or marked as right in `inkmill review`{also}.")
         return pages
     if not path.exists():
         raise UsageError(f"There is no file or folder {source}.")
@@ -92,10 +100,16 @@ def _from_job(results: Results, page: Page) -> GroundTruthPage:
 
 def _trusted(line: Region, glyphs: list[Region]) -> str:
     return "".join(
-        glyph.text or "" if review_of(glyph.details) or glyph.confidence >= _MIN_TRUSTED_CONFIDENCE else UNREADABLE
-        for glyph in glyphs
-        if glyph.parent == line.id
+        glyph.text or "" if _is_trusted(glyph) else UNREADABLE for glyph in glyphs if glyph.parent == line.id
     )
+
+
+def _is_trusted(glyph: Region) -> bool:
+    """Where a text has another reading, even a clear one may be the very error that is to be unlearned."""
+    collation = (glyph.details or {}).get(COLLATION, {})
+    if review_of(glyph.details) or collation.get("agreed"):
+        return True
+    return glyph.confidence >= _MIN_TRUSTED_CONFIDENCE and "reading" not in collation
 
 
 class _ImageFinder:

@@ -14,7 +14,7 @@ from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Box, Region
 from inkmill.vision.boxes import overlaps
 
-Operation = Literal["set", "insert", "delete", "role", "name", "arrange", "check", "uncheck", "verdict"]
+Operation = Literal["set", "insert", "delete", "role", "name", "arrange", "check", "uncheck", "verdict", "collate"]
 REVIEW = "review"
 """The key in the `details` of a region, page or document that tells what a person did to it."""
 MIN_SAME_PLACE_IOU = 0.4

@@ -18,6 +18,7 @@ _COMMANDS = {
     "cancel": "inkmill_worker.cli.status:cancel",
     "export": "inkmill_worker.cli.export:command",
     "search": "inkmill_worker.cli.search:command",
+    "collate": "inkmill_worker.cli.collate:command",
     "review": "inkmill_worker.cli.review:command",
     "forms": "inkmill_worker.cli.forms:app",
     "train": "inkmill_training.cli:train_app",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from inkmill.editing.edits import review_of
+from inkmill.export.collation import is_collated
 from inkmill.page import Page
+from inkmill_worker.corrections.applying import PageEdit, collation_in
 from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Ledger
 from inkmill_worker.results import Document, Results
@@ -14,6 +16,7 @@ from inkmill_worker.sources.entries import printable
 
 __all__ = [
     "Corrected",
+    "collated_pages",
     "corrected_documents",
     "corrected_pages",
     "edited_pages",
@@ -34,16 +37,20 @@ def corrected_documents(results: Results) -> Iterator[Document]:
 
 def edited_pages(results: Results) -> Iterator[Page]:
     """Only the corrected pages that have an edit in force, even one that is set aside."""
-    corrected = _current(results)
-    for document, scans in corrected.scans.items():
-        yield from (
-            corrected.page(results.page(document, number)) for number in scans if corrected.edits(scans[number])
-        )
+    return _pages_at(results, _places(results, bool))
+
+
+def collated_pages(results: Results, most: int | None = None) -> Iterator[Page]:
+    """Only the corrected pages that lie beside a text. With `most`, an even sample of them."""
+    places = _places(results, collation_in)
+    step = -(-len(places) // most) if most and places else 1
+    return filter(is_collated, _pages_at(results, places[::step]))
 
 
 def reviewed_pages(results: Results) -> Iterator[Page]:
     """Only the corrected pages that have been changed, confirmed or checked."""
-    return (page for page in edited_pages(results) if any(map(review_of(page.details).get, ("checked", "applied"))))
+    pages = _pages_at(results, _places(results, lambda edits: any(each.edit.operation != "collate" for each in edits)))
+    return (page for page in pages if any(map(review_of(page.details).get, ("checked", "applied"))))
 
 
 def set_aside(results: Results, remember: bool = False) -> list[str]:
@@ -65,6 +72,21 @@ def set_aside(results: Results, remember: bool = False) -> list[str]:
         lines.append(f"{len(found) - _MAX_NAMED:,} more are set aside. History in `inkmill review` lists them all.")
     # A summary holds recognised text, which must not steer a terminal.
     return list(map(printable, lines))
+
+
+def _places(results: Results, wanted: Callable[[list[PageEdit]], object]) -> list[tuple[str, int]]:
+    corrected = _current(results)
+    return [
+        (document, number)
+        for document, scans in corrected.scans.items()
+        for number, scan in scans.items()
+        if wanted(corrected.edits(scan))
+    ]
+
+
+def _pages_at(results: Results, places: list[tuple[str, int]]) -> Iterator[Page]:
+    corrected = _current(results)
+    return (corrected.page(results.page(*place)) for place in places)
 
 
 def _current(results: Results) -> Corrected:

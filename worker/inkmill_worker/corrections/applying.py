@@ -14,6 +14,7 @@ from inkmill.editing.editor import Judge, editor_of
 from inkmill.editing.edits import REVIEW, Edit, review_of
 from inkmill.page import Page
 from inkmill_worker.corrections import checks
+from inkmill_worker.corrections.collations import Collations
 from inkmill_worker.corrections.ledger import Action
 from inkmill_worker.corrections.scans import Match, SourcePageKey
 from inkmill_worker.job.tables import Document
@@ -22,6 +23,8 @@ from inkmill_worker.store import Store
 UNREVIEWED = {"checked": False, "applied": 0, "set_aside": 0}
 _MIN_SAME_TEXT_RATIO = 90
 _CHANGED = "the scan has changed"
+_TURNED = "the page is now turned another way"
+_COLLATION = "collation"
 
 
 class PageEdit(NamedTuple):
@@ -42,6 +45,7 @@ class Prediction(NamedTuple):
 class Applier:
     def __init__(self, store: Store, declared: type[Declarations]) -> None:
         self._store, self._declared, self.editor = store, declared, editor_of(declared)
+        self.collations = Collations(store)
 
     def page(self, page: Page, edits: Sequence[PageEdit]) -> Page:
         """`details["review"]` counts the edits `applied` and `set_aside`, and says whether the page is `checked`.
@@ -56,10 +60,18 @@ class Applier:
         # A program's edits go first, so that a person's overrule them. None touches a page that is checked.
         automatic = [each for each in edits if each.action.automatic]
         automatic = [each for each in automatic if not check or each.action.number < check.action.number]
-        corrected = self._edited(basis, automatic + [each for each in edits if not each.action.automatic], bool(check))
+        ordered = automatic + [each for each in edits if not each.action.automatic]
+        corrected = self._edited(self._emended(basis, edits, check), ordered, bool(check))
+        corrected = self._annotated(corrected, collation_in(edits))
         if not check:
             return corrected
         return _with_review(replace(corrected, flags=()), checked=True, **({} if basis is page else {"outdated": True}))
+
+    def checking(self, page: Page, edits: Sequence[PageEdit]) -> Edit:
+        """The edit that marks a page as right. It keeps what a collation had mended, even if that is undone."""
+        basis, check, refusal = self.basis(page, edits)
+        pointer = _emending(basis, edits, None if refusal else check)
+        return Edit("check", text=checks.keep(self._store, basis), details={_COLLATION: pointer} if pointer else None)
 
     def basis(self, page: Page, edits: Sequence[PageEdit]) -> tuple[Page, PageEdit | None, str | None]:
         """The prediction that edits start from, the last check, and why that does not hold."""
@@ -107,6 +119,22 @@ class Applier:
         details = {**(verdict.details or {}), REVIEW: review}
         return document._replace(verdict=verdict.verdict, reason=verdict.reason, details=details), pages
 
+    def _emended(self, page: Page, edits: Sequence[PageEdit], check: PageEdit | None) -> Page:
+        if not (pointer := _emending(page, edits, check)):
+            return page
+        from inkmill.collation.overlay import emended
+
+        return emended(page, self.collations.record(pointer))
+
+    def _annotated(self, page: Page, collation: PageEdit | None) -> Page:
+        if not collation:
+            return page
+        from inkmill.collation.overlay import annotated
+
+        refusal = _refusal(page, collation) or (_TURNED if collation.edit.rotation != page.rotation else None)
+        found = None if refusal else annotated(page, self.collations.record(collation.edit.text or ""))
+        return found or _with_set_aside(page, collation, refusal or "its place is no longer found")
+
     def _edited(self, page: Page, edits: Sequence[PageEdit], is_checked: bool = False) -> Page:
         editor, applied, refused = self.editor(page, self._declared), 0, []
         for each in (each for each in edits if each.edit.kind):
@@ -114,7 +142,7 @@ class Applier:
             if not refusal and each.edit.kind != self._declared.unit_kind:
                 refusal = "it was made on another pipeline's results"
             elif not refusal and each.edit.rotation != page.rotation:
-                refusal = "the page is now turned another way"
+                refusal = _TURNED
             if not refusal and editor.apply(each.edit, cautious=each.match is Match.LIKELY and not is_checked):
                 applied += 1
             else:
@@ -124,6 +152,20 @@ class Applier:
         for each, reason in refused:
             page = _with_set_aside(page, each, reason)
         return page
+
+
+def collation_in(edits: Sequence[PageEdit]) -> PageEdit | None:
+    """A page follows the last collation that found a passage for it."""
+    collations = [each for each in edits if each.edit.operation == "collate"]
+    return max(collations, key=lambda each: (each.match is not Match.OTHER, each.action.number), default=None)
+
+
+def _emending(page: Page, edits: Sequence[PageEdit], check: PageEdit | None) -> str | None:
+    """The pointer to the collation whose changes the page shows."""
+    if check:
+        return (check.edit.details or {}).get(_COLLATION)
+    last = collation_in(edits)
+    return last.edit.text if last and not _refusal(page, last) and last.edit.rotation == page.rotation else None
 
 
 def extent_of(scans: Sequence[SourcePageKey]) -> dict[str, Any]:

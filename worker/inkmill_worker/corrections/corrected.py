@@ -12,7 +12,6 @@ from typing import NamedTuple
 from inkmill.editing.edits import Edit, review_of
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline, declarations_of
-from inkmill_worker.corrections import checks
 from inkmill_worker.corrections.applying import Applier, PageEdit, Prediction
 from inkmill_worker.corrections.digests import digests_of_files, read_digests, write_digests
 from inkmill_worker.corrections.ledger import Action, Ledger
@@ -94,7 +93,7 @@ class Corrected:
 
     def checking(self, prediction: Page, scan: SourcePageKey) -> Edit:
         """The edit that marks a page as right."""
-        return Edit("check", text=checks.keep(self.results.store, self.applier.basis(prediction, self.edits(scan))[0]))
+        return self.applier.checking(prediction, self.edits(scan))
 
     def set_aside(self) -> Iterator[SetAside]:
         """Of all the actions in force. Only the pages that were read anew since their correction are opened."""

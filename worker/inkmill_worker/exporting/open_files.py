@@ -5,17 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Protocol
 
 from inkmill.decode import Document, Scan
 from inkmill.errors import PageError
 from inkmill.export.markup import ScanFrame
 from inkmill.page import Page
-from inkmill_worker.exporting.naming import Slot
 from inkmill_worker.sources import Entry, Opener
 from inkmill_worker.sources.addresses import is_local, require_unchanged
 from inkmill_worker.sources.digests import CHANGED, require_same_scan
 
 _FETCH_THREADS = 8
+
+
+class SourcePage(Protocol):
+    @property
+    def entry(self) -> Entry: ...
+
+    @property
+    def source_page(self) -> int: ...
+
+    @property
+    def digest(self) -> str | None: ...
 
 
 class OpenFileCache:
@@ -39,7 +50,7 @@ class OpenFileCache:
             fetchers.shutdown(cancel_futures=True)
 
     @contextmanager
-    def scan(self, slot: Slot, page: Page) -> Iterator[Scan]:
+    def scan(self, slot: SourcePage, page: Page) -> Iterator[Scan]:
         """Raises `PageError` if the file is gone or is not the one that was read. Any such error names the file."""
         try:
             document = self._open(slot.entry)

@@ -1,0 +1,105 @@
+"""Where on the page a character that the text has, and the reading lacks, may stand."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from statistics import median
+
+import numpy as np
+
+from inkmill.collation.characters import key_of
+from inkmill.editing.layout import DOWN, MARGIN, extent, middle
+from inkmill.page import Box, Page, Region
+from inkmill.vision.arrays import Boxes
+from inkmill.vision.boxes import areas, intersections
+
+GAP = "gap"
+"""The kind of a region that is only a place to look at."""
+_MIN_ROOM = 0.5
+"""Between two glyphs, in character heights."""
+_MAX_COVERED_SHARE = 0.4
+
+
+class Gaps:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+
+    def between(self, first: Region | None, second: Region | None, most: int) -> list[Region]:
+        """In reading order. Either glyph is None at the edge of the page."""
+        boxes = [box for box in self._boxes(first, second, most) if self._is_on_page(box)]
+        # Each look costs a decoding, so the page's first and last columns must be visibly short.
+        found = [self._region(box) for box in boxes if (first and second) or self._is_within_columns(box)]
+        return list({region.box: region for region in found if region}.values())
+
+    def _boxes(self, first: Region | None, second: Region | None, most: int) -> Iterator[Box]:
+        if any(glyph and glyph.parent in self._horizontal_lines for glyph in (first, second)):
+            return
+        if first and second and _is_below(second, first):
+            height, pitch = self._measures[first.label == "note"]
+            room = second.box[1] - first.box[3]
+            if room < _MIN_ROOM * height:
+                return
+            if (count := max(round((room - pitch + height) / pitch), 1)) <= most:
+                start, step = first.box[3] + (pitch - height) / 2, (room - pitch + height) / count
+                for index in range(count):
+                    yield _box(first, second, start + step * (index + 0.5), min(height, step * 1.1))
+                return
+        if first:
+            height, pitch = self._measures[first.label == "note"]
+            yield from (_box(first, first, middle(first.box, 1) + pitch * (step + 1), height) for step in range(most))
+        if second:
+            height, pitch = self._measures[second.label == "note"]
+            steps = range(most, 0, -1)
+            yield from (_box(second, second, middle(second.box, 1) - pitch * step, height) for step in steps)
+
+    def _region(self, box: Box) -> Region | None:
+        """None if a character of the text is there already. One that was put in the margin lends its box."""
+        own = np.array([box], float)
+        shares = intersections(own, self._glyph_boxes)[0] / np.minimum(areas(own), areas(self._glyph_boxes)).clip(1)
+        under = [self._glyphs[index] for index in np.flatnonzero(shares > _MAX_COVERED_SHARE)]
+        if any(glyph.label != MARGIN and key_of(glyph.text or "") for glyph in under):
+            return None
+        return under[0]._replace(kind=GAP) if len(under) == 1 else None if under else Region(-1, GAP, box, 0, text="")
+
+    def _is_on_page(self, box: Box) -> bool:
+        return 0 <= box[0] < box[2] <= (self._page.width or 0) and 0 <= box[1] < box[3] <= (self._page.height or 0)
+
+    def _is_within_columns(self, box: Box) -> bool:
+        lines = [line.box for line in self._page.regions if line.kind == "line" and line.label != MARGIN]
+        return median(line[1] for line in lines) < middle(box, 1) < median(line[3] for line in lines)
+
+    @cached_property
+    def _glyphs(self) -> Sequence[Region]:
+        return [region for region in self._page.regions if region.kind == "glyph"]
+
+    @cached_property
+    def _glyph_boxes(self) -> Boxes:
+        return np.array([glyph.box for glyph in self._glyphs], float)
+
+    @cached_property
+    def _horizontal_lines(self) -> set[int]:
+        lines = (region for region in self._page.regions if region.kind == "line")
+        return {line.id for line in lines if (line.details or {}).get("direction", DOWN) != DOWN}
+
+    @cached_property
+    def _measures(self) -> dict[bool, tuple[float, float]]:
+        """The usual height of a character and the step to the next, for the body and for notes."""
+        measures = {}
+        for is_note in (False, True):
+            own = [(glyph.label == "note") == is_note and glyph.label != MARGIN for glyph in self._glyphs]
+            boxes = self._glyph_boxes[own] if any(own) else self._glyph_boxes
+            height = max(float(np.median(boxes[:, 3] - boxes[:, 1])), 1)
+            steps = np.diff(boxes[:, 1] + boxes[:, 3]) / 2
+            steps = steps[(steps > height / 2) & (steps < 2 * height)]
+            measures[is_note] = height, float(np.median(steps)) if len(steps) else height
+        return measures
+
+
+def _is_below(second: Region, first: Region) -> bool:
+    same_row = first.label == second.label and (first.details or {}).get("row") == (second.details or {}).get("row")
+    return same_row and first.parent == second.parent and second.box[1] > first.box[1]
+
+
+def _box(first: Region, second: Region, y: float, height: float) -> Box:
+    x = (middle(first.box, 0) + middle(second.box, 0)) / 2
+    width = max(extent(first.box, 0), extent(second.box, 0), 0.9 * height)
+    return round(x - width / 2), round(y - height / 2), round(x + width / 2), round(y + height / 2)

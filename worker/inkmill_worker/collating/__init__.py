@@ -1,0 +1,1 @@
+"""`inkmill collate`: a whole job beside its texts."""
