@@ -46,6 +46,21 @@ def test_variants_find_each_other_unless_exact(indexed):
         assert texts(index, form, exact=True) == [form]
 
 
+def test_fuzzy_search_goes_through_the_alternatives_of_what_nobody_has_reviewed(indexed):
+    index = indexed(BOOK)  # Every character has the alternatives 甲 and 乙.
+
+    def fuzzy(text):
+        return [hit.text for _, found in search(index, Query(text, False, True, fuzzy=True)) for hit in found]
+
+    assert texts(index, "为甲以") == fuzzy("为丙以") == []
+    assert fuzzy("为甲以") == fuzzy("甲政以") == fuzzy("为政以") == ["爲政以"]
+    assert (fuzzy("以德乙如"), fuzzy("居其甲而")) == (["以德譬如"], ["居其所而"])
+    correct(index, "政", text="政")
+    assert (fuzzy("为甲以"), fuzzy("为政乙")) == ([], ["爲政以"])
+    with pytest.raises(UsageError, match="--exact"):
+        Query("为", exact=True, by_character=True, fuzzy=True)
+
+
 def test_a_phrase_runs_over_notes_columns_and_pages_but_not_volumes(indexed):
     index = indexed(BOOK)
     (hit,) = hits(index, "为政以德，譬如北辰，居其所而众星共之。")

@@ -139,7 +139,9 @@ class _PageCollation:
             return None
         support = self._picture.support(glyph, reading)
         needed = (
-            _MIN_INSERTION_SUPPORT if glyph.kind == GAP else max(_MIN_SUPPORT_ODDS * glyph.confidence**_POWER, _MIN_SUPPORT)
+            _MIN_INSERTION_SUPPORT
+            if glyph.kind == GAP
+            else max(_MIN_SUPPORT_ODDS * glyph.confidence**_POWER, _MIN_SUPPORT)
         )
         return support if support.probability >= needed and support.form != glyph.text else None
 

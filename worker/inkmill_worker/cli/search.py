@@ -14,6 +14,7 @@ def command(
     query: Annotated[list[str], typer.Argument(help="A phrase. A final * allows any ending.", show_default=False)],
     limit: Annotated[int, typer.Option(min=0, help="Stop after this many hits. 0 prints all.")] = 100,
     exact: Annotated[bool, typer.Option("--exact", help="Tell variant forms and accents apart.")] = False,
+    fuzzy: Annotated[bool, typer.Option("--fuzzy", help="For books: also try each character's alternatives.")] = False,
     as_json: Json = False,
 ) -> None:
     """Find a phrase in a job's corrected text, also across columns, pages and notes."""
@@ -24,7 +25,7 @@ def command(
     from inkmill_worker.search.index import Index
 
     index, console = Index(dest), Console(stderr=True)
-    wanted = Query(" ".join(query), exact, index.by_character)
+    wanted = Query(" ".join(query), exact, index.by_character, fuzzy)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Indexing", visible=False)
         index.sync(lambda done, total: progress.update(task, completed=done, total=total, visible=True))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from inkmill_worker.search.phrase_rows import TAIL
 from inkmill_worker.search.records import unpacked
 
 LONGEST_QUERY = 1000
+_FILTERED_TOKENS, _MAX_MARKS_BETWEEN = 3, 4
 _CONTEXT_CHARACTERS, _CONTEXT_WORDS = 14, 7
 
 
@@ -43,9 +45,15 @@ class _Token(NamedTuple):
 
 
 class Query:
-    """Punctuation, case and line breaks never count. With `exact`, accents and the form of a character do."""
+    """Punctuation, case and line breaks never count. With `exact`, accents and the form of a character do.
 
-    def __init__(self, text: str, exact: bool = False, by_character: bool = False) -> None:
+    With `fuzzy`, a character that nobody has reviewed also matches through its alternatives.
+    """
+
+    def __init__(self, text: str, exact: bool = False, by_character: bool = False, fuzzy: bool = False) -> None:
+        if fuzzy and (exact or not by_character):
+            raise UsageError("--fuzzy is for the books pipeline, and cannot be combined with --exact.")
+        self.fuzzy = fuzzy
         if len(text) > LONGEST_QUERY:
             raise UsageError(f"A phrase to search for has {LONGEST_QUERY:,} characters at most.")
         if not (written := phrases.query_tokens(text, by_character)):
@@ -76,8 +84,7 @@ def count_pages(index: Index, query: Query) -> int:
 
 def search(index: Index, query: Query, after: int = -1) -> Iterator[tuple[int, list[Hit]]]:
     """The id of each page past `after` on which hits begin, with those hits, in job order."""
-    candidates = f"SELECT rowid FROM phrases WHERE {query.condition} AND rowid > :after ORDER BY rowid"
-    for (page,) in index.db(candidates, {**query.values, "after": after}):
+    for page in _candidates(index, query, after):
         row = index.db("SELECT * FROM pages JOIN texts USING (id) WHERE id = ?", [page]).fetchone()
         rows = [row, *index.phrases.following(page, row["volume"])]
         if not all(any(character in each["units"] for each in rows) for character in query.characters):
@@ -90,6 +97,28 @@ def search(index: Index, query: Query, after: int = -1) -> Iterator[tuple[int, l
             yield page, [found[units] for units in sorted(found)]
 
 
+def _candidates(index: Index, query: Query, after: int) -> Iterator[int]:
+    if not query.fuzzy:
+        pages = f"SELECT rowid FROM phrases WHERE {query.condition} AND rowid > :after ORDER BY rowid"
+        return (page for (page,) in index.db(pages, {**query.values, "after": after}))
+    # Each of the first tokens follows soon after the one before, unless the page ends.
+    soon = f"[^{phrases.BODY}]*?(?:{phrases.BODY}[^{phrases.BODY}]*?){{0,{_MAX_MARKS_BETWEEN + 1}}}?"
+    pattern = ""
+    for token in reversed(query.tokens[1:_FILTERED_TOKENS]):
+        pattern = f"{soon}(?:$|{re.escape(token)}{pattern})"
+    start = re.compile(re.escape(query.tokens[0]) + pattern)
+    rows = index.db("SELECT * FROM readings WHERE id > ? AND instr(readings, ?) ORDER BY id", [after, query.tokens[0]])
+    return (page for page, readings in rows if start.search(readings))
+
+
+def _offered(index: Index, tokens: list[_Token]) -> Iterator[str]:
+    """The readings of each token's unit."""
+    for row, matches in _by_page(tokens):
+        readings = phrases.MARKS.split(index.db.value("SELECT readings FROM readings WHERE id = ?", [row["id"]]))
+        marks = [mark.start() for mark in phrases.MARKS.finditer(matches[0].string)]
+        yield from (readings[bisect(marks, match.start())] for match in matches)
+
+
 def _hits(index: Index, query: Query, rows: Sequence[sqlite3.Row], stream: str) -> Iterator[Hit]:
     """Those that begin on the first of the pages."""
     length = len(query.tokens)
@@ -98,6 +127,12 @@ def _hits(index: Index, query: Query, rows: Sequence[sqlite3.Row], stream: str) 
     for row in rows[1:]:
         if wanted := own + length + _CONTEXT_CHARACTERS - len(tokens):
             tokens += [_Token(row, match) for match in islice(phrases.located(stream, row["units"]), wanted)]
+    if query.fuzzy:
+        offered = list(_offered(index, tokens))
+        for start in range(min(own, len(tokens) - length + 1)):
+            if all(token in offered[start + step] for step, token in enumerate(query.tokens)):
+                yield _hit(index, tokens, start, start + length)
+        return
     keys = [query.fold(token.match[0]) for token in tokens]
     for start in range(own):
         if keys[start].startswith(query.tokens[0]) and query.matches(keys[start : start + length]):

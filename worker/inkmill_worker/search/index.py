@@ -30,7 +30,7 @@ from inkmill_worker.search.records import Content, Place, contents_of, places_of
 _PART = 1 << 32
 """A page's id is its part's number times this, plus its place in the part."""
 _ATTEMPTS = 3
-_FACTS = Content._fields[:-2]
+_FACTS = Content._fields[:-3]
 _PAGES_AT_ONCE = 256
 # The file's name holds a digest of this text, so a new version here makes a new index.
 _SCHEMA = """
@@ -49,6 +49,7 @@ CREATE INDEX IF NOT EXISTS pages_edited ON pages (stamp) WHERE stamp != '';
 CREATE INDEX IF NOT EXISTS pages_failed ON pages (error) WHERE error IS NOT NULL;
 CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, units);
 CREATE TABLE IF NOT EXISTS measures (id INTEGER PRIMARY KEY, measures);
+CREATE TABLE IF NOT EXISTS readings (id INTEGER PRIMARY KEY, readings);
 CREATE VIRTUAL TABLE IF NOT EXISTS phrases USING fts5 (printed, running, margin, tokenize=ascii, columnsize=0);
 CREATE TABLE IF NOT EXISTS documents (
     id INTEGER PRIMARY KEY, document UNIQUE, pages, failed, doubts, worst, risk, settled,
@@ -58,7 +59,7 @@ CREATE INDEX IF NOT EXISTS documents_by_lot ON documents (predicted, lot);
 """
 _DOCUMENTS = -1
 """The row of `parts` that tells what `documents` was made from."""
-_WHOLE_ROWS = "SELECT * FROM pages JOIN texts USING (id) JOIN measures USING (id)"
+_WHOLE_ROWS = "SELECT * FROM pages JOIN texts USING (id) JOIN measures USING (id) JOIN readings USING (id)"
 
 
 class Reread(Conflict):
@@ -166,7 +167,7 @@ class Index:
         return row
 
     def whole_row(self, row: sqlite3.Row) -> dict[str, Any]:
-        """With its `units` and `measures`."""
+        """With its `units`, `measures` and `readings`."""
         return dict(self.db(f"{_WHOLE_ROWS} WHERE id = ?", [row["id"]]).fetchone())
 
     def rows_of(self, document: str) -> list[sqlite3.Row]:
@@ -214,7 +215,7 @@ class Index:
         return [row for _, row in sorted(rows.items()) if _stamp(self.corrected.edits(scan_of(row))) != row["stamp"]]
 
     def _drop(self, part: int) -> None:
-        for table in ("pages", "texts", "measures", "phrases"):
+        for table in ("pages", "texts", "measures", "readings", "phrases"):
             self.db(f"DELETE FROM {table} WHERE rowid >= ? AND rowid < ?", [part * _PART, (part + 1) * _PART])
         self.db("DELETE FROM parts WHERE part IN (?, ?)", [part, _DOCUMENTS])
         self._has_new_rows = True
@@ -227,7 +228,10 @@ class Index:
             ids, contents = range(first, first := first + len(places)), list(contents_of(rows, self.declared))
             db.executemany(
                 f"INSERT INTO pages ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})",
-                [(at, *place, *content[:-2]) for at, place, content in zip(ids, places, contents, strict=True)],
+                [
+                    (at, *place, *content[: len(_FACTS)])
+                    for at, place, content in zip(ids, places, contents, strict=True)
+                ],
             )
             self._store(zip(ids, contents, strict=True))
             self.phrases.write({*ids, *self.phrases.reaching(ids[0] - 1, places[0].volume)})
@@ -237,6 +241,7 @@ class Index:
         for page, content in contents:
             self.db("REPLACE INTO texts VALUES (?, ?)", [page, content.units])
             self.db("REPLACE INTO measures VALUES (?, ?)", [page, content.measures])
+            self.db("REPLACE INTO readings VALUES (?, ?)", [page, content.readings])
 
     def _correct(self, rows: Sequence[sqlite3.Row]) -> None:
         patched = {row["id"]: patch for row in rows if (patch := self._patched(row))}

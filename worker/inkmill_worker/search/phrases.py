@@ -47,6 +47,18 @@ def folded(token: str) -> str:
     return "".join(filter(str.isalnum, plain)) or token
 
 
+class _Folds(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, folded(chr(code)))
+
+
+_FOLDS = _Folds()
+
+
+def folded_characters(text: str) -> str:
+    return text.translate(_FOLDS)
+
+
 def as_written(token: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFC", token).casefold())) or token
 

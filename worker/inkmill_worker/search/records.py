@@ -20,7 +20,7 @@ from inkmill.page import KINDS, Box
 from inkmill.vision.arrays import Array
 from inkmill_worker.corrections.scans import SourcePageKey
 from inkmill_worker.job import tables
-from inkmill_worker.search.phrases import BODY, MARGIN, MARKS, NOTE, ROLES
+from inkmill_worker.search.phrases import BODY, MARGIN, MARKS, NOTE, ROLES, folded_characters
 from inkmill_worker.sources.entries import entry_of
 
 DOUBTFUL = 0.8
@@ -58,6 +58,8 @@ class Content(NamedTuple):
     """The estimated number of errors."""
     units: str
     measures: bytes
+    readings: str
+    """Like `units`, with each character's alternatives after it, and folded. Empty unless the units are characters."""
 
 
 def places_of(rows: pa.Table, folders_are_volumes: bool) -> Iterator[Place]:
@@ -89,16 +91,26 @@ def contents_of(rows: pa.Table, declared: type[Declarations]) -> Iterator[Conten
         marks = pc.if_else(in_note, NOTE, pc.if_else(in_margin, MARGIN, BODY))
         text = _with_details(text.fill_null(""), details, declared.searched_details)
         marked = pc.binary_join_element_wise(marks, _without_marks(text), "")
-        texts = pc.binary_join(pa.ListArray.from_arrays(starts.astype(np.int32), marked), "").to_pylist()
+        texts = _by_page(marked, starts)
 
         *corners, confidences = (column.fill_null(0).to_numpy() for column in numbers)
         reviewed = _numpy(pc.match_substring(details, f'"{REVIEW}":').fill_null(False))
         measures = np.array([*corners, np.where(reviewed, REVIEWED, (confidences * SURE).round())], np.int32).T
         in_text = ~_numpy(in_margin)
+        readings = [""] * len(texts)
+        if declared.editing == "characters":
+            others = pc.binary_join(regions.field("alternatives").filter(wanted), "").fill_null("")
+            others = pc.if_else(reviewed, "", _without_marks(others))
+            readings = list(map(folded_characters, _by_page(pc.binary_join_element_wise(marked, others, ""), starts)))
         pages = batch.select(["status", "label", "flags", "rotation", "confidence"]).to_pylist()
-        for (start, stop), units, page in zip(pairwise(starts.tolist()), texts, pages, strict=True):
-            page["flags"] = " ".join(page["flags"])
+        for (start, stop), units, own, page in zip(pairwise(starts.tolist()), texts, readings, pages, strict=True):
+            page |= {"flags": " ".join(page["flags"]), "readings": own}
             yield _content(page, units, measures[start:stop], in_text[start:stop], declared)
+
+
+def _by_page(units: pa.Array, starts: Array) -> list[str]:
+    pages: list[str] = pc.binary_join(pa.ListArray.from_arrays(starts.astype(np.int32), units), "").to_pylist()
+    return pages
 
 
 def units_at(units: str, measures: Array, boxes: Sequence[Box]) -> list[tuple[int, str]] | None:
@@ -115,15 +127,17 @@ def with_readings(
     measures = unpacked(page["measures"])
     if (found := units_at(page["units"], measures, [box for box, _ in readings])) is None:
         return None
-    units = _UNIT.findall(page["units"])
+    units, offered = _UNIT.findall(page["units"]), _UNIT.findall(page["readings"])
     in_text = np.array([unit[0] != MARGIN for unit in units]) if MARGIN in page["units"] else np.ones(len(units), bool)
     before = _probabilities(measures, in_text)
     for (at, _), (_, text) in zip(found, readings, strict=True):
         units[at], measures[at, 4] = units[at][0] + text, REVIEWED
+        offered[at] = folded_characters(units[at])
     if not len(before):
         return None
     confidence = rescaled(page["confidence"], before.mean(), _probabilities(measures, in_text).mean())
-    return _content({**page, "confidence": confidence}, "".join(units), measures, in_text, declared)
+    page = {**page, "confidence": confidence, "readings": "".join(offered)}
+    return _content(page, "".join(units), measures, in_text, declared)
 
 
 def _content(
@@ -146,6 +160,7 @@ def _content(
         risk=errors + _ERRORS_PER_FLAG * len(page["flags"].split()),
         units=units,
         measures=_packed(measures.T),
+        readings=page["readings"],
     )
 
 
