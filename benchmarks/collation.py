@@ -16,22 +16,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
-from functools import cache
+from collections import Counter, defaultdict
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import opencc
 from rapidfuzz.distance import Levenshtein
 
-from inkmill.nets.models import Models
-from inkmill.nets.weights import read_description, read_tensors
 from inkmill_worker.corrections import corrected_pages
 from inkmill_worker.results import Results
 
 REPLACED_SHARE = 1 / 50
 SEEDS = 5
-LOOK_ALIKES = 10
 SIMPLIFY = opencc.OpenCC("t2s").convert
 
 
@@ -101,22 +98,17 @@ class Material:
         return rng.choices(list(self.frequencies), list(self.frequencies.values()))[0]
 
     def look_alike(self, character: str, rng: random.Random) -> str:
-        """One of the everyday characters that the classifier finds most like it: the hardest case."""
-        alphabet, weights, common = classifier(frozenset(dict(self.frequencies.most_common(4000))))
-        if character not in alphabet:
-            return self.any_word(character, rng)
-        nearest = np.argsort(-weights[common] @ weights[alphabet.index(character)])[: LOOK_ALIKES + 1]
-        return alphabet[common[rng.choice(nearest)]]
+        """The hardest case: what the classifier offers for this character, somewhere on these pages."""
+        return rng.choice(self.alternatives.get(self.fold(character)) or [self.any_word(character, rng)])
 
-
-@cache
-def classifier(everyday: frozenset[str]) -> tuple[str, np.ndarray, list[int]]:
-    path = Models().path("glyphs")
-    alphabet = read_description(path).settings["alphabet"]
-    weights = next(each for each in read_tensors(path).values() if each.ndim == 2 and len(each) == len(alphabet))
-    weights = weights - weights.mean(0)
-    common = [index for index, character in enumerate(alphabet) if character in everyday]
-    return alphabet, weights / np.linalg.norm(weights, axis=1, keepdims=True), common
+    @cached_property
+    def alternatives(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for page in Results(self.job("pages", self.images)).pages():
+            for glyph in page.regions:
+                key = self.fold(glyph.text or "") if glyph.kind == "glyph" else ""
+                found[key] += [other for other in glyph.alternatives if self.fold(other) not in ("", key)]
+        return found
 
 
 def adopted(material: Material, edition: dict[str, str], before: dict[str, str], after: dict[str, str]) -> np.ndarray:

@@ -14,6 +14,8 @@ from inkmill.vision.boxes import areas, intersections
 
 GAP = "gap"
 """The kind of a region that is only a place to look at."""
+ENCLOSED = "enclosed"
+"""The label of one that has a character above and below it."""
 _MIN_ROOM = 0.5
 """Between two glyphs, in character heights."""
 _MAX_COVERED_SHARE = 0.4
@@ -27,8 +29,20 @@ class Gaps:
         """In reading order. Either glyph is None at the edge of the page."""
         boxes = [box for box in self._boxes(first, second, most) if self._is_on_page(box)]
         # Each look costs a decoding, so the page's first and last columns must be visibly short.
-        found = [self._region(box) for box in boxes if (first and second) or self._is_within_columns(box)]
+        boxes = [box for box in boxes if (first and second) or self._is_within_columns(box)]
+        found = [self._region(box, ENCLOSED if self._encloses(first, box, second) else None) for box in boxes]
         return list({region.box: region for region in found if region}.values())
+
+    def has_room(self, before: Region | None, glyph: Region, after: Region | None) -> bool:
+        """Whether it has a place of its own in its column, as a true character does."""
+        if before and after and self._encloses(before, glyph.box, after):
+            return after.box[1] - before.box[3] >= _MIN_ROOM * self._measures[before.label == "note"][0]
+        return glyph.parent in self._horizontal_lines or glyph.label == "note" or self._is_within_columns(glyph.box)
+
+    def _encloses(self, first: Region | None, box: Box, second: Region | None) -> bool:
+        if not (first and second and _is_below(second, first)) or first.parent in self._horizontal_lines:
+            return False
+        return middle(first.box, 1) <= middle(box, 1) <= middle(second.box, 1)
 
     def _boxes(self, first: Region | None, second: Region | None, most: int) -> Iterator[Box]:
         if any(glyph and glyph.parent in self._horizontal_lines for glyph in (first, second)):
@@ -51,14 +65,16 @@ class Gaps:
             steps = range(most, 0, -1)
             yield from (_box(second, second, middle(second.box, 1) - pitch * step, height) for step in steps)
 
-    def _region(self, box: Box) -> Region | None:
-        """None if a character of the text is there already. One that was put in the margin lends its box."""
+    def _region(self, box: Box, label: str | None) -> Region | None:
+        """None if a character is there already. One in the margin, or one that was read as a mark, lends its box."""
         own = np.array([box], float)
         shares = intersections(own, self._glyph_boxes)[0] / np.minimum(areas(own), areas(self._glyph_boxes)).clip(1)
-        under = [self._glyphs[index] for index in np.flatnonzero(shares > _MAX_COVERED_SHARE)]
+        under = [self._glyphs[index] for index in np.flatnonzero(shares > _MAX_COVERED_SHARE).tolist()]
         if any(glyph.label != MARGIN and key_of(glyph.text or "") for glyph in under):
             return None
-        return under[0]._replace(kind=GAP) if len(under) == 1 else None if under else Region(-1, GAP, box, 0, text="")
+        if under:
+            return under[0]._replace(kind=GAP) if len(under) == 1 else None
+        return Region(-1, GAP, box, 0, label=label, text="")
 
     def _is_on_page(self, box: Box) -> bool:
         return 0 <= box[0] < box[2] <= (self._page.width or 0) and 0 <= box[1] < box[3] <= (self._page.height or 0)

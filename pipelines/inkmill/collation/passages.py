@@ -88,8 +88,8 @@ def find_passages(glyphs: Sequence[Region], texts: Texts, hint: int | None = Non
         passages.append(best)
         for match, following in pairwise([*best.matches, best.matches[-1]]):
             # What lies in a long gap may be another passage's, as when two columns were read in the wrong order.
-            is_short = min(gaps := (following.start - match.stop, following.at - match.end)) >= 0
-            is_short = is_short and max(gaps) <= _MAX_CLAIMED_GAP
+            gaps = following.start - match.stop, following.at - match.end
+            is_short = all(0 <= gap <= _MAX_CLAIMED_GAP for gap in gaps)
             stop, end = (following.start, following.at) if is_short else (match.stop, match.end)
             claims.add(best.glyphs[match.start : stop], match.at, end)
     return passages
@@ -156,7 +156,8 @@ def _best_chain(matches: list[Match]) -> tuple[float, list[Match]]:
     """Of each match: the one before, and by how much the two overlap."""
     leaders: list[int] = []
     for index, (start, at, length) in enumerate(matches):
-        best, link = float(length), (None, 0)
+        best = float(length)
+        link: tuple[int | None, int] = None, 0
         for earlier in {*range(max(index - _LOOK_BACK, 0), index), *leaders[-_LOOK_BACK // 4 :]}:
             other_start, other_at, other_length = matches[earlier]
             skipped, passed = start - other_start - other_length, at - other_at - other_length
@@ -165,7 +166,7 @@ def _best_chain(matches: list[Match]) -> tuple[float, list[Match]]:
                 cost = _MISMATCH_COST * (min(skipped, passed) + overlap) + overlap
                 cost += _GAP_OPEN_COST + _GAP_COST * abs(skipped - passed) if skipped != passed else 0
                 if (score := scores[earlier] + length - cost) > best:
-                    best, link = score, (earlier, overlap)  # type: ignore[assignment]
+                    best, link = score, (earlier, overlap)
         if not leaders or best > scores[leaders[-1]]:
             leaders.append(index)
         scores.append(best)

@@ -46,8 +46,13 @@ def sheets_of(reports: Callable[[], Iterator[PageReport]]) -> list[Sheet]:
     return [
         Sheet("variants", _VARIANT_COLUMNS, (row for report in reports() for row in report.variants)),
         Sheet("changes", _CHANGE_COLUMNS, (row for report in reports() for row in report.changes)),
-        Sheet("pages", _PAGE_COLUMNS, ([*each[:-2], len(each.variants), len(each.changes)] for each in reports())),
+        Sheet("pages", _PAGE_COLUMNS, map(_page_row, reports())),
     ]
+
+
+def _page_row(report: PageReport) -> list[Cell]:
+    document, page, text, characters, agreed, variants, changes = report
+    return [document, page, text, characters, agreed, len(variants), len(changes)]
 
 
 def _variants(page: Page, glyphs: list[Region]) -> Iterator[list[Cell]]:

@@ -21,6 +21,8 @@ _MAX_PLACES = 6
 _MIN_VOTE_SHARE = 0.6
 _DRIFT = 32
 """Hits vote together if they put the page's start no further apart than this."""
+_NO_MARKS = Marks()
+_MAX_BETWEEN = 100_000
 _CHUNK = 1 << 20
 _MULTIPLIER = np.uint32(2654435761)
 
@@ -80,7 +82,8 @@ class Texts:
         rows = np.repeat(firsts[grams] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
         starts = np.sort(self._index[rows].astype(np.uint32).astype(int) - np.repeat(grams, counts))
         votes = starts.searchsorted(starts + _DRIFT) - np.arange(len(starts))
-        spans, reach, wanted = [], _DRIFT + len(keys) // 2, max(_MIN_VOTE_SHARE * votes.max(initial=0), 2)
+        spans: list[tuple[int, int]] = []
+        reach, wanted = _DRIFT + len(keys) // 2, max(_MIN_VOTE_SHARE * votes.max(initial=0), 2)
         while len(spans) < _MAX_PLACES and votes.max(initial=0) >= wanted:
             start = int(starts[votes.argmax()])
             spans.append((max(start - reach, 0), start + len(keys) + reach))
@@ -108,11 +111,7 @@ class Texts:
             return _NO_MARKS
         # After the last character of a text, the next key may be anywhere.
         end = second if second > first else self._source.index("\n", first) + 1
-        return marks_in(self._source[first + 1 : end][:_MAX_BETWEEN])
-
-
-_NO_MARKS = Marks()
-_MAX_BETWEEN = 100_000
+        return marks_in(self._source[first + 1 : min(end, first + _MAX_BETWEEN)])
 
 
 def _letters(source: str, table: Array) -> tuple[Array, Array, Array]:
