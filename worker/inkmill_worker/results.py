@@ -146,8 +146,11 @@ class Results:
         require_unchanged(entry)
         with Opener() as opener:
             file = opener.open(entry)
-            require_same_scan(file, page, self.digest(document, number))
-            yield file.scan(page)
+            require_same_scan(file, page, digest := self.digest(document, number))
+            scan = file.scan(page)
+            if not digest and (row := self.page(document, number, regions=False)).width and row.height:
+                scan.keep_size((row.height, row.width) if row.rotation % 180 else (row.width, row.height))
+            yield scan
 
     def evidence(self, document: str, number: int, name: str) -> bytes:
         evidence = self.page(document, number, regions=False).evidence

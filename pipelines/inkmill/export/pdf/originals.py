@@ -12,9 +12,11 @@ import numpy as np
 import pikepdf
 from pikepdf import Array, Dictionary, Name, Stream
 
+from inkmill import tesseract
 from inkmill.decode.pdf import PdfScan
 from inkmill.decode.pdf_content import Placement
 from inkmill.decode.pdf_structure import entry, inherited, members
+from inkmill.errors import SetupError
 from inkmill.export.pdf.font import unicode_map
 from inkmill.export.pdf.objects import Object, numbers
 from inkmill.export.pdf.pages import text_page
@@ -60,7 +62,10 @@ def _text_to_add(page: Page, scan: PdfScan) -> tuple[list[Line], bool]:
     claimed, typed = (list(map(_letters, lines)) for lines in scan.claimed_text())
     lines = lines_of(page)
     is_whole = page.status == "blank" or any(region.kind == "line" for region in page.regions)
-    if claimed and "text" not in (page.details or {}) and (layer := scan.text_layer()):
+    is_unchecked = bool(claimed and scan.content.shown_texts) and "text" not in (page.details or {})
+    if is_unchecked and not _can_check_text():
+        is_whole = False
+    elif is_unchecked and (layer := scan.text_layer()):
         # Only `print` has the page's own text among its results.
         shown = lines_of(replace(page, regions=regions_of(rotated_lines(layer.lines, scan.size, page.rotation))))
         known = "".join(_letters(line.text) for line in shown)
@@ -74,6 +79,15 @@ def _text_to_add(page: Page, scan: PdfScan) -> tuple[list[Line], bool]:
     if "".join(claimed) == "".join(_letters(line.text) for line in lines):
         return [], False
     return lines, True
+
+
+def _can_check_text() -> bool:
+    """A machine that only reads books need not have Tesseract."""
+    try:
+        tesseract.require()
+    except SetupError:
+        return False
+    return True
 
 
 def _letters(text: str) -> str:
