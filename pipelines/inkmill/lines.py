@@ -1,6 +1,7 @@
 """Bringing the lines of two readers of one page together: into one frame, and into one reading order."""
 
 from collections.abc import Iterable
+from statistics import median
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import round_and_clip, transform_box
 from inkmill.words import Line, box_of
 
-_MIN_PROSE_LENGTH = 12
+_MIN_PROSE_LENGTH, _MIN_WATERMARK_HEIGHT = 12, 4
 """In line heights."""
 
 
@@ -45,8 +46,10 @@ def interleaved(lines: Iterable[Line], others: Iterable[Line]) -> list[Line]:
 
 
 def _place_of(box: Box, lines: list[Box]) -> int:
-    """A value follows the last line to its left. Prose, and anything else, follows the nearest line above."""
+    """A value follows the last line to its left, and prose the nearest above. What crosses many lines comes last."""
     x0, y0, x1, y1 = box
+    if lines and y1 - y0 > _MIN_WATERMARK_HEIGHT * median(line[3] - line[1] for line in lines):
+        return len(lines)
     above = [index for index, line in enumerate(lines) if line[3] <= y1]
     in_column = [index for index in above if lines[index][0] < x1 and x0 < lines[index][2]]
     nearest = max(in_column, key=lambda index: lines[index][3], default=None)

@@ -149,6 +149,11 @@ def test_a_font_without_a_map_is_read_by_ocr(read):
     assert (page.text, page.details) == (TEXT, {"text": "ocr"})
 
 
+def test_a_ligature_that_is_named_wrongly(read):
+    assert read(embedded({"ﬁ": "Ɵ"}, ["The ﬁrst ofﬁce of the mill"])).text == "The first office of the mill"
+    assert read(embedded({}, ["The ﬁrst ofﬁce of the mill"])).confidence == 1
+
+
 def test_replacement_text_that_says_otherwise(read):
     assert (
         read(pdf(f"{typeset()} /Span <</ActualText (Pay 1,000 less)>> BDC {SECRET} EMC")).text
@@ -194,8 +199,7 @@ def test_a_scan_is_read_without_the_watermark_on_it(read, rotation):
     watermark = "0.4 g BT /F 70 Tf 0.95 0.3 -0.3 0.95 60 50 Tm (DRAFT) Tj ET"
     page = read(scanned_pdf(printed_page(" ".join(ROWS)).rotate(rotation), watermark))
     assert page.rotation == rotation
-    assert page.text.replace("DRAFT", "").split() == TEXT.split()
-    assert "DRAFT" in page.text
+    assert page.text.split() == [*TEXT.split(), "DRAFT"]
 
 
 @pytest.mark.parametrize("cover", ["{text} {scan}", "{scan} 1 0 0 1 0 0 cm 3 Tr {text}"])

@@ -36,6 +36,7 @@ _AMPLE_SIDE = 3000
 _SPECK_SHARE = 0.002
 _MIN_CONFIDENCE_IN_PICTURES = 0.7
 _MAX_SEPARATE_RUNS = 10
+_SCAN_PRECEDENCE = 4
 _MAX_STAMP_CHARACTERS = 300
 """A page with more text of its own is taken to be the right way up."""
 
@@ -123,7 +124,11 @@ class Printed(PrintedDeclarations, Pipeline):
                 ]
                 read = [line for line in read if confidence_of(line) >= _MIN_CONFIDENCE_IN_PICTURES]
             read = _without_repeats(read, own)
-            regions = regions_of(interleaved(*sorted([own, read], key=_length, reverse=True)))
+            # The longer text keeps its order. On a scan, the PDF's own may be a watermark many times over.
+            weight = 1 if page.details == {"text": "pdf"} else _SCAN_PRECEDENCE
+            regions = regions_of(
+                interleaved(read, own) if weight * _length(read) > _length(own) else interleaved(own, read)
+            )
         if not regions and not unread and page.state.ink_share < _SPECK_SHARE:
             return page.blank()
         page = with_lines(page, regions) if regions else replace(page, text="")

@@ -31,6 +31,7 @@ _MIN_ADVANTAGE, _CLEAR_ADVANTAGE, _CLEAR_SIMILARITY = 0.01, 0.05, 0.96
 _SAMPLES, _SAMPLE_GLYPHS, _SCRIPT_SAMPLE_GLYPHS = 2, 5, 10
 _SURE_AGREEMENT = 0.8
 _MIN_GLYPHS_TO_JUDGE_A_FONT = 8
+_MIN_HAN_TO_JUDGE_A_FONT, _MIN_COMMON_HAN = 12, 0.66
 _ENOUGH_VERDICTS = 3
 """After so many suspects were right, the typeface is merely unusual. After so many were wrong, the whole map is."""
 _LIGATURES = {
@@ -180,25 +181,8 @@ class _FontCheck:
         claims = [folded(cleaned(self._texts[each])).strip() or "\0" for each in run]
         letters = [(letter, word.confidence) for word in self._reader.read(run) for letter in folded(word.text)]
         start = sum(map(len, claims[: run.index(glyph)]))
-        stop, claimed, read = (
-            start + len(claims[run.index(glyph)]),
-            "".join(claims),
-            "".join(letter for letter, _ in letters),
-        )
-        if len(claimed) == len(read):
-            seen = letters[start:stop]
-        else:
-            seen = []
-            for step in Levenshtein.opcodes(claimed, read):
-                if (
-                    step.tag == "insert"
-                    and start <= step.src_start <= stop
-                    and read[step.dest_start : step.dest_end].isalpha()
-                ):
-                    seen += letters[step.dest_start : step.dest_end]
-                elif step.tag in ("equal", "replace"):
-                    shift = step.dest_start - step.src_start
-                    seen += [letters[at + shift] for at in range(max(start, step.src_start), min(stop, step.src_end))]
+        claim = range(start, start + len(claims[run.index(glyph)]))
+        seen = [letters[at] for at in _aligned("".join(claims), "".join(letter for letter, _ in letters), claim)]
         return "".join(letter for letter, _ in seen), min((confidence for _, confidence in seen), default=0.0)
 
     def _around(self, glyph: int, length: int) -> list[int]:
@@ -231,7 +215,8 @@ class _FontCheck:
         if len(agreements) == len(runs) and sum(agreements) < 0.5 * len(runs):
             return Verdict.WRONG
         han = [text for occurrences in letters if "\u3400" <= (text := self._texts[occurrences[0]][0]) <= "\u9fff"]
-        return Verdict.DOUBTFUL if len(han) >= 12 and sum(map(_is_common_han, han)) < 0.55 * len(han) else Verdict.RIGHT
+        is_rare = len(han) >= _MIN_HAN_TO_JUDGE_A_FONT and sum(map(_is_common_han, han)) < _MIN_COMMON_HAN * len(han)
+        return Verdict.DOUBTFUL if is_rare else Verdict.RIGHT
 
     def _agreement(self, run: list[int]) -> float:
         """From 0 to 1. A reading without confidence, as of a script that Tesseract lacks, counts as agreeing."""
@@ -241,6 +226,19 @@ class _FontCheck:
         if confidence_of(words) < _MIN_READING_CONFIDENCE or len(read) < 0.7 * len(claimed):
             return 1.0
         return Levenshtein.normalized_similarity(claimed, read)
+
+
+def _aligned(claimed: str, read: str, part: range) -> Iterator[int]:
+    """The places in `read` that answer to a part of `claimed`, with any letters that were read beside it."""
+    if len(claimed) == len(read):
+        yield from part
+        return
+    for step in Levenshtein.opcodes(claimed, read):
+        if step.tag in ("equal", "replace"):
+            shift = step.dest_start - step.src_start
+            yield from range(max(part.start, step.src_start) + shift, min(part.stop, step.src_end) + shift)
+        elif part.start <= step.src_start <= part.stop and read[step.dest_start : step.dest_end].isalpha():
+            yield from range(step.dest_start, step.dest_end)
 
 
 def _is_nameless(text: str) -> bool:
