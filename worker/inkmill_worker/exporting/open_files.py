@@ -56,7 +56,8 @@ class OpenFileCache:
             document = self._open(slot.entry)
             require_same_scan(document, slot.source_page, slot.digest)
             scan = document.scan(slot.source_page)
-            if scan.size != ScanFrame(page).size:
+            scan.keep_size(size := ScanFrame(page).size)
+            if scan.size != size:
                 raise PageError(CHANGED)
             yield scan
         except PageError as error:
