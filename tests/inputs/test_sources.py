@@ -248,6 +248,12 @@ def test_a_list_with_missing_repeated_and_outside_files(folder):
     assert skipped(f"{folder}/in/list.csv") == {"a.png": "listed twice"}
 
 
+def test_a_plain_list_of_names_with_commas_and_a_row_that_comes_twice_running(folder):
+    fill(folder, {"list.txt": "Li, Na.png\nLi, Na.png\nWu, Yi.png", "Li, Na.png": scan(3), "Wu, Yi.png": scan(4)})
+    assert widths(f"{folder}/list.txt") == [("Li, Na.png", 3), ("Wu, Yi.png", 4)]
+    assert skipped(f"{folder}/list.txt") == {"Li, Na.png": "listed twice"}
+
+
 @pytest.mark.parametrize(
     ("text", "read", "failed", "headings"),
     [

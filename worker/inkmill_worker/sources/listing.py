@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Literal, TypeVar
 
@@ -19,7 +19,7 @@ from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
 from inkmill_worker.sources.opener import fetch
 from inkmill_worker.sources.order_files import is_order_file, reordered
 from inkmill_worker.sources.own_output import OwnOutput
-from inkmill_worker.sources.spool import in_natural_order, merged, uniquely_named
+from inkmill_worker.sources.spool import TWICE, in_natural_order, merged, uniquely_named
 from inkmill_worker.store import S3, AccessDeniedError
 from inkmill_worker.store.keys import PLANS
 from inkmill_worker.system.secrets import public
@@ -119,15 +119,18 @@ class _Lister:
             return
         headings, references = lists.parse(data, file.address)
         yield from headings
-        # The same manifest twice running would pass for one with twice the canvases.
-        wanted = (lists.listed(cell, file.address) for cell, _ in groupby(references))
-        for entry, found in _files_at(wanted):
-            if found and self._is_output(found.address):
+        previous = None
+        for entry, found in _files_at(lists.listed(cell, file.address) for cell in references):
+            # The same manifest twice running would pass for one with twice the canvases.
+            if entry == previous:
+                yield Skipped(entry.document, TWICE)
+            elif found and self._is_output(found.address):
                 yield Skipped(found.document, "results of this job")
             elif found:
                 yield from self._named_file(found)
             elif not (yield from self._folder(entry.address, entry.document + "/")):
                 yield entry._replace(error=str(addresses.missing()))
+            previous = entry
 
     def _named_file(self, file: Entry, must_answer: bool = False) -> Iterator[Item]:
         """A file that the user asked for is never skipped: if it is no scan, it fails."""

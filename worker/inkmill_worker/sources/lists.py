@@ -57,6 +57,10 @@ def parse(data: bytes, address: str) -> FileList:
     rows = all_rows(data, address, HEADINGS)
     sample = list(islice(rows, _SAMPLE_ROWS))
     header = next((row for row in sample if any(heading(cell) in HEADINGS for cell in row.cells)), None)
+    if not header and (name_with_commas := _unsplit_name(sample, exists)):
+        # The delimiter that is chosen is one that leaves this name whole.
+        rows = all_rows(data, address, [heading(name_with_commas)])
+        sample = list(islice(rows, _SAMPLE_ROWS))
     column = _file_column(sample, header, exists, address)
     if header and not _is_header(header, sample, column, exists):
         header, rows = None, all_rows(data, address)
@@ -106,6 +110,12 @@ def _references(rows: Iterable[Row], column: int, address: str) -> Iterator[str]
         if any(_holds_rows(cell) for cell in row.cells if "\n" in cell):
             raise UsageError(f"{address}, line {row.line}: an unclosed quote takes in the rows below. Close it.")
         yield row.cell(column)
+
+
+def _unsplit_name(sample: list[Row], exists: Exists) -> str | None:
+    """Names such as `Smith, John.pdf` pass for two columns."""
+    lines = (comma.join(row.cells) for row in sample[:3] if len(row.cells) > 1 for comma in (", ", ","))
+    return next(filter(exists, lines), None)
 
 
 def _holds_rows(cell: str) -> bool:

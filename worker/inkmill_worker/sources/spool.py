@@ -15,7 +15,7 @@ from inkmill.files.walk import natural_key
 from inkmill_worker.sources.entries import Entry, Item, Skipped, contained
 from inkmill_worker.system.faults import StoreError
 
-_TWICE = "listed twice"
+TWICE = "listed twice"
 
 
 def in_natural_order(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -42,7 +42,7 @@ def merged(sources: Iterable[Iterable[Item]], folders: Sequence[str]) -> Iterato
                     )
                     if database.execute("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?)", row).rowcount:
                         continue
-                    item = Skipped(item.document, _TWICE)
+                    item = Skipped(item.document, TWICE)
                 database.execute("INSERT INTO items VALUES (?, NULL, NULL, ?)", (source, marshal.dumps(tuple(item))))
         shared = "SELECT document FROM items GROUP BY document HAVING count(DISTINCT source) > 1"
         clashing = database.execute(f"SELECT DISTINCT source FROM items WHERE document IN ({shared})")
@@ -64,7 +64,7 @@ def uniquely_named(items: Iterable[Item]) -> Iterator[Item]:
                     name = _claim(database, *claim)
                 previous = claim
                 if name != item.document:
-                    item = item._replace(document=name) if name else Skipped(item.document, _TWICE)
+                    item = item._replace(document=name) if name else Skipped(item.document, TWICE)
             yield item
 
 
