@@ -12,7 +12,6 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import get_worker_info
 
 from inkmill.errors import SetupError
 from inkmill.nets.attention_resnet import AttentionResNet
@@ -119,6 +118,7 @@ class SignatureDetectorRecipe(_SignatureRecipe):
 class SignatureClassifierRecipe(_SignatureRecipe):
     network: AttentionResNet
     learning_rate = 6e-4
+    mines_hard_negatives = True
 
     def __init__(self, data: Path, work: Path, licensed_only: bool, attention: bool = True) -> None:
         super().__init__(data, work, licensed_only)
@@ -147,8 +147,7 @@ class SignatureClassifierRecipe(_SignatureRecipe):
         forms = deque((self._form(rng) for _ in range(20)), _CACHED_FORMS)
         hard_negatives = pages
         for step in count(1):
-            # A loader's process cannot ask a network that lives on the GPU.
-            if step % _STEPS_BETWEEN_MINING == _FIRST_MINING_STEP and get_worker_info() is None:
+            if step % _STEPS_BETWEEN_MINING == _FIRST_MINING_STEP:
                 hard_negatives = hard_negatives + self._mine_hard_negatives(pages, rng)
             forms.append(self._form(rng))
             crops: list[tuple[Pixels, bool]] = []

@@ -31,6 +31,8 @@ _READ_OVER, _READ_UNDER = 270, 160
 """In pixels: a block's heading, and the name, title and date."""
 _ROW_GAP = 28
 _LETTERHEAD_SHARE = 0.12
+# Where the detector saw no place it has no opinion of the content, and the other two networks must agree.
+_UNSEEN_SHARES = {"empty": 0.55, "handwriting": 0.45}
 _NO_BOXES = np.zeros((0, 4))
 
 
@@ -67,7 +69,7 @@ class PlaceFinder:
         only_given: bool = False,
     ) -> PagePlaces:
         """`given` are the boxes of a template or of the PDF's fields. They are places whatever they look like."""
-        pens, seals = self._confirmed(image, proposals.pens), proposals.seals
+        (pens, pen_probabilities), seals = self._confirmed(image, proposals.pens), proposals.seals
         likely = pens.scores >= LIKELY_PEN_SCORE
         found, phrases = self._with_words(image, own, proposals.places, np.vstack([pens.boxes[likely], given]))
         is_marked = np.isin(range(len(found)), _owners(pens.boxes[likely], found.boxes))
@@ -77,7 +79,9 @@ class PlaceFinder:
         probabilities, attention = self._classify(image, found.boxes)
         places = []
         for index, (box, score) in enumerate(zip(found.boxes, found.scores.tolist(), strict=True)):
-            own_pens, probability = pens.take(pen_owners == index), float(probabilities[index])
+            own_pens = pens.take(pen_owners == index)
+            # A small signature is lost in the crop of a long rule.
+            probability = float(pen_probabilities[pen_owners == index].max(initial=probabilities[index]))
             seen = _evidence(box, found.class_shares[index], probability, own_pens, phrases, own)
             rule = deciding_rule(seen)
             mark_box = own_pens.boxes[0] if len(own_pens) else box
@@ -128,10 +132,12 @@ class PlaceFinder:
         loose = boxes + np.tile(sizes(boxes), 2) * _MARK_SLACK
         return self.signed_probabilities(np.array([squared(cut(image, box)) for box in loose]))
 
-    def _confirmed(self, image: Pixels, pens: Detections) -> Detections:
-        """A signature needs a fair score from both networks. Best first."""
-        scores = pens.scores * self._classify(image, pens.boxes)[0] ** 0.25
-        return Detections(pens.boxes, scores, pens.class_shares).take(np.argsort(-scores))
+    def _confirmed(self, image: Pixels, pens: Detections) -> tuple[Detections, Array]:
+        """A signature needs a fair score from both networks. Best first, with the classifier's probabilities."""
+        probabilities = self._classify(image, pens.boxes)[0]
+        scores = pens.scores * probabilities**0.25
+        order = np.argsort(-scores)
+        return Detections(pens.boxes, scores, pens.class_shares).take(order), probabilities[order]
 
 
 def _whole(image: Pixels) -> Boxes:
@@ -152,8 +158,7 @@ def _with_given(found: Detections, given: Boxes, only_given: bool) -> tuple[Dete
     The places come in reading order, each with its index in `given`.
     """
     owners = _owners(found.boxes, given)
-    # Where the detector saw no place, it has no opinion of the content.
-    shares = np.tile([0.5 if content in ("empty", "handwriting") else 0 for content in CONTENTS], (len(given), 1))
+    shares = np.tile([_UNSEEN_SHARES.get(content, 0.0) for content in CONTENTS], (len(given), 1))
     for index in np.flatnonzero(owners >= 0)[::-1]:
         shares[owners[index]] = found.class_shares[index]
     others = found.take((owners < 0) & (not only_given))
