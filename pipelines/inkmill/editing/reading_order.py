@@ -89,11 +89,14 @@ def _find(lines: Sequence[Line], box: Box | None) -> tuple[Line, int]:
     raise Conflict
 
 
-def _move_line(lines: list[Line], change: Change) -> None:
-    line, target = _find(lines, change.box)[0], _find(lines, change.to)[0]
-    if line is not target:
-        lines.remove(line)
-        lines.insert(lines.index(target) + (0 if change.before else 1), line)
+def _move_lines(lines: list[Line], change: Change) -> None:
+    """The box is a unit's, for its line, or is drawn around the units to move."""
+    box, target = change.box or (0, 0, 0, 0), _find(lines, change.to)[0]
+    own = _line_with(lines, box)
+    if own is not target:
+        _, pieces = _cut_out(lines, {unit.id for unit in own.units} if own else _inside(lines, box))
+        at = lines.index(target) + (0 if change.before else 1)
+        lines[at:at] = pieces
 
 
 def _move_unit(lines: list[Line], change: Change) -> None:
@@ -125,29 +128,36 @@ def _turn(lines: list[Line], change: Change) -> None:
     """The box is a unit's, for its whole block, or is drawn around the units to turn."""
     turn = one_of(change.text, _TURNS)
     direction = DOWN if turn == _DOWN_FROM_THE_LEFT else turn
-    chosen = _chosen(lines, change.box or (0, 0, 0, 0))
-    pieces = [replace(line, units=[unit for unit in line.units if unit.id in chosen]) for line in lines]
-    first = next(at for at, piece in enumerate(pieces) if piece.units)
-    pieces = [piece for piece in pieces if piece.units]
+    box = change.box or (0, 0, 0, 0)
+    own = _line_with(lines, box)
+    block = next((block for block in blocks_of(lines) if own in block), [own]) if own else []
+    first, pieces = _cut_out(lines, {unit.id for line in block for unit in line.units} or _inside(lines, box))
     if direction == DOWN and all(piece.direction == DOWN for piece in pieces):
         # Columns keep their own order, which knows the two rows of a note.
         groups = [piece.units for piece in pieces]
     else:
         groups = _regrouped([unit for piece in pieces for unit in piece.units], direction)
     groups.sort(key=lambda units: line_advance(units[0].box, direction), reverse=turn == _DOWN_FROM_THE_LEFT)
-    for line in lines:
-        line.units = [unit for unit in line.units if unit.id not in chosen]
     lines[first:first] = [replace(pieces[0], units=units, direction=direction) for units in groups]
 
 
-def _chosen(lines: Sequence[Line], box: Box) -> set[int]:
-    if own := next((line for line in lines if any(unit.box == box for unit in line.units)), None):
-        block = next((block for block in blocks_of(lines) if own in block), [own])
-        return {unit.id for line in block for unit in line.units}
+def _cut_out(lines: Sequence[Line], chosen: set[int]) -> tuple[int, list[Line]]:
+    """Takes the units with these ids out of their lines. Gives where the first stood, and them as lines."""
+    pieces = [replace(line, units=[unit for unit in line.units if unit.id in chosen]) for line in lines]
+    for line in lines:
+        line.units = [unit for unit in line.units if unit.id not in chosen]
+    return next(at for at, piece in enumerate(pieces) if piece.units), [piece for piece in pieces if piece.units]
+
+
+def _line_with(lines: Sequence[Line], box: Box) -> Line | None:
+    return next((line for line in lines if any(unit.box == box for unit in line.units)), None)
+
+
+def _inside(lines: Sequence[Line], box: Box) -> set[int]:
     units = (unit for line in lines if not line.in_margin for unit in line.units)
     if inside := {unit.id for unit in units if all(box[at] <= middle(unit.box, at) <= box[at + 2] for at in (0, 1))}:
         return inside
-    raise UsageError("Draw the box around the text to turn.")
+    raise UsageError("The box holds no text outside the margin.")
 
 
 def _regrouped(units: Sequence[Region], direction: str) -> list[list[Region]]:
@@ -168,7 +178,7 @@ def _regrouped(units: Sequence[Region], direction: str) -> list[list[Region]]:
 
 
 REARRANGEMENTS: dict[str, Callable[[list[Line], Change], None]] = {
-    "move": _move_line,
+    "move": _move_lines,
     "move_unit": _move_unit,
     "split": _split,
     "join": _join,

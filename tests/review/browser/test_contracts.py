@@ -1,6 +1,7 @@
 """Deciding contracts."""
 
 import csv
+from dataclasses import replace
 
 from playwright.sync_api import expect
 
@@ -36,6 +37,16 @@ def test_deciding_contracts_and_auditing(review, dest):
     open_tab(tab, "audit")
     press(tab, "a")
     expect(tab.locator(".audit")).to_contain_text("Of a random 2, 1 proved wrong.")
+
+
+def test_a_place_shows_its_signer_and_both_its_pictures(review):
+    page = contract("a.png", "signed", "empty")
+    facts = [{"attention": "place-1.jpg", "name": "A. Signer", "title": "Director"}, {"attention": None}]
+    places = [place._replace(details=place.details | more) for place, more in zip(page.regions, facts, strict=True)]
+    signed, empty = review([replace(page, regions=places)], "signatures", "contracts").locator("section.place").all()
+    expect(signed).to_contain_text("A. Signer · Director")
+    assert picture_width(signed.get_by_alt_text("Where the network looked")) == 300
+    expect(empty.locator("img")).to_have_count(1)
 
 
 def test_a_verdict_stays_and_is_exported_as_one_consistent_row(review, dest, tmp_path):

@@ -50,6 +50,11 @@ def test_lines_are_moved_split_joined_and_turned(review, dest, tmp_path):
     drag(tab, (360, 30, 570, 92), shift=True)
     button(tab, "← rows").click()
     has_lines(tab, "一四七 五六 二三 八九")
+    drag(tab, (360, 92, 495, 210), shift=True)
+    drag_number(tab, 2, onto=1)
+    has_lines(tab, "五六 八九 一四七 二三")
+    press(tab, "u")
+    has_lines(tab, "一四七 五六 二三 八九")
     expect(tab.locator(".rows p")).to_have_text(["一四七"])
     export(dest, "text", tmp_path / "text", workers=1)
     assert "一四七\n五六\n二三\n八九" in next((tmp_path / "text").rglob("*.txt")).read_text()
@@ -73,7 +78,7 @@ def test_a_real_page_is_mended(serve, shared_data, dest, tmp_path, name):
     lines = page.text.split("\n")
     press(tab, "o")
     drag_number(tab, 2, onto=1)
-    told(tab, "Moved a line")
+    told(tab, "Changed the order")
     assert pages_in(dest)[0].text.split("\n") == [lines[1], lines[0], *lines[2:]]
 
     glyphs = [region for region in page.regions if region.kind == "glyph" and region.label != "margin"]

@@ -95,6 +95,24 @@ def test_a_drawn_character_takes_its_neighbours_role_and_a_box_over_two_asks(rev
         assert pages_in(dest)[0].text == f"子曰注文字小書也而\n{text}"
 
 
+def test_a_character_drawn_in_the_lower_tier_stays_there(review, dest):
+    upper, lower = leaf(["一二", "三四"]), leaf(["五六", "七八"])
+
+    def lowered(region):
+        x0, y0, x1, y1 = region.box
+        parent = region.parent and region.parent + 50
+        return region._replace(
+            id=region.id + 50, parent=parent, order=region.order + 50, box=(x0, y0 + 400, x1, y1 + 400)
+        )
+
+    tab = review([replace(upper, regions=[*upper.regions, *map(lowered, lower.regions)])])
+    expect(tab.locator(".tier")).to_have_text(["一二三四", "五六七八"])
+    drag(tab, (510, 386, 560, 436), shift=True)
+    type_in(tab, "Add", "〇")
+    expect(tab.locator(".tier")).to_have_text(["一二三四", "〇五六七八"])
+    assert pages_in(dest)[0].text == "一二\n三四\n〇五六\n七八"
+
+
 def test_roles_come_back_and_undo_gives_the_old_reading(review, dest):
     tab = review([leaf(["子(注文/小字)日"], doubtful="日")])
     press(tab, "m")
@@ -110,6 +128,10 @@ def test_roles_come_back_and_undo_gives_the_old_reading(review, dest):
     told(tab, "Undone: 日 → 甲")
     last = units(pages_in(dest)[0])[-1]
     assert (last.text, last.label) == ("日", "note")
+    tab.go_back()
+    expect(tab.locator(".notes").first).to_be_visible()
+    press(tab, "R")
+    expect(tab.locator(".notes")).to_have_count(0)
 
 
 def test_an_input_method_and_a_quick_hand_only_type(review):

@@ -22,6 +22,12 @@ from inkmill_worker.search.records import units_at, unpacked
 
 _RECENT_ACTIONS = 10_000
 """So many are searched for a request that is sent again."""
+_DIRECTIONS = {
+    "ttb": "downward from the right",
+    "ttb_ltr": "downward from the left",
+    "ltr": "left to right",
+    "rtl": "right to left",
+}
 
 
 def save(
@@ -184,11 +190,11 @@ def _summary(changes: Sequence[Change]) -> str:
         "draw": f"Added {subject}{first.text}",
         "delete": f"Deleted {was}",
         "role": f"{was} → {text}",
-        "move": "Moved a line",
+        "move": "Changed the order of lines",
         "move_unit": f"Moved {was}".strip(),
         "split": "Split a line",
         "join": "Joined two lines",
-        "turn": f"Turned a block to {first.text}",
+        "turn": f"Turned a block to read {_DIRECTIONS.get(first.text)}",
         "decide": f"{was.replace('_', ' ')} → {text}",
         "name": f"{was or 'Unnamed'} → {first.text}",
         "check": "Page is right",

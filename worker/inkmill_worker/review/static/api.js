@@ -13,9 +13,6 @@ export const session = {
    * change is shown, but may be overlooked. So it only counts as seen once the server has refused a change over it.
    */
   basis: { isSpent: true, own: [] },
-  /** The frame sets these. `refresh` fetches the view's data again, and `redraw` shows what is unsaved. */
-  refresh: null,
-  redraw: null,
 };
 
 export function address(path, values = {}) {

@@ -8,6 +8,7 @@ import characters from "./characters.js";
 import contracts from "./contracts.js";
 import { fill, h, isEnter } from "./dom.js";
 import enrol from "./enrol.js";
+import { frame } from "./frame.js";
 import history from "./history.js";
 import { listen, listKeys } from "./keyboard.js";
 import overview from "./overview.js";
@@ -16,7 +17,7 @@ import pages from "./pages.js";
 import { flush, hasUnsaved, redo, showUnsaved, undo } from "./saving.js";
 import search from "./search.js";
 import { isTypingCorrection } from "./text-field.js";
-import { hooks, inTurn, noteViewShown } from "./turns.js";
+import { inTurn, noteViewShown } from "./turns.js";
 
 const VIEWS = { "": overview, pages, page, characters, contracts, audit: contracts, enrol, search, history };
 const POLL_MILLISECONDS = 1500;
@@ -38,7 +39,8 @@ function keys() {
 
 function failedView(error) {
   const { indexing, rereading, status } = session.state;
-  const isComing = error.kind === "mistake" && (indexing || rereading.running || status.state === "running");
+  const isBusy = indexing || rereading.running || status.state === "running";
+  const isComing = error.kind === "reread" || (error.kind === "mistake" && isBusy);
   const message = isComing ? h("p.faint", "This is not read yet. It will show here as soon as it is.") : null;
   return { element: h(".sheet", message ?? h("p.problem", error.message)), failed: true };
 }
@@ -55,9 +57,9 @@ async function route(again = false) {
   fill(main, view.element).scrollTop = again ? scrolled : 0;
   document.title = `${view.title ?? "Review"} · inkmill`;
   showTabs(name);
-  listKeys(keys);
-  noteViewShown();
+  if (!again) noteViewShown();
   await view.shown?.();
+  listKeys(keys);
 }
 
 function showTabs(current) {
@@ -71,12 +73,14 @@ async function reopen() {
   if (isTypingCorrection() || view.holdsWork?.()) return;
   const { scan } = session.basis;
   await route(true);
+  noteViewShown();
   if (scan && !view.failed && scan !== session.basis.scan) noteRerun({ isAnotherScan: true });
 }
 
 async function refresh(byOthers = false) {
   try {
     await (view.refresh ? view.refresh(byOthers) : route(true));
+    listKeys(keys);
   } catch (error) {
     if (error.kind !== "reread" && error.kind !== "mistake") throw error;
     await reopen();
@@ -109,8 +113,7 @@ async function keepPolling() {
   setTimeout(keepPolling, isBusy ? BUSY_POLL_MILLISECONDS : POLL_MILLISECONDS);
 }
 
-Object.assign(session, { refresh, redraw: () => view.redraw?.() });
-hooks.route = route;
+Object.assign(frame, { route, refresh, redraw: () => (view.redraw?.(), listKeys(keys)) });
 by.value = localStorage.getItem("by") ?? "";
 by.addEventListener("input", () => localStorage.setItem("by", by.value));
 by.addEventListener("keydown", (event) => isEnter(event) && (event.stopPropagation(), by.blur()));

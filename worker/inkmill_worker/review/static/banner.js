@@ -10,7 +10,7 @@ let shown;
 /** The notice stays until it is dismissed. */
 export function noteRerun({ isAnotherScan = false } = {}) {
   const other = isAnotherScan ? " This page is now another scan." : "";
-  rerun = `The job was run again, and these are its new results.${other}`;
+  rerun = `The job was run again, so pages and readings may have changed.${other}`;
   showBanner(session.state);
 }
 

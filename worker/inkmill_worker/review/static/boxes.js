@@ -4,6 +4,7 @@ export const middle = (box, axis) => (box[axis] + box[axis + 2]) / 2;
 export const extent = (box, axis) => box[axis + 2] - box[axis];
 export const centre = (box) => [middle(box, 0), middle(box, 1)];
 export const isSameBox = (one, other) => `${one}` === `${other}`;
+export const contains = ([x0, y0, x1, y1], [x, y]) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
 export const grown = ([x0, y0, x1, y1], across, down = across) =>
   [x0 - across, y0 - down, x1 + across, y1 + down].map(Math.round);
 export const enclosing = (boxes) =>

@@ -5,7 +5,7 @@ import { notify } from "./notices.js";
 import { PlaceList } from "./places.js";
 import { save, saveTyped } from "./saving.js";
 import { TextField } from "./text-field.js";
-import { button } from "./turns.js";
+import { button, toggleButton } from "./turns.js";
 
 const MAX_SCANS = 200;
 const LACKING_A_PARTY = ["partly_signed", "unsigned"];
@@ -68,11 +68,8 @@ class Contract {
 
   show(data = this.data) {
     const { document, verdict, predicted, reason, settled, ruled, places, scans } = (this.data = data);
-    const ruling = (text, at) => {
-      const element = button("", () => this.#rule(text), h("kbd", `${at + 1}`), spoken(text));
-      element.setAttribute("aria-pressed", Boolean(ruled) && text === verdict);
-      return element;
-    };
+    const ruling = (text, at) =>
+      toggleButton(ruled && text === verdict, () => this.#rule(text), h("kbd", `${at + 1}`), spoken(text));
     fill(
       this.heading,
       h(

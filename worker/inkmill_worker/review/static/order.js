@@ -1,5 +1,5 @@
 // Showing a page's reading order on the scan, and mending it.
-import { centre, extent, middle, nearest } from "./boxes.js";
+import { centre, contains, extent, middle, nearest } from "./boxes.js";
 import { clamped, fill, h, isEnter, rect, svg } from "./dom.js";
 import { keyCap } from "./keyboard.js";
 import { notify } from "./notices.js";
@@ -24,10 +24,10 @@ export class ReadingOrder {
     this.viewer = text.viewer;
     const { noun } = text;
     this.keys = [
-      [["<"], "line earlier", () => this.#moveLine(text.unit.line.at - 1)],
-      [[">"], "line later", () => this.#moveLine(text.unit.line.at + 1)],
-      [["s"], "split here", () => this.#change({ do: "split" })],
-      [["j"], "join the next line", () => this.#change({ do: "join" })],
+      [["<"], null, () => this.#moveLines(this.#chosenLines()[0].at - 1)],
+      [[">"], null, () => this.#moveLines(this.#chosenLines().at(-1).at + 1)],
+      [["s"], null, () => this.#change({ do: "split" })],
+      [["j"], null, () => this.#change({ do: "join" })],
       [[","], `${noun} earlier`, () => this.#shiftUnit(-1)],
       [["."], `${noun} later`, () => this.#shiftUnit(1)],
       [[..."1234"], null, (key) => this.#turn(TURNS[key - 1][0])],
@@ -50,7 +50,7 @@ export class ReadingOrder {
       const arrow = `translate(${points.at(-1)}) rotate(${axis ? 90 : 90 - 90 * sign}) scale(${radius / 2})`;
       return (line.path = svg(
         "g",
-        { class: "order", "data-line": line.at },
+        { class: "order", "data-line": line.at, "data-role": line.label },
         svg("polyline", { points: points.join(" ") }),
         svg("path", { d: "M0 -1 L1.6 0 L0 1 Z", transform: arrow }),
         svg("circle", { cx: x, cy: y, r: radius }),
@@ -62,14 +62,14 @@ export class ReadingOrder {
 
   /** What the inspector shows for the selected unit. */
   controls() {
-    const [{ line }, { lines, noun }] = [this.text.unit, this.text];
-    for (const each of lines) each.path.classList.toggle("current", each === line);
-    const position = h("input", { type: "number", min: 1, max: lines.length, value: line.at + 1 });
+    const [chosen, { lines, noun }] = [this.#chosenLines(), this.text];
+    for (const each of lines) each.path.classList.toggle("current", chosen.includes(each));
+    const position = h("input", { type: "number", min: 1, max: lines.length, value: chosen[0].at + 1 });
     position.addEventListener("keydown", (event) => {
       if (!isEnter(event) || !position.value) return;
       event.stopPropagation();
       position.blur();
-      act(() => this.#moveLine(clamped(Math.round(position.value), 1, lines.length) - 1));
+      act(() => this.#moveLines(clamped(Math.round(position.value), 1, lines.length) - 1));
     });
     const command = ([[key], , step], label) => button("", step, keyCap(key), label);
     const turn = ([name, label], at) => button("", () => this.#turn(name), keyCap(`${at + 1}`), label);
@@ -77,20 +77,21 @@ export class ReadingOrder {
       ".ordering",
       h(
         ".bar",
-        h("label", "Line ", position, ` of ${lines.length}`),
+        h("label", this.#area ? "The part begins line " : "Line ", position, ` of ${lines.length}`),
         ["Earlier", "Later", "Split here", "Join next"].map((label, at) => command(this.keys[at], label)),
       ),
-      h(".bar", this.#area ? "Read the box" : "Read its block", TURNS.map(turn)),
+      h(".bar", this.#area ? "Read the part" : "Read its block", TURNS.map(turn)),
       h(
         "small.faint",
-        `Drag a number onto another line, or a ${noun} to where it belongs. To turn only a part, draw a box around it.`,
+        `Drag a number onto another line, or a ${noun} to where it belongs. To move or turn a part, draw a box around it.`,
       ),
     );
   }
 
-  /** The box within which the next turn applies, in place of the selected unit's block. */
+  /** The box around the part to move or turn, in place of the selected unit's line or block. */
   choose(area) {
-    fill(this.viewer.draft, (this.#area = area) && rect(area, { class: "draft" }));
+    this.#area = area && this.text.units.some((unit) => contains(area, centre(unit.box))) ? area : null;
+    fill(this.viewer.draft, this.#area && rect(area, { class: "draft" }));
   }
 
   /** A drag of a line's number, or of a unit. */
@@ -109,12 +110,12 @@ export class ReadingOrder {
       drop: (point) => {
         const target = targetAt(point);
         if (line ? target.line === line : target === unit) return;
+        if (line && !(this.#area && this.#chosenLines().includes(line))) this.text.select(line.units[0]);
+        if (line) return inTurn(() => this.#moveLines(target.line.at));
         const [axis, sign] = RUNS[target.line.direction];
-        const before = line ? target.line.at < line.at : sign * (point[axis] - middle(target.box, axis)) < 0;
-        const to = line ? target.line.units[0].box : target.box;
-        const moved = line ? line.units[0] : unit;
-        this.text.select(moved);
-        inTurn(() => this.#change({ do: line ? "move" : "move_unit", box: moved.box, was: moved.text, to, before }));
+        const before = sign * (point[axis] - middle(target.box, axis)) < 0;
+        this.text.select(unit);
+        inTurn(() => this.#change({ do: "move_unit", box: unit.box, was: unit.text, to: target.box, before }));
       },
     };
   }
@@ -123,10 +124,24 @@ export class ReadingOrder {
     return this.text.change([{ box: this.text.unit.box, ...change }], options);
   }
 
-  #moveLine(position) {
-    const [{ line }, target] = [this.text.unit, this.text.lines[position]];
-    if (!target) return notify(`It is the ${position < 0 ? "first" : "last"} line already.`);
-    return this.#change({ do: "move", to: target.units[0].box, before: position < line.at }, { repeatable: true });
+  #isChosen(unit) {
+    return this.#area ? contains(this.#area, centre(unit.box)) : unit.line === this.text.unit.line;
+  }
+
+  #chosenLines() {
+    const chosen = this.text.lines.filter(({ units }) => units.some((unit) => this.#isChosen(unit)));
+    return chosen.length ? chosen : [this.text.unit.line];
+  }
+
+  #moveLines(position) {
+    const target = this.text.lines[position]?.units.find((unit) => !this.#isChosen(unit));
+    if (!target) return notify("It stands there already.");
+    const move = {
+      box: this.#area ?? this.text.unit.box,
+      to: target.box,
+      before: position <= this.#chosenLines()[0].at,
+    };
+    return this.#change({ do: "move", ...move }, { repeatable: true });
   }
 
   /** At the end of its line it passes into the next, before it passes any unit there. */
@@ -138,8 +153,7 @@ export class ReadingOrder {
     return this.#change({ do: "move_unit", was: unit.text, to: target.box, before }, { repeatable: true });
   }
 
-  async #turn(text) {
-    if (await this.#change({ do: "turn", text, box: this.#area ?? this.text.unit.box }))
-      this.text.select(this.text.unit);
+  #turn(text) {
+    return this.#change({ do: "turn", text, box: this.#area ?? this.text.unit.box });
   }
 }

@@ -3,6 +3,7 @@ import { get, go, isSameAnswer, pageLink, picture, session } from "./api.js";
 import { contractLink } from "./contracts.js";
 import { badge, counted, fill, h, percent } from "./dom.js";
 import { Fields } from "./fields.js";
+import { frame } from "./frame.js";
 import { notify } from "./notices.js";
 import { nextWorst } from "./pages.js";
 import { PagePlaces } from "./places.js";
@@ -84,6 +85,8 @@ export default async function pageView(values) {
     async refresh(byOthers) {
       const before = page;
       page = await get("page", place);
+      // Taking the mark off a page that was held may uncover a reading of another form, or turned another way.
+      if (page.label !== before.label || page.width !== before.width) return frame.route(true);
       if (!byOthers || !isSameAnswer(before, page)) show();
     },
   };

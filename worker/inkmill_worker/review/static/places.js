@@ -1,12 +1,13 @@
 // Places to sign: deciding them, naming their parties, and adding one that was missed.
 import { picture } from "./api.js";
-import { grown, isSameBox } from "./boxes.js";
+import { boxesFromText, grown, isSameBox } from "./boxes.js";
 import { badge, clamped, fill, h, isEnter, percent, rect, Rows, spoken } from "./dom.js";
 import { notify } from "./notices.js";
 import { save, saveTyped, waitingOn } from "./saving.js";
 import { TextField } from "./text-field.js";
-import { button } from "./turns.js";
+import { toggleButton } from "./turns.js";
 
+const ATTENTION = "Where the network looked";
 const STATES = [
   ["signed", "Signed", "s"],
   ["empty", "Empty", "e"],
@@ -17,10 +18,13 @@ function evidence(document, { page, box, details, has_evidence: hasEvidence }) {
   const figure = (selector, src, alt, onload) =>
     h("figure", h(`img${selector}`, { src, alt, onload }), h("figcaption.faint", alt));
   if (!hasEvidence) return figure("", picture("crop", { document, page, box: grown(box, 60) }), "The place");
-  // One file holds the crop above its attention map.
-  const src = picture("evidence", { document, page, name: details.evidence });
+  const stored = (name) => picture("evidence", { document, page, name });
+  const src = stored(details.evidence);
+  if ("attention" in details)
+    return [figure("", src, "The place"), details.attention && figure("", stored(details.attention), ATTENTION)];
+  // In results of release 0.1.0, one file holds the crop above its attention map.
   const fitHalf = ({ target }) => (target.style.aspectRatio = `${target.naturalWidth} / ${target.naturalHeight / 2}`);
-  return [figure(".upper", src, "The place", fitHalf), figure(".lower", src, "Where the network looked", fitHalf)];
+  return [figure(".upper", src, "The place", fitHalf), figure(".lower", src, ATTENTION, fitHalf)];
 }
 
 class PlaceCard {
@@ -45,27 +49,33 @@ class PlaceCard {
   }
 
   show(place) {
-    const [{ list }, { party, role, mark, note, review }] = [this, place.details];
+    const [{ list }, { party, role, mark, note, review, name, title, date }] = [this, place.details];
     if (!this.place) fill(this.evidence, evidence(list.document, place));
     this.place = place;
     const waiting = waitingOn(list.aimedAt(place)).filter(({ box }) => isSameBox(box, place.box));
     this.party.show(waiting.findLast((change) => change.do === "name")?.text ?? party ?? "");
     fill(this.state, badge(place.label), review && badge("label", `✓ ${review}`), waiting.length && badge("unsaved"));
-    const choose = ([state, text]) => {
-      const element = button("", () => list.decide(state, this.place), text);
-      element.setAttribute("aria-pressed", Boolean(review) && place.label === state);
-      return element;
-    };
+    const choose = ([state, text]) =>
+      toggleButton(review && place.label === state, () => list.decide(state, this.place), text);
     fill(this.buttons, STATES.map(choose));
     const confidence = !review && `confidence ${percent(place.confidence)}`;
-    const facts = [`page ${place.page}`, role !== "party" && role, mark && spoken(mark), confidence, note];
+    const facts = [
+      `page ${place.page}`,
+      role !== "party" && role,
+      name,
+      title,
+      date,
+      mark && spoken(mark),
+      confidence,
+      note,
+    ];
     fill(this.facts, facts.filter(Boolean).join(" · "));
   }
 }
 
 export class PlaceList {
-  constructor(document) {
-    Object.assign(this, { document, element: h(".places") });
+  constructor(document, onSelect) {
+    Object.assign(this, { document, onSelect, element: h(".places") });
     this.rows = new Rows(
       this.element,
       ({ page, box }) => `${page} ${box}`,
@@ -93,6 +103,7 @@ export class PlaceList {
     this.card = this.rows.all[clamped(at, 0, this.places.length - 1)];
     for (const card of this.rows.all) card.element.classList.toggle("selected", card === this.card);
     if (reveal) this.card?.element.scrollIntoView({ block: "nearest" });
+    if (this.card) this.onSelect?.(this.selected);
   }
 
   aimedAt({ page, box }) {
@@ -125,7 +136,9 @@ export class PlaceList {
 /** The places of one page beside its scan, on which a missed one is drawn. */
 export class PagePlaces {
   constructor(viewer, values) {
-    Object.assign(this, { viewer, list: new PlaceList(viewer.place.document), adding: h("div") });
+    const point = ({ box }) => fill(viewer.overlay, rect(grown(box, viewer.page.width / 120), { class: "draft" }));
+    Object.assign(this, { viewer, list: new PlaceList(viewer.place.document, point), adding: h("div") });
+    [this.wanted] = boxesFromText(values.hit ?? values.box);
     const advice =
       "To add a place that was missed, press “Add a place” and drag a box around it. ‹ and › turn the pages.";
     this.element = h(".side.fields", this.adding, h("p.faint", advice), this.list.element);
@@ -148,6 +161,8 @@ export class PagePlaces {
       rect(box, { class: "place", "data-kind": label, onclick: () => this.list.select(at) });
     const unsaved = waitingOn(this.viewer.place).filter((change) => change.do === "draw");
     this.list.show(places);
+    if (this.wanted) this.list.select(places.findIndex(({ box }) => isSameBox(box, this.wanted)));
+    this.wanted = null;
     fill(
       this.viewer.shapes,
       places.map(outline),

@@ -2,13 +2,14 @@
 import { DOUBTFUL, go, link, session, textLanguage } from "./api.js";
 import { boxesFromText, centre, enclosing, extent, grown, isSameBox, nearest } from "./boxes.js";
 import { clamped, counted, fill, h, percent, rect, spoken, svg } from "./dom.js";
+import { frame } from "./frame.js";
 import { notify } from "./notices.js";
 import { ReadingOrder } from "./order.js";
 import { legible } from "./rare.js";
 import { alternativesOf, collationNote, isVariant, offers, readingButton } from "./readings.js";
 import { save, saveTyped, waitingOn } from "./saving.js";
 import { TextField } from "./text-field.js";
-import { act, button } from "./turns.js";
+import { act, toggleButton } from "./turns.js";
 import { horizontal, isColumn, overprinted, vertical } from "./typesetting.js";
 
 const UNREAD = "〓";
@@ -123,7 +124,7 @@ export class Proofreader {
   #draw() {
     const { pane, viewer, page } = this;
     const { scrollLeft, scrollTop } = pane;
-    const typeset = () => (this.byCharacter ? vertical : horizontal)(this.lines, (unit) => this.#cell(unit), pane);
+    const typeset = () => (this.byCharacter ? vertical : horizontal)(this.lines, (unit) => this.#cell(unit));
     const empty = h("p.faint", `No text was found here. Hold Shift and drag over a ${this.noun} to add it.`);
     fill(pane, this.units.length ? typeset() : empty).scrollTo(scrollLeft, scrollTop);
     const parents = new Set(this.units.map(({ parent }) => parent));
@@ -142,11 +143,7 @@ export class Proofreader {
     viewer.pane.classList.toggle("words", !this.byCharacter);
     viewer.pane.classList.toggle("overprint", modes.overprint);
     this.element.classList.toggle("numbered", modes.ordering);
-    const toggle = (mode, text) => {
-      const element = button("", () => this.#toggle(mode), text);
-      element.setAttribute("aria-pressed", modes[mode]);
-      return element;
-    };
+    const toggle = (mode, text) => toggleButton(modes[mode], () => this.#toggle(mode), text);
     fill(
       viewer.tools,
       toggle("ordering", "Reading order"),
@@ -158,7 +155,7 @@ export class Proofreader {
   #toggle(mode) {
     modes[mode] = !modes[mode];
     this.order.choose(null);
-    this.show();
+    frame.redraw();
   }
 
   #chooseArea(box) {
@@ -246,24 +243,20 @@ export class Proofreader {
   }
 
   #roleKeys() {
-    const { unit, page } = this;
-    const toggleNote = () =>
-      unit.label === "margin"
-        ? notify("This is in the margin. Press m to take its column out.")
-        : this.change([this.#aimed("role", { text: unit.label === "note" ? "body" : "note" })]);
-    const toggleMargin = () => {
-      const text = unit.line.label === "margin" ? "text" : "margin";
-      return this.change(unit.line.units.map((each) => this.#aimed("role", { text }, each)));
-    };
-    const allOfIt = () => go(link("characters", { volume: page.volume, section: page.section, text: unit.text }));
+    const { unit } = this;
+    const give = (text, units) => this.change(units.map((each) => this.#aimed("role", { text }, each)));
+    const giveInText = (text, units) =>
+      unit.label === "margin" ? notify("This is in the margin. Press m to take its column out.") : give(text, units);
+    const notes = unit.line.units.filter(({ label }) => label === "note");
     return [
-      [["r"], "note/body", toggleNote],
-      [["m"], "margin", toggleMargin],
-      [["g"], "all of this character", allOfIt],
+      [["r"], "note/body", () => giveInText(unit.label === "note" ? "body" : "note", [unit])],
+      [["R"], "whole line", () => (notes.length ? giveInText("body", notes) : giveInText("note", unit.line.units))],
+      [["m"], "margin", () => give(unit.line.label === "margin" ? "text" : "margin", unit.line.units)],
     ];
   }
 
   #readingKeys() {
+    const { volume, section } = this.page;
     const takeNumbered = (key) =>
       alternativesOf(this.unit)[key - 1] && this.#take(alternativesOf(this.unit)[key - 1].text);
     return [
@@ -275,7 +268,9 @@ export class Proofreader {
       [["i"], "insert", () => this.#insert(false)],
       [["I"], null, () => this.#insert(true)],
       [["Delete", "Backspace"], "delete", () => this.change([this.#aimed("delete")])],
-      ...(this.byCharacter ? this.#roleKeys() : [[["t"], "text over picture", () => this.#toggle("overprint")]]),
+      this.byCharacter
+        ? [["g"], "all like it", () => go(link("characters", { volume, section, text: this.unit.text }))]
+        : [["t"], "text over picture", () => this.#toggle("overprint")],
     ];
   }
 
@@ -284,6 +279,7 @@ export class Proofreader {
     return [
       [["ArrowDown", "ArrowUp", "ArrowLeft", "ArrowRight"], null, (key) => this.#arrow(key)],
       ...(modes.ordering ? this.order.keys : this.#readingKeys()),
+      ...(this.byCharacter ? this.#roleKeys() : []),
       [
         modes.ordering ? ["o", "Escape"] : ["o"],
         modes.ordering ? "done" : "reading order",

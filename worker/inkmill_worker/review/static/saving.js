@@ -3,6 +3,7 @@
 import { getLatest, pageLink, post, session } from "./api.js";
 import { isSameBox } from "./boxes.js";
 import { fill, h, number, spoken } from "./dom.js";
+import { frame } from "./frame.js";
 import { ask, notify } from "./notices.js";
 import { legible } from "./rare.js";
 import { button, inTurn, pointerReleased, requireSeen } from "./turns.js";
@@ -11,6 +12,7 @@ const STORAGE_KEY = `unsaved ${location.pathname}`;
 const SLOW_MILLISECONDS = 1500;
 const TIMEOUT_MILLISECONDS = 15_000;
 const TIMEOUT_MILLISECONDS_PER_CHANGE = 10;
+const MAX_STORED_CHANGES = 1000;
 const ANSWER_LABELS = { replace: "Replace them", keep: "Keep them, and add this" };
 
 const steps = new Set(JSON.parse(sessionStorage.getItem(STORAGE_KEY)));
@@ -36,7 +38,7 @@ export function saveTyped(change) {
   enqueue([change], true);
   return inTurn(async () => {
     await pointerReleased();
-    session.redraw();
+    frame.redraw();
     await flush();
   });
 }
@@ -77,8 +79,8 @@ export async function flush() {
     }
   }
   showUnsaved();
-  if (isStale) await session.refresh();
-  else if (sent.length) session.redraw();
+  if (isStale) await frame.refresh();
+  else if (sent.length) frame.redraw();
 }
 
 async function send(step) {
@@ -133,7 +135,7 @@ async function insist(step) {
 function discard(step) {
   steps.delete(step);
   showUnsaved();
-  session.redraw();
+  frame.redraw();
 }
 
 function unsavedRow(step) {
@@ -154,10 +156,13 @@ function unsavedRow(step) {
 
 let shownRows;
 
-/** Typed text also outlasts a reload of the tab. */
+/** Also stores it, to outlast a reload of the tab. */
 export function showUnsaved() {
   const shown = [...steps].filter(({ refusal, isStalled, isSlow }) => refusal || isStalled || isSlow);
-  sessionStorage.setItem(STORAGE_KEY, JSON.stringify([...steps].filter(({ isTyped }) => isTyped)));
+  sessionStorage.setItem(
+    STORAGE_KEY,
+    JSON.stringify([...steps].filter(({ changes }) => changes.length <= MAX_STORED_CHANGES)),
+  );
   const rows = JSON.stringify(shown.map(({ id, refusal, isStalled }) => [id, refusal, isStalled]));
   if (rows !== shownRows) fill(document.querySelector("#unsaved"), shown.map(unsavedRow)).hidden = !shown.length;
   shownRows = rows;
@@ -176,7 +181,7 @@ export async function reverse(action, restore, options) {
     notify(error.message, { failed: true });
     return true;
   } finally {
-    await session.refresh();
+    await frame.refresh();
   }
 }
 

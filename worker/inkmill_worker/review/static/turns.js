@@ -1,5 +1,6 @@
 // Steps run one after another, and none decides about something that the person cannot have looked at.
 import { h } from "./dom.js";
+import { frame } from "./frame.js";
 import { notify, remark } from "./notices.js";
 
 const DOUBLE_TAP_MILLISECONDS = 400;
@@ -28,7 +29,7 @@ export function act(step) {
     const before = location.hash;
     try {
       await step((actingInput = input));
-      if (location.hash !== before) await hooks.route();
+      if (location.hash !== before) await frame.route();
     } finally {
       actingInput = null;
       input.repeatsUntil = Math.max(input.time + DOUBLE_TAP_MILLISECONDS, performance.now() + REACTION_MILLISECONDS);
@@ -36,9 +37,14 @@ export function act(step) {
   });
 }
 
-export const hooks = { route: null };
 export const button = (selector, step, ...content) =>
   h(`button${selector}`, { type: "button", onclick: () => act(() => step()) }, content);
+
+export function toggleButton(isPressed, step, ...content) {
+  const element = button("", step, content);
+  element.setAttribute("aria-pressed", Boolean(isPressed));
+  return element;
+}
 
 /** Whether the key or click that is being handled is the last one over again, before its result could be seen. */
 export const isRepeat = () => latestInput.isRepeat;

@@ -1,7 +1,7 @@
 // A page's text, set as it is printed. `cell` gives the element of a character or word.
 import { textLanguage } from "./api.js";
 import { extent, middle } from "./boxes.js";
-import { clamped, h, svg } from "./dom.js";
+import { h, svg } from "./dom.js";
 
 const NOTE_SIZE = 0.62;
 const COLUMN_WIDTH = 1.5;
@@ -49,24 +49,22 @@ function measured(tier) {
 }
 
 /** Blocks and columns from right to left, indented as on the leaf, as large as the pane allows. */
-export function vertical(lines, cell, pane) {
+export function vertical(lines, cell) {
   const parts = blocks(lines).map((block) => (isColumn(block[0]) ? { columns: measured(block) } : { rows: block }));
   const height = ({ columns, rows }) =>
     rows ? rows.length * COLUMN_WIDTH : Math.max(...columns.map(({ indent, length }) => indent + length));
   const width = ({ columns, rows }) =>
     rows ? 2 + Math.max(...rows.map(({ units }) => units.length)) : 0.5 + columns.length * COLUMN_WIDTH;
-  const fitting = Math.min(
-    (pane.clientHeight - 50) / Math.max(...parts.map(height)),
-    (pane.clientWidth - 36) / parts.reduce((sum, part) => sum + width(part), 0),
-  );
-  const size = Math.floor(clamped(fitting, LEAST_FONT, LARGEST_FONT));
+  const [tallest, breadth] = [Math.max(...parts.map(height)), parts.reduce((sum, part) => sum + width(part), 0)];
+  const size = `clamp(${LEAST_FONT}px, min((100cqh - 24px) / ${tallest}, 100cqw / ${breadth}), ${LARGEST_FONT}px)`;
   const noteRow = (row) => h("span.row", row.map(cell));
   const piece = (part) => (part.rows ? h("span.notes", part.rows.map(noteRow)) : cell(part));
   const facts = ({ label, at }) => ({ "data-role": label, "data-number": at + 1 });
   const column = (line) =>
     h(".column", { ...facts(line), style: { "padding-top": `${line.indent}em` } }, line.parts.map(piece));
-  const row = (line) => h("p", facts(line), line.units.map(cell));
-  const style = { "font-size": `${size}px`, "--note": `${NOTE_SIZE}em`, "--column": `${COLUMN_WIDTH}em` };
+  const inRow = (unit) => (unit.label === "note" ? h("small", cell(unit)) : cell(unit));
+  const row = (line) => h("p", facts(line), line.units.map(inRow));
+  const style = { "font-size": size, "--note": `${NOTE_SIZE}em`, "--column": `${COLUMN_WIDTH}em` };
   return h(
     ".columns",
     { lang: textLanguage(), style },
