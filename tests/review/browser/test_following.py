@@ -1,6 +1,8 @@
 """A tab follows other people's changes, and the job's."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -104,3 +106,10 @@ def test_a_rerun_gives_a_notice_and_never_one_pages_text_over_anothers_scan(revi
     assert pages_in(dest)[0].text == "序文"
     open_tab(tab, "history")
     expect(tab.locator("tr", has_text="曰 → 日")).to_contain_text("set aside")
+
+
+def test_corrections_of_the_last_release_show_even_where_the_scan_is_gone(serve, dest):
+    tab = serve(shutil.copytree(Path(__file__).parents[1] / "released/books/job", dest), "pages?order=job")
+    tab.locator("td a").first.click()
+    expect(tab.locator(".text")).to_contain_text("子曰學注文小字而時習不亦説")
+    expect(tab.locator(".viewer .problem")).to_contain_text("The scan cannot be shown.")

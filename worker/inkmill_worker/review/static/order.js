@@ -4,7 +4,6 @@ import { clamped, fill, h, isEnter, rect, svg } from "./dom.js";
 import { keyCap } from "./keyboard.js";
 import { notify } from "./notices.js";
 import { act, button, inTurn } from "./turns.js";
-import { isColumn } from "./typesetting.js";
 
 const TURNS = [
   ["ttb", "↓ from the right"],
@@ -13,7 +12,7 @@ const TURNS = [
   ["rtl", "← rows"],
 ];
 /** By direction: the axis that a line runs along, and which way. */
-const RUNS = { ttb: [1, 1], ltr: [0, 1], rtl: [0, -1] };
+const RUNS = { ttb: [1, 1], btt: [1, -1], ltr: [0, 1], rtl: [0, -1] };
 
 export class ReadingOrder {
   #area = null;
@@ -37,7 +36,7 @@ export class ReadingOrder {
   /** Each line as a numbered path through its units. */
   draw(lines) {
     const { width, height } = this.viewer.page;
-    const thicknesses = lines.map((line) => extent(line.box, isColumn(line) ? 0 : 1)).sort((a, b) => a - b);
+    const thicknesses = lines.map((line) => extent(line.box, 1 - RUNS[line.direction][0])).sort((a, b) => a - b);
     const side = Math.max(width, height);
     const radius = clamped(0.5 * thicknesses[lines.length >> 1], side / 110, side / 50);
     const path = (line) => {
@@ -47,7 +46,7 @@ export class ReadingOrder {
       const [x, y] = [clamped(start[0], radius, width - radius), clamped(start[1], radius, height - radius)];
       line.handle = { line, box: [x, y, x, y] };
       const points = [[x, y], ...line.units.map(({ box }) => centre(box))];
-      const arrow = `translate(${points.at(-1)}) rotate(${axis ? 90 : 90 - 90 * sign}) scale(${radius / 2})`;
+      const arrow = `translate(${points.at(-1)}) rotate(${90 * (axis + 1 - sign)}) scale(${radius / 2})`;
       return (line.path = svg(
         "g",
         { class: "order", "data-line": line.at, "data-role": line.label },
