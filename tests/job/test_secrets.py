@@ -128,6 +128,9 @@ def test_a_manifest_that_is_not_served_keeps_its_rows(site, dest, scans):
     assert tables_of(dest) == before
     with pytest.raises(SetupError, match="403"):
         run(sources, dest.with_name("new"))
+    (scans / "1.png").unlink()
+    with pytest.raises(SetupError, match=r"403 Forbidden\. Kept all"):
+        run(sources, dest)
 
 
 def test_a_page_that_was_turned_away_is_read_with_the_next_signature(site, dest):

@@ -161,7 +161,7 @@ class Planner:
             inventory.require_scans()
         elif not rejudging and not inventory.has_listed_files():
             raise SetupError(
-                f"None of the job's files can be seen in {', '.join(self._sources)}. "
+                f"None of the job's files can be seen in {', '.join(self._sources)}. {unseen.cause()} "
                 f"Kept all its {unseen.pages:,} finished pages. Run it again when the files are back."
             )
         rows = ReusableRows(fragments_of(previous) if previous else [])

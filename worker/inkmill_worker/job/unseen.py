@@ -93,6 +93,10 @@ class UnseenFiles:
     def listed(self) -> Iterator[Unseen]:
         return map(Unseen._make, self._database.execute("SELECT name, pages, reason FROM unseen"))
 
+    def cause(self) -> str:
+        """Why the first of them is unseen."""
+        return next(self.listed()).reason
+
     def _listed(self, column: str, key: int) -> _Listed | None:
         query = f"SELECT id, document, entry, error FROM files WHERE {column} = ? AND NOT unseen ORDER BY error IS NULL"
         found = self._database.execute(query, (key,)).fetchone()

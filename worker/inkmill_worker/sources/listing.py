@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import logging
 import posixpath
 from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +35,8 @@ _REASONS = {"litter": "system file", "other": "not a scan", "json": "not a scan"
 _MOST_NESTED_COLLECTIONS = 3
 _MAX_DENIED_FIRST_ROWS = 1000
 _THREADS = 16
+
+log = logging.getLogger(__name__)
 
 
 def list_sources(
@@ -115,6 +118,7 @@ class _Lister:
         except PageError as error:
             if must_answer:
                 raise UsageError(f"{public(file.address)}: {error}") from error
+            log.warning("The list %s cannot be read. %s", addresses.name_of(file.address), error)
             yield Skipped(file.document, str(error))
             return
         headings, references = lists.parse(data, file.address)
