@@ -6,7 +6,7 @@ from typing import TypedDict
 from inkmill.signatures.vocabulary import either, words
 
 _TITLE = re.compile(
-    r"(?:^|\t)(?:final audit report|audit (?:trail|report|log)|certificate of (?:completion|signature)"
+    r"(?:^|\t)(?:(?:final|interim) audit report|audit (?:trail|report|log)|certificate of (?:completion|signature)"
     r"|(?:signature|signing|completion) certificate|document history)(?:\t|$| \d)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -25,11 +25,14 @@ _SIGNER_EVENTS = re.compile(
     r"^Signer Events(.*?)(?=^(?:In Person|Editor Delivery|Carbon Copy)|\Z)", re.DOTALL | re.MULTILINE
 )
 _RECIPIENT = re.compile(rf"^{_NAME}\t(?:[^\n]*\t)?Sent: ", re.MULTILINE)
-_STATUS = re.compile(r"\bStatus:?\s\W{0,3}([A-Z][A-Za-z ]{3,30})")
-_COMPLETE = either(words("signed completed? executed approved accepted original finished"))
-_ENDED_BADLY = either(
-    r"declined to sign|(?:document|agreement|envelope|signing|request) (?:was |has been )?"
-    r"(?:declined|voided|cancell?ed|expired|rejected|recalled)|\bDeclined: \d|\bdeclined by"
+_FAILURE = either(
+    r"\bstatus:?[ \t]\W{0,3}"
+    + words(
+        "sent delivered voided declined out_for_\\w+ pending awaiting waiting expired cancell?ed in_progress draft"
+    ),
+    r"(?:document|agreement|envelope|signing|request) (?:was |has been )?"
+    + words("declined voided cancell?ed expired rejected recalled"),
+    r"declined (?:to sign|by)|\bdeclined(?=: \d)|interim audit report",
 )
 
 
@@ -59,11 +62,10 @@ def audit_trail_in(text: str) -> AuditTrail | None:
         _, *pieces = _RECIPIENT.split(events)
         asked += pieces[::2]
         signed += [name for name, rest in zip(pieces[::2], pieces[1::2], strict=True) if re.search(r"Signed: ", rest)]
-    status, ending = _STATUS.search(text), _ENDED_BADLY.search(text)
-    is_open = status and (not _COMPLETE.match(status[1]))
+    failure = _FAILURE.search(text)
     return AuditTrail(
         asked=sorted(set(asked)),
         signed=sorted(set(signed)),
         excused=sorted(set(_EXCUSED.findall(text))),
-        failure=ending[0] if ending else f"Status: {status[1].strip()}" if status and is_open else None,
+        failure=" ".join(failure[0].split()) if failure else None,
     )

@@ -11,6 +11,7 @@ from inkmill.signatures.policy import DISMISSED, EMPTY, NOT_ACCEPTED, PLACE, SIG
 from inkmill.signatures.vocabulary import is_organisation
 
 _MAX_PAGES_BETWEEN_SIDES = 2
+_MAX_LEVEL_SHARE = 0.06
 
 
 class ContractPlace(NamedTuple):
@@ -92,7 +93,9 @@ class Contract:
     @cached_property
     def parties_without_place(self) -> list[Party]:
         """A block that names nobody else may be any party's. One that names another organisation is not."""
-        spare = [places[0].party for key, places in self.sides.items() if isinstance(key, str)]
+        spare = [
+            places[0].party for key, places in self.sides.items() if isinstance(key, str) and self._may_stand_in(places)
+        ]
         absent = []
         unmatched = [party for index, party in enumerate(self.parties) if index not in self.sides]
         for party in sorted(unmatched, key=lambda party: not is_organisation(party.name)):
@@ -103,9 +106,20 @@ class Contract:
                 absent.append(party)
         return absent
 
+    def _may_stand_in(self, side: list[ContractPlace]) -> bool:
+        """Away from the block of a known party, a mere signer may be one more of its officers."""
+        known = [place for key, places in self.sides.items() if isinstance(key, int) for place in places]
+        is_headed = side[0].facts.get("party_rule") not in ("signer", "heading") and side[0].party
+        return bool(is_headed) or not known or any(_are_level(place, other) for place in side for other in known)
+
     def _has_neighbour(self, place: ContractPlace, own: list[ContractPlace]) -> bool:
         others = (other for other in self.party_places if not any(other is each for each in own))
         return any(abs(other.page.number - place.page.number) <= _MAX_PAGES_BETWEEN_SIDES for other in others)
+
+
+def _are_level(one: ContractPlace, other: ContractPlace) -> bool:
+    distance = abs(one.region.box[3] - other.region.box[3])
+    return one.page is other.page and distance < _MAX_LEVEL_SHARE * (one.page.height or 0)
 
 
 def _places(pages: Sequence[Page]) -> Iterator[ContractPlace]:

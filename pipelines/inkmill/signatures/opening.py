@@ -1,5 +1,6 @@
 """Reading a contract's opening, once for each open file."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -9,16 +10,21 @@ import numpy as np
 from inkmill.decode import Document, Scan
 from inkmill.decode.pdf import PdfScan
 from inkmill.errors import PageError
-from inkmill.signatures.parties import Party, parties_in
+from inkmill.signatures.parties import Party, may_name_parties, parties_in
 from inkmill.signatures.places.phrases import read_phrases
 from inkmill.signatures.preprocess import preprocess
 from inkmill.signatures.rows import ink_bands, text_of_rows
 from inkmill.signatures.vocabulary import AGREEMENT, either, words
+from inkmill.vision.arrays import Pixels
+from inkmill.vision.boxes import sizes
 from inkmill.words import text_of
 
 OPENING_PAGES = 3
 """A cover or a routing slip may come first."""
-_LINES_AT_ONCE, _MAX_LINES = 6, 18
+_MIN_OWN_LINES = 4
+_WIDTHS_A_STEP, _MAX_STEPS = 2.4, 4
+"""Of print, in widths of the page: a step is about three full lines."""
+_TITLE = re.compile(rf"^[^.,\n]{{0,60}}(?i:{AGREEMENT.pattern})[^.,\n]{{0,40}}$", re.MULTILINE)
 _TITLE_LENGTH = 400
 _MIN_HIDDEN_LENGTH = 200
 _ONE_SIGNER = either(
@@ -44,18 +50,20 @@ class Opening(NamedTuple):
 _by_document: WeakKeyDictionary[Document, Opening] = WeakKeyDictionary()
 
 
-def opening_of(document: Document, language: str, rotate: bool) -> Opening:
+def opening_of(scan: Scan, image: Pixels, language: str, rotate: bool) -> Opening:
+    """Of the file that holds this scan, whose preprocessed page is `image`."""
+    document = scan.document
     if document not in _by_document:
-        _by_document[document] = _read(document, language, rotate)
+        _by_document[document] = _read(document, image if len(document) == 1 else None, language, rotate)
     return _by_document[document]
 
 
-def _read(document: Document, language: str, rotate: bool) -> Opening:
+def _read(document: Document, only_page: Pixels | None, language: str, rotate: bool) -> Opening:
     kind = None
     for number in range(1, min(len(document), OPENING_PAGES) + 1):
         text, parties = "", []
         try:
-            for text in _longer_readings(document.scan(number), language, rotate):
+            for text in _longer_readings(document.scan(number), only_page, language, rotate):
                 # The last line that was read may have stopped short of a name or a term.
                 if (found := parties_in(text)) and (found == parties or all(party.terms for party in found)):
                     return Opening("agreement", found, number)
@@ -65,17 +73,15 @@ def _read(document: Document, language: str, rotate: bool) -> Opening:
         if parties:
             return Opening("agreement", parties, number)
         if AGREEMENT.search(text):
-            if AGREEMENT.search(text, 0, _TITLE_LENGTH) and kind:
-                return Opening("agreement")
             kind = "agreement"
         elif len(document) <= OPENING_PAGES and _ONE_SIGNER.search(text, 0, _TITLE_LENGTH):
             kind = kind or "unilateral"
     return Opening(kind)
 
 
-def _longer_readings(scan: Scan, language: str, rotate: bool) -> Iterator[str]:
+def _longer_readings(scan: Scan, image: Pixels | None, language: str, rotate: bool) -> Iterator[str]:
     """Ever more of the page from its top, so that Tesseract reads no further than the parties."""
-    if (layer := scan.text_layer(language)) and layer.born_digital and len(layer.lines) > _LINES_AT_ONCE:
+    if (layer := scan.text_layer(language)) and layer.born_digital and len(layer.lines) >= _MIN_OWN_LINES:
         yield " ".join(map(text_of, layer.lines))
         return
     # An earlier OCR behind the scan costs nothing, and what it names must still be borne out by the signature blocks.
@@ -83,11 +89,11 @@ def _longer_readings(scan: Scan, language: str, rotate: bool) -> Iterator[str]:
     if len(hidden) > _MIN_HIDDEN_LENGTH and AGREEMENT.search(hidden):
         yield hidden
         return
-    image, text = preprocess(scan, language, rotate).image, ""
-    bands = ink_bands(image)[:_MAX_LINES]
-    for start in range(0, len(bands), _LINES_AT_ONCE):
-        phrases = read_phrases(image, None, language, np.array(bands[start : start + _LINES_AT_ONCE]), prose=True)
-        text += " " + text_of_rows(phrases)
+    image = preprocess(scan, language, rotate).image if image is None else image
+    bands, text = ink_bands(image), ""
+    steps = np.cumsum(sizes(bands)[:, 0]) // (_WIDTHS_A_STEP * image.shape[1])
+    for step in range(_MAX_STEPS):
+        text += " " + text_of_rows(read_phrases(image, None, language, bands[steps == step], prose=True))
         yield text
-        if start and not AGREEMENT.search(text):
+        if not (may_name_parties(text) or (step == 0 and _TITLE.search(text))):
             return

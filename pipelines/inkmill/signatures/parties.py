@@ -11,13 +11,13 @@ from inkmill.signatures.vocabulary import AGREEMENT, BODY, LEGAL_FORM, ORGANISAT
 
 OPENING_LENGTH = 3000
 _MAX_SENTENCE_LENGTH, _MAX_PARTY_LENGTH = 1500, 450
-_MIN_WORD_RATIO = 82
+_MIN_WORD_RATIO, _MIN_DAMAGED_RATIO = 82, 70
 _BETWEEN = either(words("between among(?:st)? (?:entered_into|made)_by(?!_and) zwischen entre"), r"\bparties ?:")
 _RECITALS = either(
     words("whereas recitals witnesseth background now,?_therefore pursuant_to_which whereby each_(?:of|an?)"),
     r"\((?:each|collectively|together|individually)",
 )
-_SENTENCE_END = re.compile(r"(?:[)\"]|\d{4}|\b[a-z]{4,}) ?[.:]\"? (?!(?i:and)\b)")
+_SENTENCE_END = re.compile(r"(?:(?<=[)\"])|\d{4}|\b[a-z]{4,}) ?[.:]\"? (?!(?i:and)\b)")
 _AND = r"(?:and|And|AND|und|et|y)\b:? "
 _NEXT_PARTY = re.compile(
     rf"(?<=[)\"])[,;.]? {_AND}(?!its|their|is|shall|having|with)|[,;.] {_AND}(?=(?:the\b ?)?[A-Z\[(,])| (?:And|AND):? "
@@ -40,6 +40,7 @@ _NAME = re.compile(
     rf"(?:[A-ZÀ-Þ][\w&'.-]*|[a-z]+[A-Z]\w*|\d+[A-Z]\w*)"
     rf"(?:(?: (?:of|and|for|the|de|&))* [A-ZÀ-Þ][\w&'.-]*|, (?i:{LEGAL_FORM})\.?){{0,9}}"
 )
+_AFTER_NAME = re.compile(rf"({LEGAL_FORM}\.) (?!{LEGAL_FORM}).*", re.IGNORECASE)
 _LEAD = re.compile(r"(?:\W*\(?\d[.)]|\W*(?i:the|dem|der|la|le|el|les soussignés|m/s)\b)*[\s:.\[]*")
 _LABELLED = re.compile(r"([甲乙丙]方)(?:\([^)]{1,8}\))?: ?([^\s:甲乙丙]{2,30}?公司)?|именуем\w+ в дальнейшем \"?(\w+)")
 _COMMON = either(LEGAL_FORM, BODY, SIDE.pattern, words("the of and for city town county state office united states"))
@@ -74,6 +75,10 @@ def parties_in(opening: str) -> list[Party]:
     return max(plausible, key=lambda found: min(sum(bool(party.terms) for party in found), 2), default=[])
 
 
+def may_name_parties(opening: str) -> bool:
+    return bool(_BETWEEN.search(opening) or _LABELLED.search(tidy(opening)))
+
+
 def _are_parties(found: list[Party]) -> bool:
     """`Between` has other uses."""
     names = [party.name for party in found]
@@ -103,7 +108,7 @@ def _defined(piece: str, several: bool) -> Iterator[Party]:
     ]
     for start, stop in pairwise([0, *starts, len(piece)]):
         text = piece[start:stop].lstrip(",;") if start else piece[:stop]
-        name = _NAME.match(_LEAD.sub("", text, count=1))
+        name = _NAME.match(_AFTER_NAME.sub(r"\1", _LEAD.sub("", text, count=1)))
         terms = ["".join(groups).strip() for kind in (_QUOTED_TERM, _PLAIN_TERM) for groups in kind.findall(text)]
         yield Party(name[0] if name else "", [term for term in dict.fromkeys(terms) if not _NO_PARTY.search(term)])
 
@@ -134,7 +139,9 @@ def _score(text: str, party: Party) -> float:
         where = r"(?<!\w){}(?!\w)" if _distinctive(term) else r"(?:^\W*(?:the |for (?:the )?)?|\(){}(?!\w| of)"
         if re.search(where.format(re.escape(term)), text, re.IGNORECASE):
             return 1
-    return 0
+    # A signature may sprawl over the name.
+    whole = "".join(name)
+    return 1.01 if len(whole) > 5 and fuzz.ratio(whole, "".join(_distinctive(text))) >= _MIN_DAMAGED_RATIO else 0
 
 
 def _words(text: str) -> list[str]:

@@ -16,7 +16,7 @@ from inkmill.pipeline import Pipeline
 from inkmill.signatures.acceptance import rejudged, with_marks
 from inkmill.signatures.crops import CROP_SIDE, squared
 from inkmill.signatures.declarations import SignaturesDeclarations
-from inkmill.signatures.digital import DigitalSignature, digital_signatures, read_trust_roots
+from inkmill.signatures.digital import INTACT, DigitalSignature, digital_signatures, read_trust_roots
 from inkmill.signatures.evidence import PAGE_PICTURE, colour_of, page_picture
 from inkmill.signatures.findings import PageFindings
 from inkmill.signatures.notes import notes_on
@@ -103,7 +103,7 @@ class Signatures(SignaturesDeclarations, Pipeline):
         # An audit trail shows copies of the signatures, and has no place of its own.
         has_work = bool(len(given) or (proposals and "audit_trail" not in details))
         opens_folder = page.number <= OPENING_PAGES and suffix_of(page.document) not in SUFFIXES and notes is not None
-        opening = opening_of(scan.document, self.language, self.rotate) if has_work or opens_folder else Opening()
+        opening = opening_of(scan, image, self.language, self.rotate) if has_work or opens_folder else Opening()
         if opening.kind:
             details["opening"] = opening.as_json(page.number if len(scan.document) == 1 else opening.page)
         is_pictured = bool(_PICTURED_NOTES & details.keys())
@@ -152,7 +152,7 @@ def _file_notes(scan: Scan, signatures: list[DigitalSignature]) -> dict[str, Any
         return {}
     notes = {
         "digital_signatures": signatures if scan.index == 0 else None,
-        "changed": change_after_signing(scan),
+        "changed": all(each["integrity"] == INTACT for each in signatures) and change_after_signing(scan),
         "attachments": attachments(scan.document, scan.index),
     }
     return {key: note for key, note in notes.items() if note}

@@ -20,7 +20,7 @@ _MAX_REVISIONS = 40
 
 
 def change_after_signing(scan: PdfScan) -> str | None:
-    """What differs from the first signed revision that differs, if any does."""
+    """What differs from the first signed revision that differs, if any does. The digests must be intact."""
     document = scan.document
     signed = sorted({field.signed_bytes for field in signature_fields(document) if field.signed_bytes})
     earlier = [length for length in signed if length < document.file_size]
@@ -36,7 +36,7 @@ def change_after_signing(scan: PdfScan) -> str | None:
             with document.reading():
                 revision = PdfDocument(io.BufferedReader(FileView(document.file, length)))
         except PageError:
-            return None  # The file was written anew, so its digest fails too.
+            return "the revision that was signed cannot be opened"
         with document.reading(), revision:
             if len(revision) != len(document):
                 return f"it had {len(revision)} pages when it was signed, and has {len(document)}"
