@@ -11,7 +11,7 @@ from inkmill.decode import Document, Scan
 from inkmill.decode.pdf import PdfScan
 from inkmill.errors import PageError
 from inkmill.signatures.parties import Party, may_name_parties, parties_in
-from inkmill.signatures.places.phrases import read_phrases
+from inkmill.signatures.places.phrases import Phrase, read_phrases
 from inkmill.signatures.preprocess import preprocess
 from inkmill.signatures.rows import ink_bands, text_of_rows
 from inkmill.signatures.vocabulary import AGREEMENT, either, words
@@ -67,7 +67,7 @@ def _read(document: Document, only_page: Pixels | None, language: str, rotate: b
                 # The last line that was read may have stopped short of a name or a term.
                 if (found := parties_in(text)) and (found == parties or all(party.terms for party in found)):
                     return Opening("agreement", found, number)
-                parties = found
+                parties = max(found, parties, key=len)
         except PageError:
             continue  # The page's own row says so.
         if parties:
@@ -82,6 +82,8 @@ def _read(document: Document, only_page: Pixels | None, language: str, rotate: b
 def _longer_readings(scan: Scan, image: Pixels | None, language: str, rotate: bool) -> Iterator[str]:
     """Ever more of the page from its top, so that Tesseract reads no further than the parties."""
     if (layer := scan.text_layer(language)) and layer.born_digital and len(layer.lines) >= _MIN_OWN_LINES:
+        # What was filled in stands last in the PDF's own order, and only that order keeps columns apart.
+        yield text_of_rows(map(Phrase.of, layer.lines))
         yield " ".join(map(text_of, layer.lines))
         return
     # An earlier OCR behind the scan costs nothing, and what it names must still be borne out by the signature blocks.

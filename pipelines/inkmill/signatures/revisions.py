@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 
-import numpy as np
+import cv2
 import pikepdf
 
 from inkmill.decode.pdf import PdfDocument, PdfScan
@@ -14,7 +14,7 @@ from inkmill.signatures.pdf_fields import Rectangle, rectangle_of, signature_fie
 from inkmill.vision.arrays import Pixels
 
 _SIDE = 900
-_MIN_GREY_CHANGE, _MIN_CHANGED_PIXELS = 48, 2
+_MIN_GREY_CHANGE, _MIN_CHANGED_PIXELS = 24, 2
 _MAX_COVERED_INK = 0.03
 _MAX_REVISIONS = 40
 
@@ -30,7 +30,7 @@ def change_after_signing(scan: PdfScan) -> str | None:
         return f"it has more than {_MAX_REVISIONS} signed revisions, too many to compare"
     width, height = (max(1, round(side * _SIDE / max(scan.size))) for side in scan.size)
     with document.page(scan.index) as page:
-        now = render(page, (width, height), True)
+        now = render(page, (width, height))
     for length in earlier:
         try:
             with document.reading():
@@ -41,8 +41,8 @@ def change_after_signing(scan: PdfScan) -> str | None:
             if len(revision) != len(document):
                 return f"it had {len(revision)} pages when it was signed, and has {len(document)}"
             with revision.page(scan.index) as page:
-                then = render(page, (width, height), True)
-            changed = np.abs(now.astype(np.int16) - then).max(2) > _MIN_GREY_CHANGE
+                then = render(page, (width, height))
+            changed = cv2.absdiff(now, then) > _MIN_GREY_CHANGE
             if changed.any() and length < signed[-1]:
                 for area in _left_to_later_signers(scan, revision, length, then):
                     changed[area] = False
@@ -66,7 +66,7 @@ def _left_to_later_signers(
             yield area(rectangle)
     for field in signature_fields(scan.document):
         if field.page == scan.index and field.signed_bytes > length and field.rectangle:
-            ink = then[area(field.rectangle)].min(2) < 128
+            ink = then[area(field.rectangle)] < 128
             # The rule that it is signed on is no print.
             if ink.size and ink[ink.mean(1) < 0.5].sum() < _MAX_COVERED_INK * ink.size:
                 yield area(field.rectangle)
