@@ -1,4 +1,4 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: inkmill
-resources: [namespace.yaml, access.yaml, redis.yaml, ../pool]
+resources: [namespace.yaml, access.yaml, drivers.yaml, redis.yaml, ../pool]

@@ -33,6 +33,10 @@ spec:
             - --workers=2
             - --metrics-host=0.0.0.0
             - --metrics-port=9100
+          env:
+            - name: INKMILL_GPU_QUEUE
+              valueFrom:
+                configMapKeyRef: {name: drivers, key: INKMILL_GPU_QUEUE, optional: true}
           resources:
             requests: {cpu: "1", memory: 1Gi, ephemeral-storage: 2Gi}
             limits: {memory: 3Gi}

@@ -54,6 +54,8 @@ class Pipeline(Declarations, ABC):
     """Raised whenever a change to the code changes results. It is part of a job's identity."""
     weights: ClassVar[tuple[str, ...]] = ()
     """The models that it uses, by name. They are part of a job's identity."""
+    gpu_stages: tuple[Stage, ...] = ()
+    """The stages whose time goes mostly to networks. On a cluster with a GPU pool, they alone go there."""
     file_options: ClassVar[tuple[str, ...]] = ()
     """Options that name a file or folder. A job keeps a copy, and gives each worker a local path to it."""
     judging_options: ClassVar[tuple[str, ...]] = ()

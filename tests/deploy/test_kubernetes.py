@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from harness.servers import fetch, free_port, wait_for
 from inkmill.pipeline import STAGES
 from inkmill_worker.runners.celery.broker import unacked_key
+from inkmill_worker.runners.celery.queues import QUEUES
 from inkmill_worker.store import open_store
 from tests.deploy.support import ENTRYPOINT, EXAMPLE, K8S, assert_example_was_read, on_loopback, output, swapped, tool
 
@@ -117,7 +118,9 @@ def test_each_stage_has_a_pool_scaled_on_queued_and_held_work(overlay):
         device = option(worker, "device")
         assert worker["image"].endswith(f"-{device}")
         assert ("nvidia.com/gpu" in worker["resources"]["limits"]) == (device == "cuda")
-    assert sorted(served) == sorted(STAGES)
+    uses_gpu_queue = objects(overlay, "ConfigMap")["drivers"]["data"]["INKMILL_GPU_QUEUE"] == "true"
+    assert uses_gpu_queue == overlay.endswith("gpu")
+    assert sorted(served) == sorted(QUEUES if uses_gpu_queue else STAGES)
     assert all(scaled["spec"]["minReplicaCount"] == 0 for scaled in objects(overlay, "ScaledObject").values())
 
 
@@ -135,6 +138,7 @@ def test_the_manifests_commands_read_a_book(overlay, container, s3):
     for scan in EXAMPLE.iterdir():
         open_store(s3).write(f"scans/{scan.name}", scan.read_bytes())
     redis_port, secrets = free_port(), {"redis": {"password": "0123abcd"}}
+    stored = secrets | {name: found["data"] for name, found in objects(overlay, "ConfigMap").items()}
     service = objects(overlay, "Service")["redis"]
     address = "{name}.{namespace}.svc:{port}".format_map(service["metadata"] | service["spec"]["ports"][0])
     swaps = {address: f"127.0.0.1:{redis_port}", "s3://your-bucket": s3, "--device=cuda": "--device=cpu"}
@@ -147,9 +151,9 @@ def test_the_manifests_commands_read_a_book(overlay, container, s3):
             return swapped(text, {f"$({name})": value for name, value in variables.items()})
 
         for variable in spec["env"]:
-            secret = variable.get("valueFrom", {}).get("secretKeyRef")
+            source = next(iter(variable.get("valueFrom", {}).values()), None)
             variables[variable["name"]] = (
-                secrets[secret["name"]][secret["key"]] if secret else expanded(variable["value"])
+                stored[source["name"]][source["key"]] if source else expanded(variable["value"])
             )
         port, command = free_port(), [*spec.get("command", ENTRYPOINT), *map(expanded, spec["args"]), *more]
         declared = f"--metrics-port={spec['ports'][0]['containerPort']}"
@@ -165,10 +169,12 @@ def test_the_manifests_commands_read_a_book(overlay, container, s3):
 
     driver, _ = start(container_of(objects("job", "Job")["books"]))
     workers = []
-    for spec, keys in pools(overlay):
+    asleep = list(pools(overlay))
+    while asleep:
         # As KEDA would, from zero.
-        wait_for(lambda keys=keys: broker.exists(*keys))
-        worker, port = start(spec)
+        spec, keys = wait_for(lambda: next((pool for pool in asleep if broker.exists(*pool[1])), None))
+        asleep.remove((spec, keys))
+        worker, port = start(spec, "--workers=1")
         workers.append(worker)
         for name in ("startupProbe", "livenessProbe"):
             assert spec[name]["httpGet"]["port"] == spec["ports"][0]["name"]

@@ -7,6 +7,8 @@ import torch
 
 from inkmill.errors import SetupError
 from inkmill.nets import runtime
+from inkmill_worker.cli import run
+from inkmill_worker.cli.options import Device
 
 LEAF = Path(__file__).parents[2] / "examples" / "book" / "leaf-1.jpg"
 READ_AROUND_A_FORK = """
@@ -42,3 +44,20 @@ def test_a_card_that_torch_cannot_run_is_passed_over_aloud(monkeypatch, caplog, 
     assert "Using the CPU" in caplog.text and cause in caplog.text
     with pytest.raises(SetupError, match=cause):
         runtime.choose_device("cuda")
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "device", "free_gib", "expected"),
+    [
+        ("books", "cuda", 15, 5),
+        ("books", "cuda", 1, 1),
+        ("books", "cuda", 140, 32),
+        ("books", "cpu", 15, 32),
+        ("print", "cuda", 15, 32),
+    ],
+)
+def test_the_default_processes_fit_the_card(monkeypatch, pipeline, device, free_gib, expected):
+    monkeypatch.setattr(run, "default_workers", lambda: 32)
+    monkeypatch.setattr(runtime, "_gpu_problem", lambda: None)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free_gib * 2**30, 141 * 2**30))
+    assert run._local_workers(pipeline, Device(device)) == expected

@@ -56,6 +56,15 @@ def test_a_batch_that_exhausts_memory_is_halved(crops):
     assert np.allclose(engine(crops)[0], whole, atol=1e-3)
 
 
+def test_a_gpu_meets_few_batch_sizes_and_padding_changes_no_result(crops):
+    engine, sizes = TorchEngine(Models().path("glyphs"), "cpu"), set()
+    (whole,) = engine(crops[:16])
+    engine.network.register_forward_pre_hook(lambda _, inputs: sizes.add(len(inputs[0])))
+    for count in (1, 3, 4, 5, 7, 9, 13):
+        assert np.allclose(engine(crops[:count])[0], whole[:count], atol=1e-3)
+    assert sizes == {1, 4, 8, 16}
+
+
 def test_a_device_fault_is_not_blamed_on_a_page(crops):
     def broken(batch):
         raise RuntimeError("CUDA error: device-side assert triggered")

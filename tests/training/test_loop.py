@@ -69,3 +69,17 @@ def test_targets_decode_to_the_box_that_made_them(x, y, width, aspect):
     maps = [np.dstack([8 * target[0, ..., 0] - 4, target[0, ..., 1:6]]).transpose(2, 0, 1) for target in targets]
     found = suppress(decode_maps(maps, (4, 16), 0.5), 0.5)
     assert len(found) == 1 and overlaps(found.boxes, box).item() > 0.99
+
+
+def test_a_recipe_that_mines_draws_batches_beside_its_network(tmp_path):
+    class Mining(Squares):
+        mines_hard_negatives = True
+
+        def batches(self, rng):
+            for batch in super().batches(rng):
+                steps_seen.append(self.steps)
+                yield batch
+
+    steps_seen = []
+    train(Mining(), Budget(steps=2), tmp_path / "mining.pt", loaders=2)
+    assert steps_seen == [0, 1, 2]

@@ -39,6 +39,8 @@ class Recipe(ABC):
     weight_decay = 0.05
     shading = "none"
     """One of `shading.KINDS`."""
+    mines_hard_negatives = False
+    """Then `batches` asks the network as it trains, which a loader's process cannot do."""
 
     @abstractmethod
     def batches(self, rng: np.random.Generator) -> Iterator[Sequence[Array]]:
@@ -115,6 +117,7 @@ def train(
 
     started, saved_at, losses = time.monotonic() - seconds, seconds, []
     bfloat16 = device != "cpu" or torch.cpu._is_avx512_bf16_supported()
+    loaders = 0 if recipe.mines_hard_negatives else loaders
     network.train()
     for batch in DataLoader(_BatchStream(recipe, (seed, step)), batch_size=None, num_workers=loaders):
         seconds = time.monotonic() - started

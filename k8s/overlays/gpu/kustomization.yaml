@@ -1,14 +1,10 @@
-# GPUs recognize. The CPU pool keeps the other stages, which are mostly decoding and geometry.
+# A GPU pool beside the CPU pool. Drivers send it the stages whose time goes to networks, which differ by pipeline.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: inkmill
-resources: [../../base, recognize]
+resources: [../../base, pool]
 components: [../../images]
 patches:
-  - target: {kind: Deployment, labelSelector: inkmill/pool=cpu}
+  - target: {kind: ConfigMap, name: drivers}
     patch: |
-      - {op: replace, path: /spec/template/spec/containers/0/args/1, value: "--stages=detect,classify"}
-  - target: {kind: ScaledObject, labelSelector: inkmill/pool=cpu}
-    patch: |
-      - {op: replace, path: /spec/triggers/3/metadata/listName, value: "unacked:detect+classify"}
-      - {op: remove, path: /spec/triggers/2}
+      - {op: replace, path: /data/INKMILL_GPU_QUEUE, value: "true"}

@@ -27,6 +27,7 @@ from inkmill.vision.arrays import Pixels
 
 
 class Books(BooksDeclarations, Pipeline):
+    gpu_stages = ("detect", "recognize")
     weights = ("characters", "glyphs", "context")
 
     def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:

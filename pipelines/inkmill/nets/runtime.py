@@ -15,7 +15,9 @@ from inkmill.vision.arrays import Array, Pixels
 
 # Small batches stay in a core's cache; a GPU wants them large.
 _CPU_BATCH_PIXELS = 16 * 40 * 40
-_GPU_BATCH_PIXELS = 4096 * 40 * 40
+_GPU_BATCH_PIXELS = 2048 * 40 * 40
+# An allowance for a process's CUDA context, its kernels and one batch.
+_GPU_PROCESS_BYTES = 3 * 2**30
 _GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,13 @@ def choose_device(wanted: str) -> str:
         raise SetupError(f"--device cuda needs a GPU that torch can run, but {problem}")
     log.warning("Using the CPU, not the GPU: %s Give --device cpu to skip this check.", problem)
     return "cpu"
+
+
+def processes_that_fit_gpu() -> int:
+    import torch
+
+    free, _ = torch.cuda.mem_get_info()
+    return max(1, free // _GPU_PROCESS_BYTES)
 
 
 def _gpu_problem() -> str | None:
@@ -98,7 +107,9 @@ class Network:
 
     def _batch_size(self, inputs: Array) -> int:
         pixels = _CPU_BATCH_PIXELS if self.device == "cpu" else _GPU_BATCH_PIXELS
-        return max(1, pixels // math.prod(inputs.shape[2:]))
+        size = max(1, pixels // math.prod(inputs.shape[2:]))
+        # A GPU pads to a power of two, which a full batch should be already.
+        return size if self.device == "cpu" else 1 << (size.bit_length() - 1)
 
     def _engine(self, shape: tuple[int, ...]) -> Callable[..., list[Array]]:
         """The CPU compiles for each shape, where -1 stands for any size. One module on a GPU serves all."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from inkmill.errors import DeviceError, SetupError
 from inkmill.nets.weights import dequantised, read_description, read_tensors
@@ -24,6 +24,12 @@ def load_module(path: Path) -> nn.Module:
     return network.eval()
 
 
+def _padded(batch: Tensor) -> Tensor:
+    """To a power of two, since cuDNN plans anew for each shape that it meets."""
+    missing = (1 << (len(batch) - 1).bit_length()) - len(batch)
+    return torch.cat([batch, batch[:missing]]) if missing else batch
+
+
 class TorchEngine:
     def __init__(self, path: Path, device: str) -> None:
         self.device, self.dtype = device, torch.float32 if device == "cpu" else torch.float16
@@ -33,10 +39,11 @@ class TorchEngine:
         """With `likeliest`, only that many probabilities and their classes leave the device."""
         try:
             with torch.inference_mode():
-                outputs = self.network(torch.from_numpy(batch).to(self.device).to(self.dtype))
+                outputs = self.network(_padded(torch.from_numpy(batch).to(self.device).to(self.dtype)))
                 if likeliest:
                     outputs = tuple(outputs.float().softmax(1).topk(likeliest))
-                return [part.float().cpu().numpy() for part in (outputs if isinstance(outputs, tuple) else [outputs])]
+                parts = outputs if isinstance(outputs, tuple) else [outputs]
+                return [part[: len(batch)].float().cpu().numpy() for part in parts]
         except torch.OutOfMemoryError as error:
             if len(batch) == 1:
                 raise DeviceError(f"The GPU has too little free memory: {error}") from error

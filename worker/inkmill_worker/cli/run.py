@@ -70,14 +70,18 @@ def command(
     as_json: Json = False,
     broker: Annotated[str | None, BROKER] = None,
     window: Annotated[int | None, _option(CLUSTER, "Shards in the broker. Default: 8 + 4 a worker.", min=1)] = None,
+    gpu_queue: Annotated[
+        bool,
+        _option(CLUSTER, "Send network stages to `worker --stages gpu`.", "--gpu-queue", envvar="INKMILL_GPU_QUEUE"),
+    ] = False,
     metrics_port: MetricsPort = None,
     metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Read scans into Parquet tables. Run it again to resume, or to take in new and changed files."""
     from inkmill_worker.job.model import Request
 
-    if (window or metrics_port) and not broker:
-        raise UsageError("--window and --metrics-port need --broker.")
+    if (window or metrics_port or gpu_queue) and not broker:
+        raise UsageError("--window, --gpu-queue and --metrics-port need --broker.")
     named = {"crops": crops, "lang": lang, "fields": fields, "accept": accept, "optional": optional, "forms": forms}
     named |= {"detector": detector, "trust_roots": trust_roots}
     options = {name: value for name, value in named.items() if value not in (None, False)}
@@ -94,7 +98,7 @@ def command(
         prune=prune,
         zip_encoding=zip_encoding,
         device=device.value,
-        workers=workers or default_workers(),
+        workers=workers or (default_workers() if broker else _local_workers(pipeline, device)),
         shard_pages=shard_pages,
         page_timeout=page_timeout,
         patience=patience,
@@ -106,21 +110,27 @@ def command(
         elif detach:
             _detach(request, broker)
         else:
-            _run(request, broker, window, (metrics_host, metrics_port) if metrics_port else None, as_json)
+            serve_at = (metrics_host, metrics_port) if metrics_port else None
+            _run(request, broker, window, gpu_queue, serve_at, as_json)
     except KeyboardInterrupt:
         typer.echo("Interrupted. Run the same command again to go on.", err=True)
         raise typer.Exit(_INTERRUPTED) from None
 
 
 def _run(
-    request: "Request", broker: str | None, window: int | None, serve_at: tuple[str, int] | None, as_json: bool
+    request: "Request",
+    broker: str | None,
+    window: int | None,
+    gpu_queue: bool,
+    serve_at: tuple[str, int] | None,
+    as_json: bool,
 ) -> None:
     began = time.monotonic()
     with display.watching() as watch:
         if broker:
             from inkmill_worker.runners.celery.runner import run_on_cluster
 
-            status = run_on_cluster(request, broker, window, serve_at, watch)
+            status = run_on_cluster(request, broker, window, serve_at, watch, gpu_queue)
         else:
             from inkmill_worker.runners.embedded import run_local
 
@@ -132,6 +142,16 @@ def _run(
     else:
         typer.echo("\n".join([*summary, *display.advice(status, request.dest), *set_aside]))
     raise typer.Exit(display.exit_status(status))
+
+
+def _local_workers(pipeline: str, device: Device) -> int:
+    """One for each core, but no more than a GPU that the pipeline uses has room for."""
+    from inkmill.nets.runtime import choose_device, processes_that_fit_gpu
+    from inkmill.pipeline import pipeline_class
+
+    if choose_device(device) == "cuda" and pipeline_class(pipeline).weights:
+        return min(default_workers(), processes_that_fit_gpu())
+    return default_workers()
 
 
 def _corrections_set_aside(dest: str) -> list[str]:

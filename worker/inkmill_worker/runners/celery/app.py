@@ -11,13 +11,13 @@ from celery import Celery, chain
 from inkmill.pipeline import STAGES
 from inkmill_worker.job.model import Job, Shard
 from inkmill_worker.runners.celery.broker import LEASE, TIMEOUTS, normalised_url, pool_keys, task_id
+from inkmill_worker.runners.celery.queues import Routes
 
 app = Celery("inkmill", include=["inkmill_worker.runners.celery.tasks"])
 app.conf.update(
     accept_content=["json"],
     task_serializer="json",
     task_ignore_result=True,
-    task_routes={f"inkmill.{stage}": {"queue": stage} for stage in STAGES},
     # A message outlives its worker. Crash counts end the loop that a deadly page would otherwise cause.
     task_acks_late=True,
     task_reject_on_worker_lost=True,
@@ -45,7 +45,7 @@ class Ticket(TypedDict):
     """For the stage that opens the files. They may hold secrets, which the store must not."""
 
 
-def connect(broker: str, stages: Collection[str] = STAGES) -> None:
+def connect(broker: str, queues: Collection[str] = STAGES) -> None:
     # Celery prefers this variable to any setting, and spawned children inherit it.
     os.environ["CELERY_BROKER_URL"] = normalised_url(broker)
     app.conf.broker_transport_options = {
@@ -54,11 +54,11 @@ def connect(broker: str, stages: Collection[str] = STAGES) -> None:
         "unacked_restore_throttle": 1,
         "unacked_mutex_expire": 10,
         **TIMEOUTS,
-        **pool_keys(stages),
+        **pool_keys(queues),
     }
 
 
-def chain_for(job: Job, shard: Shard, page_timeout: float, overrides: dict[str, str]) -> Any:
+def chain_for(job: Job, shard: Shard, routes: Routes, page_timeout: float, overrides: dict[str, str]) -> Any:
     ticket = Ticket(dest=job.store.address, plan=job.plan.id, shard=list(shard), page_timeout=page_timeout)
     tickets = {stage: ticket.copy() for stage in STAGES}
     if overrides:
@@ -66,6 +66,8 @@ def chain_for(job: Job, shard: Shard, page_timeout: float, overrides: dict[str, 
     # `argsrepr` is what Celery logs, and sends in its events, in place of the arguments.
     options = {"immutable": True, "argsrepr": repr((ticket,))}
     return chain(
-        app.signature(f"inkmill.{stage}", (tickets[stage],), task_id=task_id(job.plan.id, shard[:2]), **options)
-        for stage in STAGES
+        app.signature(
+            f"inkmill.{stage}", (tickets[stage],), queue=queue, task_id=task_id(job.plan.id, shard[:2]), **options
+        )
+        for stage, queue in routes.items()
     )

@@ -18,14 +18,14 @@ from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError, 
 from redis.retry import Retry
 
 from inkmill.errors import SetupError, UsageError
-from inkmill.pipeline import STAGES, Stage
 from inkmill_worker.execution.crash_counts import CrashCounts
+from inkmill_worker.runners.celery.queues import QUEUES
 from inkmill_worker.system.logs import keep_secret, redacted
 
 LEASE = float(os.environ.get("INKMILL_LEASE", 30))
 """Seconds after which a silent worker's messages go to another."""
 TIMEOUTS = {"socket_timeout": 10, "socket_connect_timeout": 5}
-_POOLS = [pool for size in (1, 2, 3) for pool in combinations(STAGES, size)]
+_POOLS = [pool for size in range(len(QUEUES)) for pool in combinations(QUEUES, size + 1)]
 _WORKERS = "inkmill:workers"
 _PRESENCE_SECONDS = 10
 _PROBLEM_SECONDS = 15
@@ -49,20 +49,20 @@ class Message(NamedTuple):
 
 class Snapshot(NamedTuple):
     messages: list[Message]
-    processes: Counter[Stage]
-    """Live worker processes, by the stages that they serve."""
+    processes: Counter[str]
+    """Live worker processes, by the queues that they serve."""
     slots: int
     problem: str | None
 
 
-def unacked_key(stages: Collection[str]) -> str:
-    """The hash of the messages held by the workers that serve exactly these stages."""
-    return "unacked:" + "+".join(stage for stage in STAGES if stage in stages)
+def unacked_key(queues: Collection[str]) -> str:
+    """The hash of the messages held by the workers that serve exactly these queues."""
+    return "unacked:" + "+".join(queue for queue in QUEUES if queue in queues)
 
 
-def pool_keys(stages: Collection[str]) -> dict[str, str]:
+def pool_keys(queues: Collection[str]) -> dict[str, str]:
     """Kombu's options. With keys of its own, a pool can be scaled on the work that it holds."""
-    key = unacked_key(stages)
+    key = unacked_key(queues)
     return {"unacked_key": key, "unacked_index_key": f"{key}:index", "unacked_mutex_key": f"{key}:mutex"}
 
 
@@ -106,7 +106,7 @@ class Broker(CrashCounts):
         while True:
             try:
                 # Like the workers' own requests it spans all the queues, which no cluster or sharding proxy allows.
-                self._redis.exists(*STAGES)
+                self._redis.exists(*QUEUES)
                 return
             except TypeError as error:
                 raise UsageError(f"The broker's address has an option that does not fit it: {error}.") from None
@@ -124,17 +124,17 @@ class Broker(CrashCounts):
             ("TIME",),
             ("ZRANGE", _WORKERS, 0, -1, "WITHSCORES"),
             ("GET", f"inkmill:problem:{plan}"),
-            *(("LRANGE", stage, 0, -1) for stage in STAGES),
+            *(("LRANGE", queue, 0, -1) for queue in QUEUES),
             *(("HGETALL", keys["unacked_key"]) for keys in pools),
             *(("ZRANGE", keys["unacked_index_key"], 0, -1, "WITHSCORES") for keys in pools),
         )
-        queues, held, indexes = found[:3], found[3 : 3 + len(pools)], found[3 + len(pools) :]
+        queues, held, indexes = found[: len(QUEUES)], found[len(QUEUES) : -len(pools)], found[-len(pools) :]
         messages = [_message(json.loads(text), None) for queue in queues for text in queue]
         for texts, index in zip(held, indexes, strict=True):
             renewed = _scores(index)
             messages += [_message(json.loads(text)[0], (tag, renewed.get(tag, 0))) for tag, text in texts.items()]
         live = [json.loads(worker) for worker, until in _scores(workers).items() if until > now]
-        processes = Counter({stage: sum(count for _, stages, count in live if stage in stages) for stage in STAGES})
+        processes = Counter({queue: sum(count for _, served, count in live if queue in served) for queue in QUEUES})
         slots = sum(count for *_, count in live)
         return Snapshot(list(filter(None, messages)), processes, slots, problem and problem.decode())
 
@@ -149,13 +149,13 @@ class Broker(CrashCounts):
                 ("SET", f"inkmill:problem:{plan}", redacted(problem).encode(errors="replace"), "EX", _PROBLEM_SECONDS)
             )
 
-    def announce(self, name: str, stages: Collection[str], processes: int, held: Iterable[str]) -> None:
+    def announce(self, name: str, queues: Collection[str], processes: int, held: Iterable[str]) -> None:
         """Say that a worker is alive, and renew the lease on the messages that it holds."""
         ((now, _),) = self._do(("TIME",))
         self._do(
-            *(("ZADD", pool_keys(stages)["unacked_index_key"], "XX", time.time(), tag) for tag in held),
+            *(("ZADD", pool_keys(queues)["unacked_index_key"], "XX", time.time(), tag) for tag in held),
             ("ZREMRANGEBYSCORE", _WORKERS, 0, now),
-            ("ZADD", _WORKERS, now + _PRESENCE_SECONDS, json.dumps([name, list(stages), processes])),
+            ("ZADD", _WORKERS, now + _PRESENCE_SECONDS, json.dumps([name, list(queues), processes])),
         )
 
     def _add(self, work: str, change: int) -> int:

@@ -17,6 +17,7 @@ from inkmill.pipeline import STAGES
 if TYPE_CHECKING:
     from inkmill_worker.job.progress import Status
     from inkmill_worker.runners.celery.broker import Snapshot
+    from inkmill_worker.runners.celery.queues import Routes
 
 FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """A worker's processes share their counts through this folder. It must be set before this module is imported."""
@@ -51,12 +52,12 @@ class JobMetrics:
             self._finished = finished
             self._last_commit.labels(self._id).set(time.time())
 
-    def show_broker(self, snapshot: Snapshot) -> None:
+    def show_broker(self, snapshot: Snapshot, routes: Routes) -> None:
         for stage in STAGES:
             held = [message.lease is not None for message in snapshot.messages if message.stage == stage]
             self._messages.labels(self._id, stage, "queued").set(held.count(False))
             self._messages.labels(self._id, stage, "unacked").set(held.count(True))
-            self._workers.labels(self._id, stage).set(snapshot.processes[stage])
+            self._workers.labels(self._id, stage).set(snapshot.processes[routes[stage]])
 
 
 def worker_registry() -> CollectorRegistry:

@@ -10,13 +10,13 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from inkmill.errors import SetupError
-from inkmill.pipeline import STAGES
 from inkmill_worker.job.model import Job, Request
 from inkmill_worker.job.progress import Status
 from inkmill_worker.job.publishing import publish
 from inkmill_worker.runners.celery import metrics
 from inkmill_worker.runners.celery.app import chain_for, connect
 from inkmill_worker.runners.celery.broker import LEASE, Broker, BrokerError, Message, Snapshot
+from inkmill_worker.runners.celery.queues import GPU_QUEUE, Routes, routes_of
 from inkmill_worker.runners.driver import JobRun, Watcher, planned
 from inkmill_worker.store.keys import plan_key
 from inkmill_worker.system import logs
@@ -39,13 +39,14 @@ def run_on_cluster(
     window: int | None = None,
     serve_at: tuple[str, int] | None = None,
     watch: Watcher | None = None,
+    gpu_queue: bool = False,
 ) -> Status:
     broker = reachable(url)
     connect(url)
     with planned(request, ASSUMED_WORKERS) as run:
         run.pool.close()
         _require_conditional_writes(run.job)
-        runner = _ClusterRunner(run, broker, window)
+        runner = _ClusterRunner(run, broker, window, routes_of(run.pipeline, gpu_queue))
         if serve_at:
             metrics.serve(runner.metrics.registry, *serve_at)
         return run.run(runner, watch)
@@ -65,9 +66,9 @@ class _ClusterRunner:
 
     pages_in_hand = 0
 
-    def __init__(self, run: JobRun, broker: Broker, window: int | None) -> None:
+    def __init__(self, run: JobRun, broker: Broker, window: int | None, routes: Routes) -> None:
         self._run, self._progress, self._broker, self._window = run, run.progress, broker, window
-        self._plan = run.job.plan.id
+        self._plan, self._routes = run.job.plan.id, routes
         self._seen: dict[Key, float] = {}
         self._leases: dict[tuple[bytes, float], float] = {}
         self._listed = self._staffed = time.monotonic()
@@ -80,7 +81,7 @@ class _ClusterRunner:
     def step(self) -> None:
         try:
             snapshot = self._broker.snapshot(self._plan)
-            self.metrics.show_broker(snapshot)
+            self.metrics.show_broker(snapshot, self._routes)
             self._fill_window(self._track(snapshot), snapshot.slots)
             self._set_problem(self._diagnose(snapshot))
         except (BrokerError, OperationalError, RedisError) as error:
@@ -122,18 +123,21 @@ class _ClusterRunner:
                 continue
             if self._broker.claim(self._plan, key):
                 overrides = self._run.overrides(shard, again=key in self._seen)
-                chain_for(self._run.job, shard, self._run.request.page_timeout, overrides).apply_async(retry=False)
+                chain = chain_for(self._run.job, shard, self._routes, self._run.request.page_timeout, overrides)
+                chain.apply_async(retry=False)
                 self.metrics.republished.inc(key in self._seen)
             self._seen[key] = time.monotonic()
             room -= 1
 
     def _diagnose(self, snapshot: Snapshot) -> str | None:
-        idle = [stage for stage in STAGES if not snapshot.processes[stage]]
+        idle = {stage: queue for stage, queue in self._routes.items() if not snapshot.processes[queue]}
         waiting = any(message.stage in idle for message in snapshot.messages if message.plan == self._plan)
         if not waiting:
             self._staffed = time.monotonic()
         elif time.monotonic() - self._staffed > _NO_WORKER_SECONDS:
-            return f"No worker is serving {', '.join(idle)}. Start one with `inkmill worker --broker URL`."
+            queues = dict.fromkeys(idle.values())
+            option = f" --stages {','.join(queues)}" if GPU_QUEUE in queues else ""
+            return f"No worker is serving {', '.join(queues)}. Start one with `inkmill worker --broker URL{option}`."
         return snapshot.problem
 
     def _set_problem(self, problem: str | None) -> None:

@@ -17,7 +17,6 @@ from celery import bootsteps
 from celery.apps import worker as celery_worker
 from celery.worker import state
 
-from inkmill.pipeline import Stage
 from inkmill_worker.runners.celery import metrics
 from inkmill_worker.runners.celery.app import app, connect
 from inkmill_worker.runners.celery.broker import LEASE, Broker, BrokerError
@@ -67,7 +66,7 @@ class StallGuard(bootsteps.StartStopStep):
 
 
 def work(
-    url: str, stages: Sequence[Stage], processes: int, device: str, scratch: Path, serve_at: tuple[str, int] | None
+    url: str, queues: Sequence[str], processes: int, device: str, scratch: Path, serve_at: tuple[str, int] | None
 ) -> bool:
     """Serve until told to stop. False if the worker broke down instead, and should be started afresh."""
     broker, name = Broker(url), f"{socket.gethostname()}-{os.getpid()}"
@@ -77,27 +76,27 @@ def work(
     if serve_at:
         metrics.serve(metrics.worker_registry(), *serve_at, StallGuard.healthy)
     os.environ.update({SCRATCH: str(scratch), DEVICE: device})
-    connect(url, stages)
+    connect(url, queues)
     # Celery would print its notices of shutdown as plain text among the JSON.
     celery_worker.safe_say = lambda notice, *_: log.info("%s", notice)
     app.steps["consumer"].add(StallGuard)
-    threading.Thread(target=_supervise, args=(broker, name, stages, processes, scratch), daemon=True).start()
+    threading.Thread(target=_supervise, args=(broker, name, queues, processes, scratch), daemon=True).start()
     worker = app.Worker(
         hostname=f"inkmill@{name}",
-        queues=stages,
+        queues=queues,
         concurrency=processes,
         pool_cls="prefork",
         without_gossip=True,
         without_mingle=True,
         quiet=True,
     )
-    log.info("Serving %s from %s.", ", ".join(stages), broker.name, extra={"fields": {"processes": processes}})
+    log.info("Serving %s from %s.", ", ".join(queues), broker.name, extra={"fields": {"processes": processes}})
     worker.start()
     asked = state.should_stop is not None or state.should_terminate is not None or not worker.exitcode
     return asked and not StallGuard.stalled
 
 
-def _supervise(broker: Broker, name: str, stages: Sequence[Stage], processes: int, scratch: Path) -> None:
+def _supervise(broker: Broker, name: str, queues: Sequence[str], processes: int, scratch: Path) -> None:
     """Kill children that hang, and renew the leases. It is a thread so that it goes on during a warm shutdown."""
     while True:
         # The main thread changes this set.
@@ -109,5 +108,5 @@ def _supervise(broker: Broker, name: str, stages: Sequence[Stage], processes: in
                     watchdog.forget(scratch, pid)
                     os.kill(pid, signal.SIGKILL)
             if StallGuard.healthy():
-                broker.announce(name, stages, processes, [request.message.delivery_tag for request in requests])
+                broker.announce(name, queues, processes, [request.message.delivery_tag for request in requests])
         time.sleep(min(_TICK_SECONDS, LEASE / 6))

@@ -13,7 +13,8 @@ spec:
       containers:
         - name: inkmill
           image: inkmill-cuda
-          args: [worker, --stages=recognize, --device=cuda, --metrics-host=0.0.0.0, --metrics-port=9100]
+          # One process could not decode scans as fast as the card reads them.
+          args: [worker, --stages=gpu, --workers=3, --device=cuda, --metrics-host=0.0.0.0, --metrics-port=9100]
           resources:
-            requests: {memory: 4Gi}
-            limits: {memory: 8Gi, nvidia.com/gpu: 1}
+            requests: {cpu: "3", memory: 9Gi}
+            limits: {memory: 18Gi, nvidia.com/gpu: 1}

@@ -7,8 +7,8 @@ spec:
   maxReplicaCount: 4
   triggers:
     - type: redis
-      metadata: {listName: "recognize", listLength: "8", addressFromEnv: REDIS_ADDRESS}
+      metadata: {listName: "gpu", listLength: "12", addressFromEnv: REDIS_ADDRESS}
       authenticationRef: {name: redis}
     - type: redis
-      metadata: {listName: "unacked:recognize", listLength: "1", addressFromEnv: REDIS_ADDRESS}
+      metadata: {listName: "unacked:gpu", listLength: "3", addressFromEnv: REDIS_ADDRESS}
       authenticationRef: {name: redis}
