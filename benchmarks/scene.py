@@ -7,10 +7,14 @@ Needs ../shared, and the `peers` extra for --peers. FOLDER holds photographs wit
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import cycle
 from pathlib import Path
+
+from PIL import Image
 
 import inkmill
 from benchmarks.books import referee
@@ -20,6 +24,15 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 PHOTOS = SHARED / "data/scene/test"
 
 
+def rotated_copies(folder):
+    """Each photo by 90, 180 or 270 degrees in turn. Results are in pixels of the upright page, so the truth holds."""
+    (folder / "images").mkdir(parents=True)
+    shutil.copy(PHOTOS / "truth.jsonl", folder)
+    for path, rotation in zip(sorted((PHOTOS / "images").iterdir()), cycle((90, 180, 270))):
+        Image.open(path).rotate(rotation, expand=True).save(folder / "images" / path.name, quality=95)
+    return folder
+
+
 def main(args, work):
     words = work / "words"
     subprocess.run(
@@ -27,6 +40,7 @@ def main(args, work):
     )
     runs = {
         "network": ("scene", PHOTOS, []),
+        "rotated": ("scene", rotated_copies(work / "copies"), []),
         "regions": ("scene", PHOTOS, ["--detector", "regions"]),
         "crops": ("words", words, ["--crops"]),
     }
@@ -37,7 +51,7 @@ def main(args, work):
             [*INKMILL, "run", "scene", test / "images", "--out", work / name, *flags], check=True, capture_output=True
         )
         print(name, json.dumps(referee(SHARED, "score.py", task, test / "truth.jsonl", work / name)), flush=True)
-        if args.peers and name != "regions":
+        if args.peers and name in ("network", "crops"):
             referee(SHARED, "peers.py", "ppocr-openvino", task, test / "images", peer := work / f"peer-{name}")
             print("  PP-OCRv6", json.dumps(referee(SHARED, "score.py", task, test / "truth.jsonl", peer)))
     for detector in ("network", "regions") if args.without_text else ():

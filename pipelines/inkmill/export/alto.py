@@ -64,14 +64,15 @@ def _block(
     facts = attributes(
         TAGREFS="margin" if block.margin else None,
         LANG=block.language(exported.language),
-        ROTATION=exported.page.rotation or None,
+        ROTATION=(exported.page.rotation + block.rotation) % 360 or None,
     )
     yield f'<TextBlock ID="{name}" {_place(frame.box(block.box))}{direction}{facts}>'
     for row, line in enumerate(block.lines, 1):
         tag = f' TAGREFS="{field_tags[line.field]}"' if line.field else ""
         x0, y0, x1, y1 = box = frame.box(line.box)
+        baseline = frame.baseline(line.box, line.vertical, line.rotation)
         yield (
-            f'<TextLine ID="{name}l{row}" {_place(box)} BASELINE="{frame.baseline(line.box, line.vertical)}"'
+            f'<TextLine ID="{name}l{row}" {_place(box)} BASELINE="{baseline}"'
             f'{direction}{tag}><Shape><Polygon POINTS="{x0},{y0} {x1},{y0} {x1},{y1} {x0},{y1}"/></Shape>'
         )
         for number, run in enumerate(line.runs, 1):

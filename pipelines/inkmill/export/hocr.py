@@ -34,7 +34,7 @@ def _document(exported: ExportPage) -> Iterator[str]:
 
 
 def _block(name: str, block: Block, frame: ScanFrame, exported: ExportPage) -> Iterator[str]:
-    rotation = exported.page.rotation
+    rotation = (exported.page.rotation + block.rotation) % 360
     facts = attributes(
         dir="rtl" if block.direction == "rtl" else None,
         style=CSS_DIRECTIONS.get(block.direction),

@@ -59,11 +59,17 @@ class ScanFrame:
         (x0, y0), (x1, y1) = self._point(x0, y0), self._point(x1, y1)
         return min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
 
-    def baseline(self, box: Box, vertical: bool) -> str:
-        """Down the middle of a column, or from left to right under a line."""
+    def baseline(self, box: Box, vertical: bool, rotation: int = 0) -> str:
+        """Down the middle of a column, or under a line from its start to its end."""
         x0, y0, x1, y1 = box
-        x, y = (x0 + x1) // 2, y1 - round(_DESCENT * (y1 - y0))
-        ends = ((x, y0), (x, y1)) if vertical else ((x0, y), (x1, y))
+        middle, descent = (x0 + x1) // 2, round(_DESCENT * (x1 - x0 if rotation % 180 else y1 - y0))
+        under = {
+            0: ((x0, y1 - descent), (x1, y1 - descent)),
+            90: ((x1 - descent, y1), (x1 - descent, y0)),
+            180: ((x1, y0 + descent), (x0, y0 + descent)),
+            270: ((x0 + descent, y0), (x0 + descent, y1)),
+        }
+        ends = ((middle, y0), (middle, y1)) if vertical else under[rotation]
         return " ".join("{},{}".format(*self._point(*end)) for end in ends)
 
     def _point(self, x: int, y: int) -> tuple[int, int]:

@@ -29,19 +29,24 @@ def _document(exported: ExportPage) -> Iterator[str]:
         f"<Metadata><Creator>inkmill {release()}</Creator><Created>{exported.created}</Created>"
         f"<LastChange>{exported.created}</LastChange></Metadata>"
     )
-    (width, height), correction = frame.size, round(180 - (180 - page.rotation + page.skew) % 360, 2)
+    width, height = frame.size
     # A heading across the top does not give the page its direction.
     writing = next((_writing(block, exported.language) for block in blocks if block.direction != "rtl"), "")
-    turned = f' orientation="{correction:g}"' if correction else ""
+    turned = _orientation(page.rotation - page.skew)
     yield f"<Page{attributes(imageFilename=exported.image, imageWidth=width, imageHeight=height)}{turned}{writing}>"
     if blocks:
         order = (f'<RegionRefIndexed index="{at}" regionRef="b{at + 1}"/>' for at in range(len(blocks)))
         yield f'<ReadingOrder><OrderedGroup id="order">{"".join(order)}</OrderedGroup></ReadingOrder>'
     for number, block in enumerate(blocks, 1):
-        yield from _region(f"b{number}", block, frame, exported.language)
+        yield from _region(f"b{number}", block, frame, exported)
     for number, (kind, box) in enumerate(exported.graphics, 1):
         yield _graphic(f"m{number}", kind, frame.box(box))
     yield "</Page></PcGts>\n"
+
+
+def _orientation(degrees: float) -> str:
+    correction = round(180 - (180 - degrees) % 360, 2)
+    return f' orientation="{correction:g}"' if correction else ""
 
 
 def _graphic(name: str, kind: str, box: Box) -> str:
@@ -58,8 +63,11 @@ def _writing(block: Block, language: str | None) -> str:
     return facts + _CHINESE if block.language(language) == LITERARY_CHINESE else facts
 
 
-def _region(name: str, block: Block, frame: ScanFrame, language: str | None) -> Iterator[str]:
-    yield f'<TextRegion id="{name}" type="{"marginalia" if block.margin else "paragraph"}"{_writing(block, language)}>'
+def _region(name: str, block: Block, frame: ScanFrame, exported: ExportPage) -> Iterator[str]:
+    facts = _writing(block, exported.language)
+    if block.rotation:
+        facts += _orientation(exported.page.rotation + block.rotation)
+    yield f'<TextRegion id="{name}" type="{"marginalia" if block.margin else "paragraph"}"{facts}>'
     yield _coords(frame.box(block.box))
     for row, line in enumerate((part for whole in block.lines for part in _with_notes_apart(whole)), 1):
         yield from _line(f"{name}l{row}", line, frame)
@@ -81,7 +89,7 @@ def _line(name: str, line: Line, frame: ScanFrame) -> Iterator[str]:
         comments=line.field or None,
     )
     yield f'<TextLine id="{name}"{facts}>{_coords(frame.box(line.box))}'
-    yield f'<Baseline points="{frame.baseline(line.box, line.vertical)}"/>'
+    yield f'<Baseline points="{frame.baseline(line.box, line.vertical, line.rotation)}"/>'
     for number, run in enumerate(line.runs, 1):
         yield f'<Word id="{name}w{number}">{_coords(frame.box(run.box))}'
         for at, glyph in enumerate(run.glyphs, 1):

@@ -31,7 +31,7 @@ class _Unit(NamedTuple):
 
 
 def blanks_of(lines: Sequence[Line], skew: float = 0.0) -> list[Blanks]:
-    """An indent is counted from the line of its tier that starts first. Margins have none."""
+    """An indent is counted from the line of its tier that starts first. Margins and rotated lines have none."""
     slope = math.tan(math.radians(skew))
     units = [list(_units(line, slope)) for line in lines]
     blanks: list[Blanks] = [{} for _ in lines]
@@ -64,7 +64,7 @@ def _blanks(line: Line, units: list[_Unit], origin: float, pitch: float) -> Blan
 def _tiers(lines: Sequence[Line]) -> list[list[int]]:
     tiers: list[list[int]] = []
     for at, line in enumerate(lines):
-        if line.margin:
+        if line.margin or line.rotation:
             continue
         if tiers and _continues([lines[earlier] for earlier in tiers[-1]], line):
             tiers[-1].append(at)

@@ -85,6 +85,8 @@ class Line(NamedTuple):
     field: str | None = None
     block: int | None = None
     """The number of its block, where the pipeline gives one."""
+    rotation: int = 0
+    """Degrees by which the page must be rotated clockwise to read it. `direction` is as it is then seen."""
 
     @property
     def vertical(self) -> bool:
@@ -100,6 +102,10 @@ class Block(NamedTuple):
     box: Box
     direction: Direction
     margin: bool
+
+    @property
+    def rotation(self) -> int:
+        return self.lines[0].rotation
 
     @property
     def of_glyphs(self) -> bool:
@@ -189,16 +195,18 @@ def _in_margin(region: Region) -> bool:
 def _lines(region: Region, units: list[Region]) -> Iterator[Line]:
     details, margin = region.details or {}, _in_margin(region)
     field = region.label if region.kind == "field" else None
+    rotation = details["rotation"] if details.get("rotation") in (90, 180, 270) else 0
+    stated = "ltr" if rotation else details.get("direction")
     if runs := _runs(units if _is_line(region) else [region]):
-        direction = details.get("direction") or _direction(runs, region.box)
-        yield Line(runs, region.box, region.confidence, direction, margin, block=details.get("block"))
+        direction = stated or _direction(runs, region.box)
+        yield Line(runs, region.box, region.confidence, direction, margin, None, details.get("block"), rotation)
         return
     x0, y0, x1, y1 = region.box
     rows = [row.strip() for row in (region.text or "").splitlines() if row.strip()]
     for at, row in enumerate(rows):
         box = x0, y0 + (y1 - y0) * at // len(rows), x1, y0 + (y1 - y0) * (at + 1) // len(rows)
         runs = [Run(row, box, region.confidence)]
-        yield Line(runs, box, region.confidence, details.get("direction") or _direction(runs, box), margin, field)
+        yield Line(runs, box, region.confidence, stated or _direction(runs, box), margin, field, None, rotation)
 
 
 def _runs(units: list[Region]) -> list[Run]:
@@ -244,6 +252,8 @@ def _direction(runs: list[Run], box: Box) -> Direction:
 def _follows(last: Line, line: Line) -> bool:
     """Whether `line` is the next of the same block, and not the start of another tier, leaf or column of print."""
     if (last.direction, last.margin) != (line.direction, line.margin) or line.margin or line.field or last.field:
+        return False
+    if last.rotation or line.rotation:
         return False
     if last.block is not None and line.block is not None:
         return last.block == line.block

@@ -1,5 +1,7 @@
 """Finding text with the shared detector, which marks a ridge along the middle of each line."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -20,14 +22,21 @@ _SAME_LINE = 0.75
 _TIGHTNESS = 0.93
 
 
-def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[TextSpan]:
-    found, view = [], roughly_resized(image, first_scale)
+class Search(NamedTuple):
+    lines: list[TextSpan]
+    """In pixels of the image."""
+    views: list[tuple[Pixels, Array]]
+    """The image at each size at which it was searched, largest first, with its cells' logits of lying on a ridge."""
+
+
+def search(detector: Network, image: Pixels, first_scale: float) -> Search:
+    found, views, view = [], [], roughly_resized(image, first_scale)
     min_height = 0
     while True:
-        (stride,), (cell_map,) = detector.settings["strides"], detector.maps(view)
+        spans, ridge_logits = spans_in(detector, view)
+        views.append((view, ridge_logits))
         is_last = min(view.shape[:2]) < _MIN_VIEW_SIDE * _SIZE_STEP / 2
-        spans = _spans(cell_map[:, : -(-len(view) // stride), : -(-view.shape[1] // stride)], stride)
-        lines = joined_into_lines([span for span in spans if span.score > _MIN_SCORE])
+        lines = joined_into_lines(spans)
         scale = image.shape[1] / view.shape[1]
         found += [
             line._replace(height=_TIGHTNESS * line.height).scaled(scale)
@@ -39,7 +48,14 @@ def find_lines(detector: Network, image: Pixels, first_scale: float) -> list[Tex
         view, min_height = roughly_resized(view, 1 / _SIZE_STEP), _MIN_HEIGHT
     # Of one line found at two sizes the higher score stays. Other overlaps are settled once they have been read.
     found.sort(key=lambda line: -line.score)
-    return [found[index] for index in without_overlaps(found, _SAME_LINE, max)]
+    return Search([found[index] for index in without_overlaps(found, _SAME_LINE, max)], views)
+
+
+def spans_in(detector: Network, view: Pixels) -> tuple[list[TextSpan], Array]:
+    """The pieces of lines at this one size, and each cell's logit of lying on a ridge."""
+    (stride,), (cell_map,) = detector.settings["strides"], detector.maps(view)
+    cell_map = cell_map[:, : -(-len(view) // stride), : -(-view.shape[1] // stride)]
+    return [span for span in _spans(cell_map, stride) if span.score > _MIN_SCORE], cell_map[0].copy()
 
 
 def _spans(cell_map: Array, stride: int) -> list[TextSpan]:

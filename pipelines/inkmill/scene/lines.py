@@ -16,6 +16,7 @@ from inkmill.vision.imaging import resized
 _MAX_GAP = 1.25
 _SMALL_PRINT = 4
 _MARGINS = (0.3, 0.14)
+_MIN_DISTINCT_SCORE, _MIN_DISTINCT_LENGTH = 0.6, 1.6
 
 
 class TextSpan(NamedTuple):
@@ -32,6 +33,11 @@ class TextSpan(NamedTuple):
     @property
     def length(self) -> float:
         return self.right - self.left
+
+    @property
+    def is_distinct(self) -> bool:
+        """Clearly a line of several letters, which is worth trying in other rotations."""
+        return self.score > _MIN_DISTINCT_SCORE and self.length > _MIN_DISTINCT_LENGTH * self.height
 
     def middle_at(self, x: float) -> float:
         return self.middle + self.slope * (x - (self.left + self.right) / 2)
@@ -51,6 +57,18 @@ class TextSpan(NamedTuple):
     def with_margins(self) -> "TextSpan":
         across, down = (margin * self.height for margin in _MARGINS)
         return self._replace(left=self.left - across, right=self.right + across, height=self.height + 2 * down)
+
+
+def rotated_size(size: tuple[int, int], rotation: int) -> tuple[int, int]:
+    return (size[1], size[0]) if rotation % 180 else size
+
+
+def rotated_box(box: Array, size: tuple[int, int], rotation: int) -> Array:
+    """As it lies when its photograph of `size` is rotated clockwise."""
+    (x0, y0, x1, y1), (width, height) = box, size
+    for _ in range(rotation % 360 // 90):
+        x0, y0, x1, y1, width, height = height - y1, x0, height - y0, x1, height, width
+    return np.array([x0, y0, x1, y1])
 
 
 def fitted_span(boxes: Boxes, score: float) -> TextSpan:

@@ -1,9 +1,8 @@
 """The scene pipeline: find the lines of text in a photograph, and read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -13,30 +12,34 @@ from inkmill.errors import UsageError
 from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
-from inkmill.scene import detection
-from inkmill.scene.ctc import DecodedWord
 from inkmill.scene.declarations import SceneDeclarations
-from inkmill.scene.filtering import lines_of_text
+from inkmill.scene.detection import search
 from inkmill.scene.lines import TextSpan, cut_strips
 from inkmill.scene.mser.candidates import find_candidates
 from inkmill.scene.mser.grouping import lines_of
 from inkmill.scene.recognition import StripReader, reading_score
+from inkmill.scene.rotation import RotatedLine, read_in_any_rotation
+from inkmill.scene.sideways import may_hold_sideways_text
 from inkmill.scene.state import DetectedLines, LetterCandidates
 from inkmill.scene.strips import STRIP_HEIGHT, as_strip, strip_width
+from inkmill.scene.transcript import placed, transcribe
 from inkmill.state import Lazy
 from inkmill.vision.arrays import Pixels
-from inkmill.vision.boxes import round_and_clip
 from inkmill.vision.imaging import longest_side_for, resized
-from inkmill.words import Line, Word, regions_of, with_lines
+from inkmill.vision.orientation import rotated
+from inkmill.words import regions_of, with_lines
 
 _DETECTORS = ("network", "regions")
 # A photograph is searched at this area, or a larger one at a third of its size, within a limit.
 _SEARCH_AREA, _MAX_SEARCH_AREA, _MAX_REDUCTION = 704 * 528, 1536 * 1152, 3
 _MAX_ENLARGEMENT = 2
 _MAX_SIDEWAYS_ASPECT = 0.8
+# Other views seldom rescue a faint line, or one in the wrong rotation, that reads worse than this.
+_FAINT_SCORE, _MIN_FAINT_CONFIDENCE, _MIN_TRIAL_CONFIDENCE = 0.6, 0.3, 0.45
 
 
 class Scene(SceneDeclarations, Pipeline):
+    revision = 2
     weights = ("scene-text", "scene-words")
 
     def __init__(self, models: Models, detector: str = "network", lang: str = "eng", crops: bool = False) -> None:
@@ -45,6 +48,9 @@ class Scene(SceneDeclarations, Pipeline):
             raise UsageError(f"--detector is {' or '.join(_DETECTORS)}, not {detector!r}.")
         self.by_regions, self.language, self.crops = detector == "regions" and not crops, lang, crops
         self._uses_tesseract = self.by_regions or lang != "eng"
+        self.gpu_stages = () if self.by_regions or crops else ("detect",)
+        if lang == "eng":
+            self.gpu_stages += ("recognize",)
 
     @cached_property
     def reader(self) -> StripReader:
@@ -71,13 +77,13 @@ class Scene(SceneDeclarations, Pipeline):
         return [page if page.state.spans else page.blank() for page in pages]
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
-        strips = [page.state.strips.get() for page in pages]
-        readings = iter(
-            self.reader.read_carefully([strip for each in strips for strip in each], deskewed=not self.crops)
-        )
+        photos = [_lines_of(page) for page in pages]
+        if self.crops:
+            self._read([line for lines in photos for line in lines], trial=False)
+            return [_best_view(page, lines) for page, lines in zip(pages, photos, strict=True)]
         return [
-            self._transcribe(page, own, list(islice(readings, len(own))))
-            for page, own in zip(pages, strips, strict=True)
+            transcribe(page, rotation, lines, trust_lone_letters=not self.by_regions)
+            for page, (rotation, lines) in zip(pages, read_in_any_rotation(photos, self._read), strict=True)
         ]
 
     def _search(self, scan: Scan, image: Pixels) -> DetectedLines | LetterCandidates:
@@ -85,28 +91,33 @@ class Scene(SceneDeclarations, Pipeline):
         if self.by_regions:
             image = resized(image, min(1, scale * reduction), quick=True)
             return LetterCandidates(image, find_candidates(image))
-        return _cut(image, detection.find_lines(self.models.network("scene-text"), image, scale * reduction), reduction)
+        detector, scale = self.models.network("scene-text"), scale * reduction
+        upright = search(detector, image, scale)
+        views = {0: (image, upright.lines)}
+        if may_hold_sideways_text(detector, image, upright):
+            sideways = rotated(image, 90)
+            views[90] = sideways, search(detector, sideways, scale).lines
+        return _cut(views, reduction)
 
     def _lines_of_regions(self, page: Page) -> DetectedLines:
         state: LetterCandidates = page.state
         spans = lines_of(state.candidates, state.image, self.language)
-        return _cut(state.image, spans, (page.width or 0) / state.image.shape[1])
+        return _cut({0: (state.image, spans)}, (page.width or 0) / state.image.shape[1])
 
-    def _transcribe(self, page: Page, strips: list[Pixels], readings: list[list[DecodedWord]]) -> Page:
-        spans: list[TextSpan] = page.state.spans
-        seen = spans if self.crops else [span.with_margins() for span in spans]
-        if self.language != "eng":
-            readings = [
-                self.reader.or_foreign(words, strip, span.length / span.height, self.language)
-                for words, strip, span in zip(readings, strips, seen, strict=True)
-            ]
-        size = (page.width or 0, page.height or 0)
-        if self.crops:
-            chosen = [max(range(len(spans)), key=lambda index: reading_score(readings[index]))]
-        else:
-            chosen = lines_of_text(spans, readings, size, trust_lone_letters=not self.by_regions)
-        lines = [_placed(readings[index], spans[index], seen[index], size) for index in chosen if readings[index]]
-        return with_lines(page, regions_of(lines)) if lines else page.blank()
+    def _read(self, lines: list[RotatedLine], trial: bool) -> None:
+        hopeless_below = [_hopeless_below(line.span, trial) for line in lines]
+        readings = self.reader.read_carefully([line.strip for line in lines], not self.crops, hopeless_below)
+        for line, words in zip(lines, readings, strict=True):
+            line.words = words
+            if self.language != "eng":
+                seen = line.span if self.crops else line.span.with_margins()
+                line.words = self.reader.or_foreign(words, line.strip, seen.length / seen.height, self.language)
+
+
+def _hopeless_below(span: TextSpan, trial: bool) -> float:
+    if trial:
+        return _MIN_TRIAL_CONFIDENCE
+    return _MIN_FAINT_CONFIDENCE if span.score < _FAINT_SCORE else 0
 
 
 def _search_scale(width: int, height: int) -> float:
@@ -128,20 +139,26 @@ def _whole_crop(scan: Scan, crop: Pixels) -> DetectedLines:
     width, height = scan.size
     views = [np.rot90(crop, turns).copy() for turns in ((0, 1, 3) if width < _MAX_SIDEWAYS_ASPECT * height else (0,))]
     strips = [as_strip(view, strip_width(view.shape[1] / len(view))) for view in views]
-    return DetectedLines([TextSpan(0, width, height / 2, 0, height, 1)] * len(strips), Lazy(strips))
+    return DetectedLines([TextSpan(0, width, height / 2, 0, height, 1)] * len(strips), [0] * len(strips), Lazy(strips))
 
 
-def _cut(image: Pixels, spans: Sequence[TextSpan], reduction: float) -> DetectedLines:
-    return DetectedLines([span.scaled(reduction) for span in spans], Lazy(cut_strips(image, spans)))
+def _cut(views: Mapping[int, tuple[Pixels, list[TextSpan]]], reduction: float) -> DetectedLines:
+    """`views` has, by rotation, the rotated photograph and the lines found in it."""
+    return DetectedLines(
+        [span.scaled(reduction) for _, spans in views.values() for span in spans],
+        [rotation for rotation, (_, spans) in views.items() for _ in spans],
+        Lazy([strip for image, spans in views.values() for strip in cut_strips(image, spans)]),
+    )
 
 
-def _placed(words: Sequence[DecodedWord], span: TextSpan, seen: TextSpan, size: tuple[int, int]) -> Line:
-    """`seen` is what the strip showed. The outer words reach the ends of the span."""
-    middles = seen.left + seen.length * np.array([(word.start, word.end) for word in words])
-    half_pitch = span.length / (sum(len(word.text) + 1 for word in words) - 1) / 2
-    ends = (middles + np.array([-half_pitch, half_pitch])).clip(span.left, span.right)
-    ends[0, 0], ends[-1, 1] = span.left, span.right
+def _lines_of(page: Page) -> list[RotatedLine]:
+    state: DetectedLines = page.state
     return [
-        Word(word.text, round_and_clip(span.between(left, right).box(), size), word.confidence, word.alternatives)
-        for word, (left, right) in zip(words, ends.tolist(), strict=True)
+        RotatedLine(span, strip, rotation, (page.width or 0, page.height or 0))
+        for span, strip, rotation in zip(state.spans, state.strips.get(), state.rotations, strict=True)
     ]
+
+
+def _best_view(page: Page, views: Sequence[RotatedLine]) -> Page:
+    best = max(views, key=lambda view: reading_score(view.words or []))
+    return with_lines(page, regions_of([placed(best, best.span)])) if best.words else page.blank()

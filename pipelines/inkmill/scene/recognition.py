@@ -51,14 +51,19 @@ class StripReader:
                 readings[index] = self.decoder.words(frames[:, 0])
         return readings
 
-    def read_carefully(self, strips: Sequence[Pixels], deskewed: bool) -> list[list[DecodedWord]]:
-        """A doubtful strip is read in other views until one is confident, and the best reading stands."""
+    def read_carefully(
+        self, strips: Sequence[Pixels], deskewed: bool, hopeless_below: Sequence[float]
+    ) -> list[list[DecodedWord]]:
+        """A doubtful strip is read in other views until one is confident, and the best reading stands.
+
+        `hopeless_below` has the confidence that each strip needs to be read again.
+        """
         readings = self.read(strips)
         for view in _STRETCHED_VIEWS if deskewed else _STRETCHED_VIEWS + _TILTED_VIEWS:
             doubtful = [
                 index
                 for index, words in enumerate(readings)
-                if (words or not deskewed) and confidence_of(words) < _CONFIDENT
+                if (words or not deskewed) and hopeless_below[index] <= confidence_of(words) < _CONFIDENT
             ]
             for index, words in zip(
                 doubtful, self.read([_warped(strips[index], *view) for index in doubtful]), strict=True

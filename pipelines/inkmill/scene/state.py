@@ -18,7 +18,8 @@ class LetterCandidates:
 
 @dataclass(frozen=True)
 class DetectedLines:
-    """Each line in pixels of the page, and its strip for the word reader."""
+    """Each line in pixels of the page rotated clockwise by its rotation, and its strip for the word reader."""
 
     spans: list[TextSpan]
+    rotations: list[int]
     strips: Lazy[list[Pixels]]

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from statistics import median_low
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from inkmill.export.markup import legal
 from inkmill.export.pdf.font import DESCENT, EM, MAX_CODES, Font
@@ -22,6 +22,8 @@ _BIDI_CLASSES = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "9", "ET": "%",
 _KEPT_TOGETHER = re.compile(r"%*[L9](?:[L9%]|(?<=9)\.(?=9)|(?<=L)[.?]+(?=[L9]))*|.")
 _MIRRORED = str.maketrans("()[]{}<>«»", ")(][}{><»«")
 _DIRECTION_MARKS = str.maketrans("", "", "\u200e\u200f")
+_Course = Direction | Literal["btt", "inverted"]
+_ROTATED: dict[int, _Course] = {90: "btt", 180: "inverted", 270: "ttb"}
 
 
 class _Cell(NamedTuple):
@@ -45,7 +47,7 @@ class InvisibleText:
         strings = [self._string(cells, _direction(line)) for line in lines for cells in _pieces(line)]
         return "\n".join(["BT 3 Tr", *strings, "ET"]) if strings else ""
 
-    def _string(self, cells: list[_Cell], direction: Direction) -> str:
+    def _string(self, cells: list[_Cell], direction: _Course) -> str:
         if not self.fonts or len(self.fonts[-1]) + len(cells) >= MAX_CODES:
             self.fonts.append(Font((self._key, "font", len(self.fonts))))
         font = self.fonts[-1]
@@ -62,6 +64,12 @@ class InvisibleText:
         if direction == "ttb":
             size = thickness * across
             matrix = 0.0, -em * down / size, 1, 0, base * across, self._height - cells[0].start * down
+        elif direction == "btt":
+            size = thickness * across
+            matrix = 0, em * down / size, -1, 0, -base * across, self._height + cells[0].start * down
+        elif direction == "inverted":
+            size = thickness * down
+            matrix = -em * across / size, 0, 0, -1, -cells[0].start * across, self._height - base * down
         else:
             # Characters that run from the right are mirrored, and so stay in their own order.
             size, step = thickness * down, -across if direction == "rtl" else across
@@ -97,14 +105,22 @@ def _pieces(line: Line) -> Iterator[list[_Cell]]:
     yield piece
 
 
-def _direction(line: Line) -> Direction:
+def _direction(line: Line) -> _Course:
     """Words are laid out as they are seen, from the left."""
+    if line.rotation:
+        return _ROTATED[line.rotation]
     return line.direction if line.runs[0].glyphs or line.vertical else "ltr"
 
 
-def _extents(box: Box, direction: Direction) -> tuple[float, float, float, float]:
+def _extents(box: Box, direction: _Course) -> tuple[float, float, float, float]:
     (x0, x1), (y0, y1) = sorted(box[::2]), sorted(box[1::2])
-    return {"ttb": (y0, y1, x0, x1), "ltr": (x0, x1, -y1, -y0), "rtl": (-x1, -x0, -y1, -y0)}[direction]
+    return {
+        "ttb": (y0, y1, x0, x1),
+        "btt": (-y1, -y0, -x1, -x0),
+        "ltr": (x0, x1, -y1, -y0),
+        "rtl": (-x1, -x0, -y1, -y0),
+        "inverted": (-x1, -x0, y0, y1),
+    }[direction]
 
 
 def _as_seen(line: Line) -> list[Run]:
