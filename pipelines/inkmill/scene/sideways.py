@@ -40,7 +40,7 @@ def may_hold_sideways_text(detector: Network, image: Pixels, upright: Search) ->
 
 
 def _is_promising(line: TextSpan) -> bool:
-    return line.score > _MIN_SCORE and line.length > _MIN_LENGTH * line.height
+    return line.is_distinct or (line.score > _MIN_SCORE and line.length > _MIN_LENGTH * line.height)
 
 
 def _column_strength(ridge_logits: Array, explained: Boxes) -> Array:
