@@ -9,7 +9,9 @@ from inkmill.page import Box, Region
 from inkmill.words import enclosing
 
 MARGIN = "margin"
-DOWN, RIGHTWARD, LEFTWARD = "ttb", "ltr", "rtl"
+DOWN, UP, RIGHTWARD, LEFTWARD = "ttb", "btt", "ltr", "rtl"
+BACKWARD = (UP, LEFTWARD)
+"""The directions in which a coordinate falls along the line."""
 _MIN_ALIGNED_SHARE = 0.3
 _TIER_WEIGHT = 3
 """A box beyond the ends of a block's lines is that much less likely to belong to it than one beside them."""
@@ -27,11 +29,15 @@ class Line:
     @property
     def axis(self) -> int:
         """Along which it runs: 0 for x, 1 for y."""
-        return int(self.direction == DOWN)
+        return axis_of(self.direction)
 
     @property
     def in_margin(self) -> bool:
         return bool(self.region and self.region.label == MARGIN)
+
+
+def axis_of(direction: str) -> int:
+    return int(direction in (DOWN, UP))
 
 
 def middle(box: Box, axis: int) -> float:
@@ -54,12 +60,13 @@ def is_aligned(box: Box, other: Box, axis: int) -> bool:
 
 def advance(box: Box, direction: str) -> float:
     """Grows along a line."""
-    return middle(box, 1) if direction == DOWN else -middle(box, 0) if direction == LEFTWARD else middle(box, 0)
+    place = middle(box, axis_of(direction))
+    return -place if direction in BACKWARD else place
 
 
 def line_advance(box: Box, direction: str) -> float:
     """Grows from one line to the next: columns go leftward, and rows downward."""
-    return -middle(box, 0) if direction == DOWN else middle(box, 1)
+    return -middle(box, 0) if direction == DOWN else middle(box, 1 - axis_of(direction))
 
 
 def blocks_of(lines: Sequence[Line]) -> list[list[Line]]:

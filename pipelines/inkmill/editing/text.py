@@ -82,10 +82,10 @@ class TextEditor(Transcript):
 
     def _next_to(self, box: Box, direction: str, before: bool) -> Box:
         """A narrow box for what nobody has located. Later edits find it by its box, so no two are the same."""
-        axis = int(direction == layout.DOWN)
+        axis = layout.axis_of(direction)
         length = max(2, extent(box, 1 - axis) // 3)
         last = max(0, ((self.page.width, self.page.height)[axis] or 0) - length)
-        backward = before != (direction == layout.LEFTWARD)
+        backward = before != (direction in layout.BACKWARD)
         start = min(max(box[axis] - length if backward else box[axis + 2], 0), last)
         for at in sorted(range(last + 1), key=lambda at: abs(at - start)):
             found = (box[0], at, box[2], at + length) if axis else (at, box[1], at + length, box[3])
@@ -115,9 +115,9 @@ class TextEditor(Transcript):
 
 def _shares(box: Box, count: int, direction: str) -> list[Box]:
     """The box cut into equal parts, in reading order."""
-    axis = int(direction == layout.DOWN)
+    axis = layout.axis_of(direction)
     if extent(box, axis) < count:
         raise UsageError("Draw the box around all that you type.")
     edges = [box[axis] + extent(box, axis) * step // count for step in range(count + 1)]
     boxes = [(box[0], start, box[2], end) if axis else (start, box[1], end, box[3]) for start, end in pairwise(edges)]
-    return boxes[::-1] if direction == layout.LEFTWARD else boxes
+    return boxes[::-1] if direction in layout.BACKWARD else boxes
