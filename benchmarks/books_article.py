@@ -20,8 +20,9 @@ from inkmill.nets.detector import Detector
 from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill.vision.boxes import sizes
 from inkmill_training.books.characters import CharacterRecipe
-from inkmill_training.books.dataset import BookDataset, read_grey, read_rows
+from inkmill_training.books.dataset import BookDataset, read_grey
 from inkmill_training.books.synthesis.typefaces import FONTS
+from inkmill_training.datasets import read_jsonl
 from inkmill_training.detection import match_count
 from inkmill_training.loop import Budget, Recipe, infer, train
 
@@ -62,7 +63,7 @@ class FontRecipe(Recipe):
 
 def blocks(data: Path, work: Path) -> None:
     dataset, sets = BookDataset(data, work), {False: [], True: []}
-    for name, font in zip(FONTS, dataset.fonts, strict=True):
+    for name, font in zip(FONTS, dataset.fonts, strict=False):
         for label, character in enumerate(dataset.alphabet[1 : CHARACTERS + 1]):
             for mask in font.masks.get(character, []):
                 sets[name in UNSEEN_FONTS].append((cut_single(255 - np.pad(mask, 1))[0], label))
@@ -88,7 +89,7 @@ def components(data: Path, _: Path) -> None:
         return np.array([region.box for region in next(inkmill.read(path)).regions if region.kind == "glyph"], float)
 
     folder = data / "books/test"
-    rows = [row for name in ("boxes_only", "truth") for row in read_rows(folder / f"{name}.jsonl") if "chars" in row]
+    rows = [row for name in ("boxes_only", "truth") for row in read_jsonl(folder / f"{name}.jsonl") if "chars" in row]
     for name, find in {"components": lambda path: connected_components(read_grey(path)), "network": network}.items():
         pairs = [(find(folder / row["image"]), np.array([glyph["box"] for glyph in row["chars"]])) for row in rows]
         hits, found, true = np.sum([(match_count(*pair), *map(len, pair)) for pair in pairs], 0)

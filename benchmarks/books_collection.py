@@ -22,8 +22,8 @@ from inkmill.page import UNREADABLE
 from inkmill.variants import fold
 from inkmill.vision.boxes import overlaps
 from inkmill_training.books.alignment import Aligner
-from inkmill_training.books.dataset import read_rows
 from inkmill_training.books.learning import learn_collection
+from inkmill_training.datasets import read_jsonl
 from inkmill_training.evaluation import read_page
 from inkmill_training.loop import Budget
 from inkmill_training.truth import GroundTruthLine, GroundTruthPage
@@ -40,7 +40,7 @@ def scan_of(path: Path) -> Iterator[Scan]:
 def true_pages(pool: Path) -> Iterator[GroundTruthPage]:
     aligner = Aligner(Books(Models()))
     fixes = [line.split("\t") for line in Path(__file__).with_suffix(".tsv").read_text("utf-8").splitlines()[1:]]
-    for row in (row for row in read_rows(pool / "readings.jsonl") if row["book"] == BOOK):
+    for row in (row for row in read_jsonl(pool / "readings.jsonl") if row["book"] == BOOK):
         own = [(int(x), int(y), text) for image, x, y, text in fixes if row["image"].endswith(image)]
         lines = []
         for glyph in aligner.align(row, pool)["chars"]:

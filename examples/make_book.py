@@ -10,9 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from inkmill.books.roles import BODY, MARGIN, NOTE
+from inkmill.books.roles import MARGIN, NOTE
+from inkmill_training.books.synthesis.canvas import Canvas
 from inkmill_training.books.synthesis.typefaces import Typeface, font_typeface
-from inkmill_training.books.synthesis.typesetting import Typesetter
+from inkmill_training.books.synthesis.typesetting import Run, Style, Typesetter
 from inkmill_training.synthesis.augment import noise, wobble
 
 LEAVES = [
@@ -41,20 +42,19 @@ SIZE, PITCH, LEFT, TOP, BOTTOM, SHAPE = 52, 76, 56, 150, 1050, (1120, 800)
 
 
 def set_leaf(columns: list[str], number: str, face: Typeface, rng: np.random.Generator) -> np.ndarray:
-    setter = Typesetter(rng, [face], iter(""), SHAPE, SIZE)
-    setter.height, setter.gap, setter.on_grid, setter.unevenness, setter.stop_share = SIZE, 3, True, 0.02, 0
-    right, ink = LEFT + PITCH * (len(columns) + 1), setter.leaf.ink
+    setter = Typesetter(rng, Canvas(np.zeros(SHAPE, np.uint8)), [face], iter(""), SIZE, Style(gap=3 / SIZE))
+    right, ink = LEFT + PITCH * (len(columns) + 1), setter.canvas.ink
     for index, column in enumerate(columns):
         x, y = right - (index + 0.5) * PITCH, TOP + 10.0
         cv2.line(ink, (round(x - PITCH / 2), TOP), (round(x - PITCH / 2), BOTTOM), 255, 2)
         for body, first, second in re.findall(r"([^()]+)|\((.+?)/(.+?)\)", column):
-            runs = [(0, SIZE, SIZE, BODY, body), (18, 32, 42, NOTE, first), (-18, 32, 42, NOTE, second)]
-            y = max(setter.set_run(x + offset, y, BOTTOM, *run) for offset, *run in runs)
+            runs = [(Run(x, SIZE, SIZE), body), (Run(x + 18, 32, 42, NOTE), first), (Run(x - 18, 32, 42, NOTE), second)]
+            y = max(setter.set_run(run, y, BOTTOM, text) for run, text in runs)
     fold = LEFT + PITCH // 2
     fishtail = np.array([(-38, 0), (38, 0), (38, 52), (0, 26), (-38, 52)], np.int32) + np.array([fold, 400], np.int32)
     cv2.fillPoly(ink, [fishtail], 255)
-    setter.set_run(fold, 470, BOTTOM, 40, 38, MARGIN, "論語卷一")
-    setter.set_run(fold, 900, BOTTOM, 40, 38, MARGIN, number)
+    setter.set_run(Run(fold, 40, 38, MARGIN), 470, BOTTOM, "論語卷一")
+    setter.set_run(Run(fold, 40, 38, MARGIN), 900, BOTTOM, number)
     cv2.rectangle(ink, (LEFT, TOP), (right, BOTTOM), 255, 7)
     return ink
 

@@ -15,7 +15,7 @@ Box = tuple[int, int, int, int]
 
 UNREADABLE = "〓"
 """Stands for a character that is there but could not be read."""
-KINDS = ("line", "word", "glyph", "field", "logo", "signature", "signature_field", "unread_ink")
+KINDS = ("line", "word", "glyph", "field", "logo", "signature", "signature_field", "unread_ink", "picture", "seal")
 """The kinds of region that the bundled pipelines give."""
 
 

@@ -8,7 +8,7 @@ import opencc
 
 TABLE = Path(__file__).with_suffix(".txt")
 # Forms that are frequent in woodblock prints and manuscripts, each after the usual one. The list is model-written.
-_CARVED = """
+CARVED_FORMS = """
 陰隂 遠逺 會㑹 歲嵗歳𡻕 寶寳 德徳悳 高髙 曾曽 歷歴厯 曆暦 眾衆 即卽 既旣 真眞 教敎 清淸 青靑 為爲 偽僞 並竝 併倂
 於扵 往徃 從従 兩両 內内 別别 卻却 參叅 收収 呂吕 吳吴呉 喪䘮 嘗甞嚐 器噐 回囘囬 因囙 圖圗啚 土圡 垂埀 場塲 增増
 壯壮 處䖏処 夢夣 奇竒 妒妬 姊姉 宜冝 富冨 寫冩 寬寛 將将 專専 尚尙 屬属 峰峯 島㠀 嶽岳 帶帯 幾㡬 庶庻 廉亷
@@ -52,7 +52,7 @@ def _usual(character: str) -> str:
 def _usual_forms() -> dict[str, str]:
     lines = [line for line in TABLE.read_text(encoding="utf-8").splitlines() if not line.startswith("#")]
     carved, listed = (
-        {form: group[0] for group in groups.split() for form in group[1:]} for groups in (_CARVED, " ".join(lines))
+        {form: group[0] for group in groups.split() for form in group[1:]} for groups in (CARVED_FORMS, " ".join(lines))
     )
     return {form: carved.get(usual, usual) for form, usual in listed.items()} | carved
 

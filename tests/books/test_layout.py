@@ -2,8 +2,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inkmill.books import roles
 from inkmill.books.reading_order import lay_out
-from inkmill.books.roles import BODY, MARGIN, NOTE
+from inkmill.books.roles import BODY, MARGIN, NOTE, PUNCTUATION_MARK, WORD
+from inkmill.books.state import BookState, PageAreas
 from inkmill.nets.detection import Detections
 
 NONE = np.zeros((0, 4))
@@ -29,18 +31,27 @@ def block(columns, right=1000, top=0):
     return [glyph for index, parts in enumerate(columns) for glyph in column(right - index * PITCH, parts, top)]
 
 
-def laid_out(glyphs, rules=NONE, fishtails=NONE, seed=0):
+def rows(count, length, left=0, top=0):
+    corners = [(left + 44 * place, top + PITCH * row) for row in range(count) for place in range(length)]
+    return [((x, y, x + 40, y + 40), BODY) for x, y in corners]
+
+
+def laid_out(glyphs, rules=NONE, seed=0, horizontal=0, margin_votes=None):
     """The layout of the boxes, shuffled and jittered, with indices as they were given."""
-    rng = np.random.default_rng(seed)
+    rng, kinds = np.random.default_rng(seed), np.array([kind for _, kind in glyphs])
     shuffle = rng.permutation(len(glyphs))
     boxes = np.array([box for box, _ in glyphs], float) + rng.uniform(-1.5, 1.5, (len(glyphs), 4))
-    found = Detections(boxes, np.full(len(glyphs), 0.9), np.eye(3)[[role for _, role in glyphs]]).take(shuffle)
-    layout = lay_out(found, np.array(rules, float), np.array(fishtails, float), 0)
-    return shuffle[layout[:, 0]].tolist(), layout[:, 1].tolist(), layout[:, 2].tolist()
+    found = Detections(boxes, np.full(len(glyphs), 0.9), np.eye(len(roles.KINDS))[kinds])
+    attributes = np.zeros((len(glyphs), len(roles.LAYOUT_MAPS)))
+    attributes[:, roles.IN_MARGIN] = kinds == MARGIN if margin_votes is None else margin_votes
+    attributes[:, roles.HORIZONTAL] = horizontal
+    areas = PageAreas(np.array(rules, float), NONE, NONE, NONE)
+    order = lay_out(BookState(found.take(shuffle), attributes[shuffle], None, None, areas), 0)
+    return order._replace(indices=shuffle[order.indices])
 
 
-def in_order(glyphs, **marks):
-    return laid_out(glyphs, **marks)[0] == list(range(len(glyphs)))
+def in_order(glyphs, **options):
+    return laid_out(glyphs, **options).indices.tolist() == list(range(len(glyphs)))
 
 
 notes = st.integers(1, 5).flatmap(lambda length: st.tuples(st.just(length), st.integers(length - 1, length)))
@@ -52,10 +63,10 @@ columns = st.one_of(passages, passages.map(lambda parts: parts[1:]), st.just(((9
 @given(st.lists(columns, min_size=1, max_size=8), st.integers(0, 99))
 def test_any_mix_of_body_and_notes_reads_in_order(page, seed):
     glyphs = block(page)
-    order, lines, roles = laid_out(glyphs, seed=seed)
-    assert order == list(range(len(glyphs)))
-    assert roles == [role for _, role in glyphs]
-    assert lines[-1] == len(page) - 1
+    order = laid_out(glyphs, seed=seed)
+    assert order.indices.tolist() == list(range(len(glyphs)))
+    assert order.roles.tolist() == [role for _, role in glyphs]
+    assert order.lines[-1] == len(page) - 1
 
 
 def test_verse_with_level_gaps_reads_straight_down():
@@ -72,19 +83,45 @@ def test_a_spread_of_tiered_pages_reads_the_right_page_whole():
     assert in_order([glyph for tier in pages for glyph in tier], rules=rules)
 
 
-def test_the_column_with_the_fishtail_is_margin():
-    glyphs = block([(12,)] * 3 + [(3, None, None, 2)] + [(12,)] * 3)
-    order, _, roles = laid_out(glyphs, fishtails=[(792, 150, 848, 190)])
-    assert [index for index, role in zip(order, roles, strict=True) if role == MARGIN] == list(range(36, 41))
+def test_a_title_column_beside_tiers_is_read_whole_and_first():
+    tiers = block([(5,)] * 3, right=820) + block([(5,)] * 3, right=820, top=260)
+    assert in_order(block([(11,)] * 3) + tiers, rules=[(670, 238, 850, 242)])
 
 
-def test_a_blot_in_a_full_column_does_not_make_it_margin():
-    glyphs = block([(12,)] * 3 + [(5, None, 6)] + [(12,)] * 3)
-    assert MARGIN not in laid_out(glyphs, fishtails=[(798, 222, 842, 260)])[2]
+def test_a_few_sure_votes_put_a_column_in_the_margin_and_one_does_not():
+    glyphs, votes = block([(12,)] * 3 + [(3, None, None, 2)] + [(12,)] * 3), np.zeros(77)
+    votes[36:41], votes[5] = (0.9, 0.9, 0.9, 0.3, 0.9), 0.95
+    order = laid_out(glyphs, margin_votes=votes)
+    assert order.indices[order.roles == MARGIN].tolist() == list(range(36, 41))
 
 
-def test_notes_above_the_frame_are_margin():
-    head = [(box, MARGIN) for box, _ in column(880, [(3, 3)], top=-170)]
-    glyphs = block([(12,)] * 6) + head
-    order, _, roles = laid_out(glyphs, rules=[(660, -20, 1040, -14)])
-    assert (order[:72], roles) == (list(range(72)), [BODY] * 72 + [MARGIN] * 6)
+def test_head_notes_are_a_block_of_their_own():
+    glyphs = block([(3,)] * 2, right=880, top=-170) + block([(12,)] * 6)
+    order = laid_out(glyphs, rules=[(660, -20, 1040, -14)])
+    assert (order.indices.tolist(), order.blocks.tolist()) == (list(range(78)), [0] * 6 + [1] * 72)
+
+
+def test_a_row_above_columns_reads_from_the_right():
+    order = laid_out(block([(1,)] * 6, top=-70) + block([(9,)] * 6), rules=[(660, -18, 1040, -12)])
+    assert order.indices.tolist() == list(range(60))
+    assert (set(order.lines[:6]), set(order.directions[:6])) == ({0}, {roles.RIGHT_TO_LEFT})
+
+
+def test_a_horizontal_spread_reads_its_left_page_first():
+    assert in_order(rows(8, 9) + rows(8, 9, left=600), horizontal=1)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.sets(st.integers(0, 23), max_size=8), st.integers(0, 99))
+def test_a_stop_beside_a_character_follows_it(stopped, seed):
+    glyphs = []
+    for index, ((x0, y0, x1, y1), role) in enumerate(block([(8,)] * 3)):
+        glyphs.append(((x0, y0, x1, y1), role))
+        if index in stopped:
+            glyphs.append(((x1 - 8, y1 - 16, x1 + 12, y1 + 4), PUNCTUATION_MARK))
+    assert in_order(glyphs, seed=seed)
+
+
+def test_a_run_of_latin_has_one_place_in_its_column():
+    word = [((922, 135, 958, 345), WORD)]
+    assert in_order(column(1000, [12]) + column(940, [3]) + word + column(940, [4], top=352) + column(880, [12]))

@@ -29,6 +29,7 @@ def test_reads_body_and_notes_in_order_and_keeps_the_fold_out_of_the_text(leaves
     assert "".join(g.text for g in glyphs if g.details == {"row": "right"}) == "巧好道治也千乘"
     assert "".join(g.text for g in glyphs if g.details == {"row": "left"}) == "令善諸侯之國"
     assert "".join(g.text for g in glyphs if g.label == "margin").startswith("論語卷一")
+    assert page.details == {"leaf": "2"} and page.confidence > 0.97
 
 
 def test_regions_are_consistent(leaves, read_image):
@@ -110,13 +111,14 @@ def test_a_blotted_character_keeps_its_place_and_is_doubted(leaves, read_image):
     assert doubted.text == UNREADABLE or doubted.confidence < 0.9
 
 
-def test_a_picture_gives_no_text_and_is_flagged(read_image):
+def test_a_picture_is_a_region_and_no_text(read_image):
     rng, picture = np.random.default_rng(0), np.full((1100, 800), 215, np.uint8)
     for centre in rng.integers((150, 200), (650, 900), (60, 2)).tolist():
         for radius in range(8, 60, 8):
             cv2.ellipse(picture, centre, (radius, radius // 2), centre[0], 0, 200, 40, 2)
     page = read_image(picture)
-    assert (page.status, page.text, page.flags) == ("ok", "", ["unread_ink"])
+    assert (page.status, page.text) == ("ok", "")
+    assert of_kind(page, "picture")
 
 
 def test_crops_are_read_as_one_character(leaves, read_image):

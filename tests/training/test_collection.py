@@ -72,4 +72,4 @@ def test_a_model_that_got_worse_is_warned_of(truth, tmp_path):
 def test_models_shows_every_card():
     output = command("models")
     assert all(f"{name} (" in output for name in Models().names())
-    assert "Kanseki Repository" in output and "characters: 16," in output
+    assert "Kanseki Repository" in output and "characters: 19," in output

@@ -172,7 +172,7 @@ def models(
     available = Models(models)
     for each in _model_names(name, available):
         description = read_description(available.path(each))
-        alphabet = description.settings.get("alphabet", "")[1:]
+        alphabet = "".join(c for c in description.settings.get("alphabet", "")[1:] if c >= " ")
         if characters:
             typer.echo(alphabet, nl=bool(alphabet))
             continue

@@ -1,4 +1,6 @@
-"""Straighten a page's boxes, and cut them into pages and tiers in reading order."""
+"""Deskew a page's boxes, and cut them into pages and tiers in reading order."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,8 +11,10 @@ from inkmill.vision.boxes import around, centres, hull, sizes
 _ANGLES = np.arange(-10, 10.1, 0.25)
 
 
-def estimate_skew(boxes: Boxes) -> float:
-    """The clockwise skew, in degrees, at which the characters stack most sharply into columns."""
+def estimate_skew(boxes: Boxes, is_level: bool = False) -> float:
+    """The clockwise skew, in degrees, at which the characters stack most sharply into lines."""
+    if is_level:
+        return -estimate_skew(boxes[:, [1, 0, 3, 2]]) + 0.0
     if len(boxes) < 6:
         return 0.0
     x, y = centres(boxes[np.argsort(boxes[:, 0])[:1500]]).T
@@ -34,55 +38,100 @@ def gaps(starts: Array, ends: Array) -> list[tuple[float, float]]:
     return list(zip(reached[following > reached].tolist(), following[following > reached].tolist(), strict=True))
 
 
-def split_blocks(boxes: Boxes, in_text: Array, rules: Boxes) -> list[Array]:
-    """Indices of each block: a spread's right page first, and on a page the upper tier first.
+def split_blocks(boxes: Boxes, sure: Array, borders: Boxes, margins: Boxes, is_level: bool) -> list[Array]:
+    """Indices of each block in reading order: a spread's right page first, or its left if the text `is_level`, and on
+    a page the upper tier first. Only the `sure` boxes decide where to cut."""
+    middles = centres(boxes)
 
-    Only the boxes marked `in_text` decide where to cut, so that a title in the margin bridges no gap.
-    """
-    everything = np.arange(len(boxes))
-    if in_text.sum() < 2:
-        return [everything]
-    gutter = _gutter(boxes[in_text])
-    right = centres(boxes)[:, 0] > gutter
-    pages = [everything[side] for side in (right, ~right) if side.any()]
-    blocks = []
-    for page in pages:
-        tier = np.searchsorted(_tier_borders(boxes[page[in_text[page]]], rules), centres(boxes[page])[:, 1])
-        blocks += [page[tier == index] for index in np.unique(tier)]
-    return blocks
+    def split(members: Array) -> list[Array]:
+        text = boxes[members[sure[members]]]
+        if len(text) < 2:
+            return [members] if len(members) else []
+        size = float(np.median(sizes(text).max(1)))
+        level_rules = _level_rules(text, borders, size)
+        for axis, cuts in (
+            (0, _gutter(text, level_rules, margins, size, is_level)),
+            (1, _tier_cuts(text, level_rules, size)),
+            (0, _rule_ends(text, level_rules, size)),
+        ):
+            part_of = np.searchsorted(cuts, middles[members, axis])
+            if len(parts := np.unique(part_of)) > 1:
+                ordered = parts[::-1] if axis == 0 and not is_level else parts
+                return [block for part in ordered for block in split(members[part_of == part])]
+        return [members]
+
+    return split(np.arange(len(boxes)))
 
 
-def _gutter(boxes: Boxes) -> float:
-    """Where two facing pages part. Four pages on a tall sheet are two leaves, one above the other, and have none."""
+class _Rule(NamedTuple):
+    """The pieces of border at one height."""
+
+    height: float
+    start: float
+    end: float
+    length: float
+
+
+def _level_rules(boxes: Boxes, borders: Boxes, size: float) -> list[_Rule]:
+    """Those with text above and below."""
+    (x0, _, x1, _), rows = hull(boxes), centres(boxes)[:, 1]
+    heights = centres(borders)[:, 1]
+    inside = (borders[:, 2] > x0) & (borders[:, 0] < x1) & (heights > rows.min()) & (heights < rows.max())
+    rules = []
+    for height in heights[inside].tolist():
+        starts, ends = borders[inside & (np.abs(heights - height) < size / 2)][:, ::2].clip(x0, x1).T
+        length = ends.max() - starts.min() - sum(end - start for start, end in gaps(starts, ends))
+        rules.append(_Rule(height, starts.min(), ends.max(), length))
+    return rules
+
+
+def _gutter(boxes: Boxes, rules: list[_Rule], margins: Boxes, size: float, is_level: bool) -> list[float]:
+    """Where two facing pages, or the two halves of a leaf, part. A tall sheet holds two leaves, and has none."""
     x0, y0, x1, y1 = hull(boxes)
-    size = np.median(sizes(boxes)[:, 0])
-    middle = [
-        (end - start, (start + end) / 2)
-        for start, end in gaps(boxes[:, 0], boxes[:, 2])
-        if end - start > 2 * size and start < x0 + 0.6 * (x1 - x0) and end > x0 + 0.4 * (x1 - x0)
-    ]
-    return max(middle)[1] if middle and x1 - x0 > y1 - y0 else -np.inf
-
-
-def _tier_borders(boxes: Boxes, rules: Boxes) -> list[float]:
-    """Verse and lists of contents also leave level gaps, so a border needs a rule, or a wide gap in full columns."""
-    if len(boxes) < 2:
+    if y1 - y0 < 3 * size or (x1 - x0 < y1 - y0 and not is_level):
         return []
-    size, middles = np.median(sizes(boxes).max(1)), centres(boxes)
+    x, y = centres(margins).T
+    candidates = []
+    for start, end in gaps(boxes[:, 0], boxes[:, 2]):
+        holds_fold = ((x > start) & (x < end) & (y > y0) & (y < y1)).sum() > 1
+        bridged = any(
+            rule.start < start and rule.end - rule.start - rule.length < 1 and end < rule.end for rule in rules
+        )
+        central = start < x0 + 0.6 * (x1 - x0) and end > x0 + 0.4 * (x1 - x0)
+        if holds_fold or (central and end - start > 2 * size and not bridged):
+            candidates.append((holds_fold, end - start, (start + end) / 2))
+    return [max(candidates)[2]] if candidates else []
+
+
+def _parts_cleanly(boxes: Boxes, height: float, size: float) -> bool:
+    """A piece of the rule itself may have been taken for a character, so a few may lie on it."""
+    distances = np.abs(centres(boxes)[:, 1] - height)
+    return bool((distances < 0.25 * sizes(boxes)[:, 1]).sum() <= 0.12 * (distances < 1.5 * size).sum())
+
+
+def _tier_cuts(boxes: Boxes, rules: list[_Rule], size: float) -> list[float]:
+    """Verse and lists of contents also leave level gaps, so a cut needs a border, or a wide gap in full columns."""
     x0, y0, x1, y1 = hull(boxes)
-    cores = around(middles, 0.6 * sizes(boxes))
-    reach = (np.minimum(rules[:, 2], x1) - np.maximum(rules[:, 0], x0)).clip(0)
-    heights, borders = centres(rules)[:, 1], []
-    for height in heights[reach > 0]:
-        pieces = rules[(np.abs(heights - height) < size / 2) & (reach > 0)][:, ::2].clip(x0, x1)
-        length = np.ptp(pieces) - sum(end - start for start, end in gaps(*pieces.T))
-        # A piece of the rule itself may have been taken for a character.
-        crossing = ((cores[:, 1] < height) & (cores[:, 3] > height)).sum()
-        beside = (np.abs(middles[:, 1] - height) < 1.5 * size).sum()
-        if length > max(0.55 * (x1 - x0), 3 * size) and crossing <= 0.12 * beside:
-            borders.append(float(height))
-    for start, end in gaps(cores[:, 1], cores[:, 3]):
-        above = (middles[:, 1] < start).sum()
-        if end - start > 2.5 * size and min(start - y0, y1 - end) > 9 * size and 40 < above < len(boxes) - 40:
-            borders.append((start + end) / 2)
-    return sorted(borders)
+    cuts = [
+        rule.height
+        for rule in rules
+        if rule.length > max(0.55 * (x1 - x0), 2 * size) and _parts_cleanly(boxes, rule.height, size)
+    ]
+    for start, end in gaps(boxes[:, 1], boxes[:, 3]):
+        above = (boxes[:, 1] < start).sum()
+        if end - start > 2.1 * size and min(start - y0, y1 - end) > 9 * size and 40 < above < len(boxes) - 40:
+            cuts.append((start + end) / 2)
+    return sorted(cuts)
+
+
+def _rule_ends(boxes: Boxes, rules: list[_Rule], size: float) -> list[float]:
+    """Beside a border that parts only some of the columns."""
+    x, y = centres(boxes).T
+    between_columns = np.array([sum(gap) / 2 for gap in gaps(x - size / 4, x + size / 4)])
+    for rule in sorted(rules, key=lambda rule: -rule.length) if len(between_columns) else ():
+        within = (x > rule.start) & (x < rule.end)
+        above = (y[within] < rule.height).sum()
+        if rule.length > 4 * size and 1 < above < within.sum() - 1 and _parts_cleanly(boxes[within], rule.height, size):
+            ends = [end for end in (rule.start, rule.end) if x.min() < end < x.max()]
+            return [float(between_columns[np.abs(between_columns - end).argmin()]) for end in ends]
+    return []

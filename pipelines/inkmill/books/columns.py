@@ -6,7 +6,6 @@ from statistics import median
 
 import numpy as np
 
-from inkmill.books.roles import NOTE
 from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import centres, sizes
 
@@ -40,9 +39,9 @@ class Column:
         return max(self.spine, key=strip.beside)
 
 
-def order_columns(boxes: Boxes, role_shares: Array) -> list[list[tuple[int, int]]]:
+def order_columns(boxes: Boxes, note_shares: Array) -> list[list[tuple[int, int]]]:
     """Columns from right to left, each a list of (character, side) in reading order."""
-    strips = _strips(boxes, role_shares[:, NOTE])
+    strips = _strips(boxes, note_shares)
     _mark_rows_under_body(strips)
     heights = centres(boxes)[:, 1].tolist()
     columns = _gather(strips)

@@ -4,12 +4,13 @@ from inkmill.declarations import Declarations
 
 
 class BooksDeclarations(Declarations):
-    description = "ancient Chinese books, set in columns"
+    description = "ancient Chinese books"
     unit_kind = "glyph"
     editing = "characters"
     editor = "inkmill.books.edits:GlyphEditor"
     unit_labels = ("body", "note", "margin")
-    non_text_kinds = ("unread_ink",)
+    non_text_kinds = ("unread_ink", "picture", "seal")
+    calibrated_confidence = True
     continuous_text = True
     text_language = "zh-Hant"
     pdf_per_page = True

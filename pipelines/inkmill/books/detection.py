@@ -1,133 +1,190 @@
-"""Find the characters of a page, at whatever scale and way up it was scanned."""
+"""Find the characters and the layout maps of a page, at whatever scale and way up it was scanned."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 
 import cv2
 import numpy as np
 
-from inkmill.books.crops import MIN_GROUND_SHARE, cut_glyphs, ground_shares
+from inkmill.books.crops import cut_glyphs, ground_shares
 from inkmill.books.recognition import GlyphReader
+from inkmill.books.roles import (
+    INVERTED,
+    KINDS,
+    LAYOUT_MAPS,
+    LAYOUT_STRIDE,
+    MIN_CONFIDENT_SCORE,
+    OUTSIDE,
+    PUNCTUATION_MARK,
+    WORD,
+)
 from inkmill.decode import Scan
-from inkmill.nets.detection import Detections, suppress
+from inkmill.nets.detection import Detections, decode_maps, suppress
 from inkmill.nets.runtime import Network
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import areas, centres, sizes
 from inkmill.vision.imaging import roughly_resized
 
-MIN_DETECTION_SCORE = 0.22
-MIN_CONFIDENT_SCORE = 0.5
+_MIN_DETECTION_SCORE = 0.2
 _MAX_OVERLAP = 0.5
 _FIRST_LOOK_PIXELS = 704 * 512
 _FIRST_LOOK_SIDES = (256, 544)
 # Character widths in pixels: too small for the detector, right for it, and enough for the classifier.
 _TOO_SMALL, _DETECTED_WELL, _READ_WELL = 13.5, 18, 30
 _LOST, _TOO_LARGE = 7, 64
-_ENOUGH = 5
+_MIN_CHARACTERS = 5
 _TILE, _TILE_OVERLAP = 1280, 128
 _PROBES = 16
 _MIN_LEGIBILITY = 0.6
 
 
 @dataclass(frozen=True)
-class DetectedPage:
-    """The scan turned clockwise by `rotation`, dark on light, with the characters found on it."""
+class ScanView:
+    """The scan rotated clockwise by `rotation`, dark on light, with what the detector found on it."""
 
     image: Pixels
     """As decoded; `found` is in its pixels."""
     overview: Pixels
     """As the detector saw it."""
     found: Detections
+    maps: Array
+    """Logits: `LAYOUT_MAPS` x the cells of `overview`."""
     rotation: int = 0
     inverted: bool = False
 
-    @cached_property
-    def sure(self) -> Detections:
-        return self.found.take(self.found.scores > MIN_CONFIDENT_SCORE)
+    @property
+    def scale(self) -> float:
+        return max(self.overview.shape) / max(self.image.shape)
+
+    def attributes(self, found: Detections) -> Array:
+        """The probability in each layout map at each box."""
+        cells = (centres(found.boxes) * self.scale / LAYOUT_STRIDE).astype(int)
+        columns, rows = cells.clip(0, np.subtract(self.maps.shape[:0:-1], 1)).T
+        return 1 / (1 + np.exp(-self.maps[:, rows, columns].T.clip(-20)))
 
     @cached_property
-    def probes(self) -> Pixels:
-        """Crops of a few characters, from the surest to the least sure."""
-        boxes = self.sure.boxes
-        return cut_glyphs(self.image, boxes[np.linspace(0, len(boxes) - 1, min(len(boxes), _PROBES)).astype(int)])
+    def sure(self) -> Detections:
+        """The confident boxes on the leaf, without punctuation and Latin words."""
+        found = self.found.take(self.found.scores > MIN_CONFIDENT_SCORE)
+        is_square = found.class_shares[:, [PUNCTUATION_MARK, WORD]].sum(1) < 0.5
+        return found.take(is_square & (self.attributes(found)[:, OUTSIDE] < 0.5))
+
+    def crops(self, found: Detections, skew: float = 0) -> Pixels:
+        """Dark on light, even from a passage that is cut white on black."""
+        crops = cut_glyphs(self.image, found.boxes, skew)
+        inverted = self.are_inverted(found, crops)
+        crops[inverted] = 255 - crops[inverted]
+        return crops
+
+    def are_inverted(self, found: Detections, crops: Pixels) -> Array:
+        """By the detector's vote and by the share of ink together."""
+        return self.attributes(found)[:, INVERTED] - 0.5 > 4 * (ground_shares(crops) - 0.51)
 
 
 class Locator:
-    def __init__(self, detector: Network, reader: GlyphReader, rotate: bool) -> None:
-        self.detector, self.reader, self.rotate = detector, reader, rotate
+    """`layout` gives the layout maps. It is `detector` itself, unless that is a user's model without them."""
 
-    def locate(self, scan: Scan, image: Pixels) -> DetectedPage:
+    def __init__(self, detector: Network, layout: Network, reader: GlyphReader, rotate: bool) -> None:
+        self.detector, self.layout, self.reader, self.rotate = detector, layout, reader, rotate
+
+    def locate(self, scan: Scan, image: Pixels) -> ScanView:
         """`image` is the scan's `first_pixels`."""
-        scale = _first_scale(*scan.size)
-        view = self._rescaled(scan, self._look(image, scale * max(scan.size) / max(image.shape)))
+        first = self._look(image, _first_scale(*scan.size) * max(scan.size) / max(image.shape))
+        view = self._rescaled(scan, first)
+        if _may_be_rubbing(first):
+            negative = self._rescaled(scan, self._look(255 - image, first.scale, inverted=True))
+            view = negative if self._legible_area(negative) > 0.9 * self._legible_area(view) else view
         if not len(view.found):
             return view
-        legibility, scale = self._legibility(view), len(view.overview) / len(view.image)
-        if len(view.sure) and ground_shares(view.probes).mean() < MIN_GROUND_SHARE:
-            trial = self._rescaled(scan, self._look(255 - view.image, scale, inverted=True))
-            if (trial_legibility := self._legibility(trial)) > legibility - 0.1:
-                view, legibility, scale = trial, trial_legibility, len(trial.overview) / len(trial.image)
-        # Turning is believed only if it makes an illegible page legible.
+        legibility = self._probe(view).sum() / max(min(len(view.sure), _PROBES), _MIN_CHARACTERS)
+        # Rotating is believed only if it makes an illegible page legible.
         for rotation in (180, 90, 270) if self.rotate and legibility < _MIN_LEGIBILITY else ():
-            trial = self._look(_rotate(view.image, rotation, False), scale, rotation, view.inverted)
-            if self._legibility(trial) > max(legibility + 0.25, _MIN_LEGIBILITY):
+            trial = self._look(_rotate(view.image, rotation, False), view.scale, rotation, view.inverted)
+            probes = self._probe(trial)
+            if probes.sum() / max(len(probes), _MIN_CHARACTERS) > max(legibility + 0.25, _MIN_LEGIBILITY):
                 return self._rescaled(scan, trial)
         return view
 
-    def _rescaled(self, scan: Scan, view: DetectedPage) -> DetectedPage:
+    def _rescaled(self, scan: Scan, view: ScanView) -> ScanView:
         """Look again from further off or closer by, unless the characters are of a size that suits the detector."""
-        extents = sizes(view.sure.boxes) * len(view.overview) / len(view.image)
-        if len(extents) >= _ENOUGH and np.median(extents) < _TOO_LARGE:
+        extents = sizes(view.sure.boxes) * view.scale
+        if len(extents) >= _MIN_CHARACTERS and not _is_latin(view) and np.median(extents) < _TOO_LARGE:
             return self._closer(scan, view, float(np.percentile(extents[:, 0], 15)))
-        if not _has_detail(view.overview):
+        if _is_latin(view) or not _has_detail(view.overview):
             return view
-        farther = self._look(view.image, 0.35 * len(view.overview) / len(view.image), view.rotation, view.inverted)
+        farther = self._look(view.image, 0.35 * view.scale, view.rotation, view.inverted)
         views = [view, farther]
-        if max(len(view.sure), len(farther.sure)) < _ENOUGH:
+        if max(len(view.sure), len(farther.sure)) < _MIN_CHARACTERS:
             views.append(self._closer(scan, view, _LOST))
         return max(views, key=self._legible_area)
 
-    def _closer(self, scan: Scan, view: DetectedPage, small: float) -> DetectedPage:
+    def _closer(self, scan: Scan, view: ScanView, small: float) -> ScanView:
         """Decode more finely and look closer, as far as characters `small` pixels wide in the overview need."""
         side, seen = max(view.image.shape), max(view.overview.shape)
         if side < min(seen * _READ_WELL / small, max(scan.size)):
-            image = scan.pixels(longest_side=round(seen * _READ_WELL / small))
-            image = _rotate(image, view.rotation, view.inverted)
+            image = _rotate(scan.pixels(longest_side=round(seen * _READ_WELL / small)), view.rotation, view.inverted)
             view = replace(view, image=image, found=view.found.moved(max(image.shape) / side))
         wanted = min(seen * _DETECTED_WELL / small, 2 * max(scan.size))
         if small >= _TOO_SMALL or wanted < 1.15 * seen:
             return view
         closer = self._look(view.image, wanted / max(view.image.shape), view.rotation, view.inverted)
-        if small < 10 and len(closer.sure) >= _ENOUGH:
-            widths = sizes(closer.sure.boxes)[:, 0] * len(closer.overview) / len(closer.image)
+        if small < 10 and len(closer.sure) >= _MIN_CHARACTERS:
+            widths = sizes(closer.sure.boxes)[:, 0] * closer.scale
             return self._closer(scan, closer, max(float(np.percentile(widths, 15)), 10))
         return closer
 
-    def _look(self, image: Pixels, scale: float, rotation: int = 0, inverted: bool = False) -> DetectedPage:
+    def _look(self, image: Pixels, scale: float, rotation: int = 0, inverted: bool = False) -> ScanView:
         overview = roughly_resized(image, scale)
         height, width = overview.shape
-        parts = []
+        parts, maps = [], np.empty((len(LAYOUT_MAPS), _cells(height), _cells(width)), np.float32)
         for (top, y0, y1), (left, x0, x1) in product(_tiles(height), _tiles(width)):
-            tile = overview[top : top + _TILE, left : left + _TILE]
-            found = self.detector.detect(tile, MIN_DETECTION_SCORE).moved(1, (left, top))
+            found, tile_maps = self._detect(overview[top : top + _TILE, left : left + _TILE])
+            found = found.moved(1, (left, top))
             middles = centres(found.boxes)
             parts.append(found.take(np.flatnonzero(((middles >= (x0, y0)) & (middles < (x1, y1))).all(1))))
-        found = suppress(Detections.joined(parts), _MAX_OVERLAP)
-        return DetectedPage(
-            image, overview, found.moved(np.divide(image.shape, overview.shape)[::-1]), rotation, inverted
-        )
+            maps[:, _cells(y0) : _cells(y1), _cells(x0) : _cells(x1)] = tile_maps[
+                :, _cells(y0 - top) : _cells(y1 - top), _cells(x0 - left) : _cells(x1 - left)
+            ]
+        found = Detections.joined(parts)
+        # A stop may stand in the corner of a character's box, and only reading tells a word from characters under it.
+        groups = (found.class_shares[:, [PUNCTUATION_MARK, WORD]] > 0.5) @ (1, 2)
+        found = Detections.joined([suppress(found.take(groups == group), _MAX_OVERLAP) for group in range(3)])
+        found = found.moved(np.divide(image.shape, overview.shape)[::-1])
+        return ScanView(image, overview, found, maps, rotation, inverted)
 
-    def _legibility(self, view: DetectedPage) -> float:
-        """How surely a sample of the characters reads, from 0 to 1. A handful of characters proves little."""
-        probabilities = self.reader.read(view.probes).probabilities[:, 0]
-        return float(probabilities.sum() / max(len(probabilities), _ENOUGH))
+    def _detect(self, tile: Pixels) -> tuple[Detections, Array]:
+        outputs, strides = self.detector.maps(tile), self.detector.settings["strides"]
+        found = decode_maps(outputs[: len(strides)], strides, _MIN_DETECTION_SCORE)
+        if self.layout is self.detector:
+            return found, outputs[-1]
+        shares = np.pad(found.class_shares, [(0, 0), (0, len(KINDS) - found.class_shares.shape[1])])
+        return replace(found, class_shares=shares), self.layout.maps(tile)[-1]
 
-    def _legible_area(self, view: DetectedPage) -> float:
-        probabilities = self.reader.read(view.probes).probabilities[:, 0]
-        return float(
-            areas(view.sure.boxes).sum() / view.image.size * (probabilities**2).sum() / max(len(probabilities), 1)
-        )
+    def _probe(self, view: ScanView) -> Array:
+        """How surely a few characters, from the best box to the worst, read as Han."""
+        chosen = np.linspace(0, len(view.sure) - 1, min(len(view.sure), _PROBES)).astype(int)
+        readings = self.reader.read(view.crops(view.sure.take(chosen)))
+        return readings.probabilities[:, 0] * self.reader.is_han[readings.classes[:, 0]]
+
+    def _legible_area(self, view: ScanView) -> float:
+        probes = self._probe(view)
+        return float(areas(view.sure.boxes).sum() / view.image.size * (probes**2).sum() / max(len(probes), 1))
+
+
+def _is_latin(view: ScanView) -> bool:
+    words = view.found.class_shares[view.found.scores > MIN_CONFIDENT_SCORE, WORD] > 0.5
+    return bool(words.sum() > max(len(view.sure), 2 * _MIN_CHARACTERS))
+
+
+def _may_be_rubbing(view: ScanView) -> bool:
+    """Most of the page's characters, or its middle if it shows none, are light on dark."""
+    if len(view.sure) >= _MIN_CHARACTERS:
+        some = view.sure.take(np.arange(0, len(view.sure), 1 + len(view.sure) // _PROBES))
+        return bool(view.are_inverted(some, cut_glyphs(view.image, some.boxes)).mean() > 0.5)
+    height, width = view.overview.shape
+    middle = view.overview[height // 5 : height - height // 5, width // 5 : width - width // 5]
+    return bool(middle.std() > 20 and ground_shares(middle[None])[0] < 0.5)
 
 
 def first_pixels(scan: Scan) -> Pixels:
@@ -144,12 +201,18 @@ def _rotate(image: Pixels, rotation: int, inverted: bool) -> Pixels:
     return np.ascontiguousarray(np.rot90(255 - image if inverted else image, -rotation // 90))
 
 
-def _tiles(side: int) -> list[tuple[int, float, float]]:
-    """Where each tile starts, and the span for which it answers."""
+def _cells(pixels: int) -> int:
+    return -(-pixels // LAYOUT_STRIDE)
+
+
+def _tiles(side: int) -> list[tuple[int, int, int]]:
+    """Where each tile starts, on the grid of the layout maps, and the span for which it answers."""
     count = 1 + max(0, -(-(side - _TILE) // (_TILE - _TILE_OVERLAP)))
-    starts = np.linspace(0, max(side - _TILE, 0), count).astype(int)
-    borders = [0, *(starts[:-1] + _TILE + starts[1:]) / 2, side]
-    return list(zip(starts.tolist(), borders, borders[1:], strict=False))
+    starts = [
+        _cells(start) * LAYOUT_STRIDE for start in np.linspace(0, max(side - _TILE, 0), count, dtype=int).tolist()
+    ]
+    borders = [0, *((first + _TILE + second) // 2 for first, second in pairwise(starts)), side]
+    return list(zip(starts, borders, borders[1:], strict=False))
 
 
 def _has_detail(overview: Pixels) -> bool:

@@ -18,6 +18,9 @@ LOG_STEPS = 8
 _MAX_RESCORED_PROBABILITY = 0.995
 _MIN_CANDIDATE_ODDS = 0.002
 _PASSES = 2
+_MIN_CLEAR_PROBABILITY = 0.8
+_PAGE_SMOOTHING = 400
+"""The corpus weighs as much as this many characters of the page."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Weights:
     context: float = 0.55
     prior: float = 0.33
     """The share of a character's own frequency that the classifier has already learned."""
+    page: float = 0.4
+    """For a character that is clear elsewhere on the page."""
     limit: float = 5.0
     """The most log odds that context can overturn."""
 
@@ -64,6 +69,12 @@ class Context:
         triple = _look_up(self.triples, self.triple, history << TOKEN_BITS | third, 0)
         return np.log(triple + _look_up(self.pairs, self.after_pair, history, 1) * pair)
 
+    def fluency(self, tokens: Array) -> Array:
+        """For each token, the log of how much likelier the two before it make it. Below zero in shuffled text."""
+        text = np.append([UNKNOWN, UNKNOWN], tokens)
+        gains = self.log_probability(text[:-2], text[1:-1], tokens) - self.frequency[tokens]
+        return np.where((tokens != UNKNOWN) & (text[1:-1] != UNKNOWN), gains.clip(-3, 6), 0)
+
     def weigh(self, readings: Readings, streams: Array) -> Array:
         """Each candidate's probability given its neighbours. Characters come in reading order; those of one stream,
         such as the body, follow on from one another across all else."""
@@ -81,6 +92,11 @@ class Context:
         # Look-ups are slow, so they are made only for the candidates that could win, and only once.
         rows, ranks = np.nonzero(seen > _MIN_CANDIDATE_ODDS * seen[:, :1])
         fit, known = np.zeros(seen.shape), np.full((5, len(rows)), -1)
+        clear = readings.probabilities[:, 0] > _MIN_CLEAR_PROBABILITY
+        others = np.bincount(tokens[clear, 0], minlength=len(self.frequency))[candidates]
+        others -= clear[doubtful, None] & (candidates == candidates[:, :1])
+        frequency = self.frequency[candidates]
+        bias = weights.page * np.log1p(others / (_PAGE_SMOOTHING * np.exp(frequency))) - weights.prior * frequency
         for _ in range(_PASSES):
             best = probabilities.argmax(1, keepdims=True)
             legible = np.take_along_axis(probabilities, best, 1) > 0.3
@@ -91,7 +107,7 @@ class Context:
             window = windows[:, new]
             terms = self.log_probability(window[:3], window[1:4], window[2:])
             fit[rows[new], ranks[new]] = terms[0] + (terms[1:] * (window[3:] != UNKNOWN)).sum(0)
-            odds = weights.context * fit - weights.prior * self.frequency[candidates]
+            odds = weights.context * fit + bias
             odds = np.where(seen > _MIN_CANDIDATE_ODDS * seen[:, :1], odds, odds[:, :1])
             # The corpus knows nothing against a character that a user has added.
             odds = np.where(candidates == UNKNOWN, odds.max(1, keepdims=True), odds)

@@ -6,16 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from inkmill.books.areas import find_areas
 from inkmill.books.blocks import estimate_skew
-from inkmill.books.crops import cut_glyphs, cut_single
+from inkmill.books.crops import cut_single
 from inkmill.books.declarations import BooksDeclarations
 from inkmill.books.detection import Locator, first_pixels
 from inkmill.books.language_model import Context
-from inkmill.books.non_text import other_marks
+from inkmill.books.latin import LatinReader, LatinRun, cut_strips, is_word, join_words
 from inkmill.books.reading_order import lay_out
 from inkmill.books.recognition import GlyphReader
-from inkmill.books.roles import BODY
-from inkmill.books.state import BookState, ReadingOrder
+from inkmill.books.roles import BODY, HORIZONTAL, KINDS, LAYOUT_MAPS, WRITING
+from inkmill.books.segmentation import resegment
+from inkmill.books.state import BookState, PageAreas
 from inkmill.books.transcript import transcribe
 from inkmill.decode import Scan
 from inkmill.nets.detection import Detections
@@ -28,7 +30,8 @@ from inkmill.vision.arrays import Pixels
 
 class Books(BooksDeclarations, Pipeline):
     gpu_stages = ("detect", "recognize")
-    weights = ("characters", "glyphs", "context")
+    revision = 2
+    weights = ("characters", "glyphs", "context", "scene-words")
 
     def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:
         super().__init__(models)
@@ -39,8 +42,15 @@ class Books(BooksDeclarations, Pipeline):
         return GlyphReader(self.models.network("glyphs"))
 
     @cached_property
+    def latin_reader(self) -> LatinReader:
+        return LatinReader(self.models.network("scene-words"))
+
+    @cached_property
     def locator(self) -> Locator:
-        return Locator(self.models.network("characters"), self.reader, self.rotate)
+        detector = self.models.network("characters")
+        has_layout = "layout_maps" in detector.settings
+        layout = detector if has_layout else Models(device=self.models.device).network("characters")
+        return Locator(detector, layout, self.reader, self.rotate)
 
     @cached_property
     def context(self) -> Context:
@@ -52,39 +62,45 @@ class Books(BooksDeclarations, Pipeline):
         return [self._find_characters(*decoded) for decoded in self.decoded_ahead(first_pixels, pages)]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
-        return [self._order(page) for page in pages]
+        return [replace(page, state=replace(page.state, order=lay_out(page.state, page.skew))) for page in pages]
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
         states: list[BookState] = [page.state for page in pages]
         readings = self.reader.read_carefully(np.concatenate([state.crops.get() for state in states]))
         starts = np.cumsum([0, *(len(state.characters) for state in states)])
         return [
-            transcribe(page, readings.take(start + page.state.order.indices), self.reader.alphabet, self.context)
-            for page, start in zip(pages, starts, strict=False)
+            transcribe(
+                page, readings.take(np.arange(start, end)), self._read_latin(page.state), self.reader, self.context
+            )
+            for page, start, end in zip(pages, starts, starts[1:], strict=False)
         ]
 
     def _find_characters(self, page: Page, scan: Scan, image: Pixels) -> Page:
-        view = self.locator.locate(scan, image)
+        view = resegment(self.locator.locate(scan, image), self.reader)
         width, height = scan.size[:: -1 if view.rotation % 180 else 1]
-        found, skew = view.found, estimate_skew(view.sure.boxes)
-        marks = other_marks(view.overview, view.sure.boxes * (len(view.overview) / len(view.image)))
+        is_level = view.attributes(view.sure)[:, HORIZONTAL].sum() > len(view.sure) / 2
+        found, skew = join_words(view), estimate_skew(view.sure.boxes, is_level)
         state = BookState(
             characters=found.moved(np.divide((width, height), view.image.shape[::-1])),
-            crops=Lazy(cut_glyphs(view.image, found.boxes, skew)),
-            **{kind: boxes * (height / len(view.overview)) for kind, boxes in marks.items()},
-            order=None,
+            attributes=view.attributes(found),
+            crops=Lazy(view.crops(found, skew)),
+            latin_strips=Lazy(cut_strips(view, found)),
+            areas=find_areas(view, height / len(view.image)),
         )
         return replace(page, width=width, height=height, rotation=view.rotation, skew=skew, state=state)
 
     def _take_whole(self, page: Page) -> Page:
         assert page.scan
         width, height = page.scan.size
-        whole = Detections(np.array([[0.0, 0, width, height]]), np.ones(1), np.eye(3)[[BODY]])
-        crops, nothing = Lazy(cut_single(page.scan.pixels(longest_side=128))), np.zeros((0, 4))
-        state = BookState(whole, crops, rules=nothing, patches=nothing, fishtails=nothing)
+        state = BookState(
+            characters=Detections(np.array([[0.0, 0, width, height]]), np.ones(1), np.eye(len(KINDS))[[BODY]]),
+            attributes=np.eye(len(LAYOUT_MAPS))[[WRITING]],
+            crops=Lazy(cut_single(page.scan.pixels(longest_side=128))),
+            latin_strips=Lazy([]),
+            areas=PageAreas(*np.zeros((len(PageAreas._fields), 0, 4))),
+        )
         return replace(page, width=width, height=height, state=state)
 
-    def _order(self, page: Page) -> Page:
-        state: BookState = page.state
-        layout = lay_out(state.characters, state.rules, state.fishtails, page.skew)
-        return replace(page, state=replace(state, order=ReadingOrder(*layout.T)))
+    def _read_latin(self, state: BookState) -> dict[int, LatinRun]:
+        words = np.flatnonzero(is_word(state.characters)).tolist()
+        return dict(zip(words, self.latin_reader.read(state.latin_strips.get()), strict=True)) if words else {}

@@ -1,70 +1,132 @@
-"""The reading order of a page, and what is body, note and margin."""
+"""The reading order of a page: margins apart, then blocks, lines, and the punctuation within them."""
+
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from inkmill.books.blocks import deskew, split_blocks
-from inkmill.books.columns import CENTRE, LEFT, order_columns
-from inkmill.books.detection import MIN_CONFIDENT_SCORE
-from inkmill.books.roles import BODY, MARGIN, NOTE
-from inkmill.nets.detection import Detections
+from inkmill.books.columns import CENTRE, order_columns
+from inkmill.books.roles import (
+    BODY,
+    GLOSS,
+    HORIZONTAL,
+    IN_MARGIN,
+    LEFT_TO_RIGHT,
+    MARGIN,
+    MIN_CONFIDENT_SCORE,
+    NOTE,
+    PUNCTUATION_MARK,
+    RIGHT_TO_LEFT,
+    TOP_TO_BOTTOM,
+    WORD,
+)
+from inkmill.books.state import BookState, ReadingOrder
 from inkmill.vision.arrays import Array, Boxes
-from inkmill.vision.boxes import centres, sizes
+from inkmill.vision.boxes import around, centres, sizes
 
-_FULL_COLUMN = 0.85
-_MIN_FULL_COLUMN = 7
-
-
-def lay_out(found: Detections, rules: Boxes, fishtails: Boxes, skew: float) -> Array:
-    """A row for each character in reading order: its index in `found`, its line, its role and its side of the line."""
-    boxes, rules, fishtails = (deskew(each, skew) for each in (found.boxes, rules, fishtails))
-    margin_shares = found.class_shares[:, MARGIN]
-    in_text = (found.scores > MIN_CONFIDENT_SCORE) & (margin_shares < 0.5)
-    usual_width = sizes(boxes[in_text])[:, 0].mean() if in_text.any() else 0
-    text, margins = [], []
-    for block in split_blocks(boxes, in_text, rules) if len(found) else ():
-        columns = [np.array(column).T for column in order_columns(boxes[block], found.class_shares[block])]
-        longest = max(sizes(boxes[block[members[sides != LEFT]]])[:, 1].sum() for members, sides in columns)
-        for place, (members, sides) in enumerate(columns):
-            glyphs = block[members]
-            column, at_edge = boxes[glyphs], place in (0, len(columns) - 1)
-            # A margin holds a title and a number, or half characters: never a full column of whole ones.
-            full = _is_full(column[found.scores[glyphs] > MIN_CONFIDENT_SCORE], longest, usual_width)
-            if not full and (_looks_marginal(found.take(glyphs)) or _is_fold(column, fishtails, at_edge)):
-                margins.append((glyphs, np.full(len(glyphs), MARGIN), np.full(len(glyphs), CENTRE)))
-            else:
-                text.append((glyphs, np.where(sides == CENTRE, BODY, NOTE), sides))
-    lines = [
-        np.column_stack([glyphs, np.full(len(glyphs), line), roles, sides])
-        for line, (glyphs, roles, sides) in enumerate(text + margins)
-    ]
-    return np.concatenate([np.zeros((0, 4), int), *lines])
+MIN_MARGIN_PROBABILITY = 0.55
+MARGIN_BLOCK = -1
+_AT_ONCE = 200
+# Each takes a point to where the line runs down and the next one lies to the left.
+_AS_COLUMNS = {
+    TOP_TO_BOTTOM: np.array([[1, 0], [0, 1]]),
+    LEFT_TO_RIGHT: np.array([[0, 1], [-1, 0]]),
+    RIGHT_TO_LEFT: np.array([[0, -1], [-1, 0]]),
+}
 
 
-def _is_full(column: Boxes, longest: float, usual_width: float) -> bool:
-    if len(column) < _MIN_FULL_COLUMN:
-        return False
-    widths, heights = sizes(column).T
-    return bool(heights.sum() > _FULL_COLUMN * longest and widths.mean() > _FULL_COLUMN * usual_width)
+def lay_out(state: BookState, skew: float, directions: Mapping[int, int] | None = None) -> ReadingOrder:
+    """`directions` overrules the detector for those blocks. Margins come last."""
+    found, horizontal = state.characters, state.attributes[:, HORIZONTAL]
+    boxes, kinds = deskew(found.boxes, skew), found.class_shares.argmax(1)
+    # A run of Latin takes one place in its line, however long it is.
+    boxes[kinds == WORD] = around(centres(boxes), sizes(boxes).min(1, keepdims=True))[kinds == WORD]
+    in_margin = margin_probabilities(state, boxes) > MIN_MARGIN_PROBABILITY
+    text = np.flatnonzero(~in_margin)
+    sure = (found.scores > MIN_CONFIDENT_SCORE) & (kinds != PUNCTUATION_MARK)
+    is_level = bool(horizontal[sure & ~in_margin].sum() > 0.5 * (sure & ~in_margin).sum())
+    borders = deskew(state.areas.borders, skew)
+    parts = []
+    for number, block in enumerate(split_blocks(boxes[text], sure[text], borders, boxes[in_margin & sure], is_level)):
+        members = text[block]
+        direction = _direction(boxes[members[sure[members]]], horizontal[members[sure[members]]], is_level)
+        parts.append((number, members, (directions or {}).get(number, direction)))
+    lies_level = (horizontal > 0.5) | (kinds == WORD)
+    parts.append((MARGIN_BLOCK, np.flatnonzero(in_margin & ~lies_level), TOP_TO_BOTTOM))
+    parts.append((MARGIN_BLOCK, np.flatnonzero(in_margin & lies_level), LEFT_TO_RIGHT))
+    rows, line = [np.zeros((0, len(ReadingOrder._fields)), int)], 0
+    for number, members, direction in parts:
+        notes = found.class_shares[members, NOTE] * (direction == TOP_TO_BOTTOM)
+        for places, sides in _lines(boxes[members], notes, kinds[members] == PUNCTUATION_MARK, direction):
+            if number == MARGIN_BLOCK or direction != TOP_TO_BOTTOM:
+                sides = np.full(len(places), CENTRE)
+            roles = MARGIN if number == MARGIN_BLOCK else np.where(sides == CENTRE, BODY, NOTE)
+            rows.append(np.column_stack(np.broadcast_arrays(members[places], line, roles, sides, number, direction)))
+            line += 1
+    return ReadingOrder(*np.concatenate(rows).T)
 
 
-def _looks_marginal(column: Detections) -> bool:
-    """The detector sees only near a fishtail or a frame that a character is margin, so a few sure ones suffice."""
-    shares = column.class_shares[:, MARGIN]
-    mean = np.average(shares, weights=column.scores)
-    return bool(mean > 0.5 or (mean > 0.25 and (shares * (column.scores > MIN_CONFIDENT_SCORE) > 0.7).sum() >= 2))
+def margin_probabilities(state: BookState, boxes: Boxes) -> Array:
+    """The detector's votes, pooled along each line: it sees best near a fishtail or the frame. `boxes` are deskewed."""
+    found, votes = state.characters, state.attributes[:, IN_MARGIN]
+    is_gloss = found.class_shares[:, GLOSS] > 0.5
+    pooled, middles, extents = votes.copy(), centres(boxes), sizes(boxes).max(1)
+    weights = found.scores**2 * ~is_gloss
+    level = (state.attributes[:, HORIZONTAL] > 0.5).astype(int)
+    doubted = np.flatnonzero(votes > 0.02)
+    for start in range(0, len(doubted), _AT_ONCE):
+        some = doubted[start : start + _AT_ONCE]
+        distances = np.abs(middles[some, None] - middles) / extents[some, None, None]
+        across, along = (np.where(level[some, None] == axis, distances[..., 0], distances[..., 1]) for axis in (0, 1))
+        near = weights * (across < 0.45) * (level[some, None] == level) / (1 + (along / 8) ** 2)
+        pooled[some] = near @ votes / near.sum(1).clip(1e-6)
+    # A number that stands by itself is the page's.
+    sure = found.scores > MIN_CONFIDENT_SCORE
+    for word in np.flatnonzero(
+        (found.class_shares[:, WORD] > 0.5) & (sizes(found.boxes).max(1) < 3 * sizes(found.boxes).min(1))
+    ):
+        if (np.abs(middles[sure] - middles[word]).max(1) < 2.5 * extents[word]).sum() <= 1:
+            pooled[word] = 1
+    return np.where(is_gloss, 1, pooled)
 
 
-def _is_fold(column: Boxes, fishtails: Boxes, at_edge: bool) -> bool:
-    """Whether a fishtail stands in the column, in the place of a character. Only at the edge can it be halved."""
-    if not len(fishtails):
-        return False
-    (x, y), width = centres(column).T, sizes(column)[:, 0].mean()
-    for (middle, height), (across, tall) in zip(centres(fishtails), sizes(fishtails), strict=True):
-        aside = abs(x[np.abs(y - height).argmin()] - middle)
-        if (
-            aside < 0.5 * max(width, across)
-            and np.abs(y - height).min() > 0.5 * tall
-            and (at_edge or across > 0.8 * width)
-        ):
-            return True
-    return False
+def _direction(boxes: Boxes, horizontal: Array, page_is_level: bool) -> int:
+    """One row among columns is a heading or a caption, and reads as they follow each other."""
+    if len(boxes) < 2:
+        return LEFT_TO_RIGHT if page_is_level else TOP_TO_BOTTOM
+    if np.ptp(centres(boxes)[:, 1]) < 0.6 * np.median(sizes(boxes)):
+        return LEFT_TO_RIGHT if page_is_level else RIGHT_TO_LEFT
+    return LEFT_TO_RIGHT if horizontal.mean() > 0.5 else TOP_TO_BOTTOM
+
+
+def _lines(boxes: Boxes, note_shares: Array, is_mark: Array, direction: int) -> Iterator[tuple[Array, Array]]:
+    """The indices of each line, and the side of it that each is on."""
+    characters, marks = np.flatnonzero(~is_mark), np.flatnonzero(is_mark)
+    if not len(characters):
+        return
+    turn = _AS_COLUMNS[direction]
+    boxes = around(centres(boxes) @ turn, sizes(boxes) @ np.abs(turn))
+    columns = order_columns(boxes[characters], note_shares[characters])
+    places, sides = np.concatenate(columns).T
+    indices, lines = characters[places], np.repeat(np.arange(len(columns)), list(map(len, columns)))
+    if len(marks):
+        hosts = _hosts(boxes[marks], boxes[indices], 0.2 if direction == TOP_TO_BOTTOM else -0.1)
+        heights = centres(boxes)[:, 1]
+        # A stop beside a character follows it, even if it is level with its middle.
+        offsets = heights[marks] - heights[indices[hosts]] + 0.35 * sizes(boxes[indices[hosts]])[:, 1]
+        owners = np.append(np.arange(len(indices)), hosts)
+        order = np.lexsort((np.append(np.zeros(len(indices)), offsets), owners))
+        indices, sides, lines = np.append(indices, marks)[order], sides[owners[order]], lines[owners[order]]
+    starts = np.flatnonzero(np.diff(lines)) + 1
+    yield from zip(np.split(indices, starts), np.split(sides, starts), strict=True)
+
+
+def _hosts(marks: Boxes, characters: Boxes, usual_offset: float) -> Array:
+    """The nearest character in each mark's column. A mark stands `usual_offset` widths right of its middle."""
+    places = centres(characters) + np.outer(sizes(characters).max(1), (usual_offset, 0))
+    return np.concatenate(
+        [
+            (np.abs(some[:, None] - places) @ (3, 1)).argmin(1)
+            for some in np.array_split(centres(marks), 1 + len(marks) // _AT_ONCE)
+        ]
+    )

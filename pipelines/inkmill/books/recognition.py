@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from inkmill.books.alphabet import Script, script_of
 from inkmill.books.crops import CROP_SIZE, MIN_GROUND_SHARE, ground_shares, standardise
 from inkmill.nets.ranking import top
 from inkmill.nets.runtime import Network
@@ -33,6 +34,8 @@ class GlyphReader:
     def __init__(self, network: Network) -> None:
         self.network = network
         self.alphabet: str = network.settings["alphabet"]
+        self.scripts = np.array([script_of(character) for character in self.alphabet])
+        self.is_han = self.scripts == Script.HAN
 
     def read(self, crops: Pixels) -> Readings:
         return _ranked(*self._likeliest(crops))
@@ -40,7 +43,7 @@ class GlyphReader:
     def read_carefully(self, crops: Pixels) -> Readings:
         """Read all crops, and the doubtful ones again, larger and smaller."""
         classes, probabilities = self._likeliest(crops)
-        # Headwords are often cut white on black.
+        # The detector may be wrong about which characters are white on black.
         labels = np.flatnonzero(probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY)
         labels = labels[ground_shares(crops[labels]) < MIN_GROUND_SHARE]
         if len(labels):

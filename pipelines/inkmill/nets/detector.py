@@ -16,7 +16,8 @@ class Detector(nn.Module):
     """Maps images, with sides that are multiples of 32, to one prediction map for each of `strides`.
 
     A cell's channels are: object logit, centre offset in box sizes (2), log of box size in cells (2), class logits.
-    `pyramid` adds coarse features into finer ones, top down.
+    `pyramid` adds coarse features into finer ones, top down. With `layout_maps`, a last output holds that many logits
+    for each cell of eight pixels, from a branch that sees much of the page.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class Detector(nn.Module):
         head_width: int = 32,
         strides: Sequence[int] = (4, 16),
         pyramid: bool = True,
+        layout_maps: int = 0,
     ) -> None:
         super().__init__()
         self.strides, self.pyramid = tuple(strides), pyramid
@@ -44,17 +46,41 @@ class Detector(nn.Module):
             }
         )
         self.heads = nn.ModuleDict({str(stride): _head(head_width, classes) for stride in strides})
+        self.layout = _LayoutBranch(widths, head_width, layout_maps) if layout_maps else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        features, levels = self.stem(images), {}
+        features, stages, levels = self.stem(images), {}, {}
         for stride, stage in zip(STAGE_STRIDES, self.stages, strict=True):
-            features = stage(features)
+            features = stages[stride] = stage(features)
             if str(stride) in self.laterals:
                 levels[stride] = self.laterals[str(stride)](features)
+        extra = []
+        if self.layout is not None:
+            context, maps = self.layout(stages[8], stages[16], stages[32])
+            levels[16], extra = levels[16] + context, [maps]
         if self.pyramid:
             for stride in sorted(levels, reverse=True)[1:]:
                 levels[stride] = levels[stride] + functional.interpolate(levels[2 * stride], scale_factor=2.0)
-        return tuple(self.heads[str(stride)](levels[stride]) for stride in self.strides)
+        return (*(self.heads[str(stride)](levels[stride]) for stride in self.strides), *extra)
+
+
+class _LayoutBranch(nn.Module):
+    """Gives the layout maps, and a summary of the surroundings for the boxes' heads."""
+
+    def __init__(self, widths: Sequence[int], head_width: int, maps: int) -> None:
+        super().__init__()
+        self.context = nn.Sequential(
+            conv(widths[3], 64, kernel=1), Residual(64, dilations=(1, 2)), Residual(64, dilations=(3, 1))
+        )
+        self.from_16, self.at_16 = conv(widths[2], 64, kernel=1, relu=False), conv(64, 48)
+        self.from_8, self.at_8 = conv(widths[1], 48, kernel=1, relu=False), conv(48, 32)
+        self.predict, self.summary = nn.Conv2d(32, maps, 1), nn.Conv2d(48, head_width, 1, bias=False)
+        nn.init.zeros_(self.summary.weight)
+
+    def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor]:
+        middle = self.at_16(self.from_16(middle) + functional.interpolate(self.context(coarse), scale_factor=2.0))
+        fine = self.at_8(self.from_8(fine) + functional.interpolate(middle, scale_factor=2.0))
+        return self.summary(middle), self.predict(fine)
 
 
 def _head(width: int, classes: int) -> nn.Sequential:

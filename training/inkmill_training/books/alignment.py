@@ -1,4 +1,4 @@
-"""Label real pages by setting our own boxes and readings against another engine's lines.
+"""Label real pages by setting our own boxes and readings against a transcript or another engine's lines.
 
 A character keeps a label where the two agree, or where the corpus clearly sides with one of them.
 """
@@ -15,31 +15,50 @@ import numpy as np
 import opencc
 from rapidfuzz.distance import Levenshtein
 
+from inkmill.books.alphabet import PUNCTUATION
+from inkmill.books.crops import MIN_GROUND_SHARE, cut_glyphs, ground_shares
 from inkmill.books.language_model import UNKNOWN
 from inkmill.books.pipeline import Books
-from inkmill.books.roles import MARGIN, ROLES
+from inkmill.books.roles import MARGIN, PUNCTUATION_MARK, ROLES
 from inkmill.decode import open_document
 from inkmill.nets.models import Models
-from inkmill.page import Page, Region
+from inkmill.page import UNREADABLE, Page, Region
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres, overlaps
 from inkmill_training.books.corpus import HAN
-from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset, read_rows
+from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset, read_grey
+from inkmill_training.books.teacher import read_lines
 from inkmill_training.detection import UNKNOWN_CLASS
 
 _TRUSTED_LINE = 0.8
 _CLEAR_PREFERENCE = 4
+_MIN_BOXES = 20
 
 
 def align_pool(dataset: BookDataset, models: Path | None) -> dict[str, int]:
     aligner = Aligner(Books(Models(models), rotate=False))
-    folder = dataset.books / "pool"
-    rows = [aligner.align(row, folder) for row in read_rows(folder / "readings.jsonl") if dataset.allows(row["source"])]
+    unboxed = [row for row in dataset.rows("more", "index.jsonl") if "chars" not in row and "table" not in row["kind"]]
+    rows = [
+        aligner.align(_with_lines(row, dataset), dataset.books / row["folder"])
+        for row in (*dataset.rows("pool", "readings.jsonl"), *unboxed)
+    ]
+    # A page on which little was found would teach the detector to miss the rest.
+    rows = [row for row in rows if row["folder"] == "pool" or len(row["chars"]) >= _MIN_BOXES]
     dataset.work.mkdir(parents=True, exist_ok=True)
     lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (dataset.work / ALIGNED_FILE).write_text("".join(lines), encoding="utf-8")
     glyphs = [glyph for row in rows for glyph in row["chars"]]
     return {"pages": len(rows), "boxes": len(glyphs), "labelled": sum(bool(glyph["char"]) for glyph in glyphs)}
+
+
+def _with_lines(row: dict[str, Any], dataset: BookDataset) -> dict[str, Any]:
+    if "lines" in row or row.get("text"):
+        return row
+    cache = dataset.work / "teacher" / f"{Path(row['image']).stem}.json"
+    if not cache.exists():
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        cache.write_text(json.dumps(read_lines(dataset.books / row["folder"] / row["image"])))
+    return row | {"lines": json.loads(cache.read_text())}
 
 
 class Aligner:
@@ -59,7 +78,10 @@ class Aligner:
         middles = centres(np.array([glyph.box for glyph in glyphs]).reshape(-1, 4))
         rivals: dict[int, str] = {}
         ignored = []
-        for line in row["lines"]:
+        if "lines" not in row:
+            in_text = [index for index, glyph in enumerate(glyphs) if glyph.label != "margin"]
+            rivals = dict(self._pairs(in_text, glyphs, HAN.findall(row["text"])))
+        for line in row.get("lines", ()):
             polygon, text = np.array(line["polygon"], np.float32), HAN.findall(line["text"])
             x, y, width, height = cv2.boundingRect(polygon)
             near = np.flatnonzero(((middles >= (x, y)) & (middles <= (x + width, y + height))).all(1))
@@ -83,26 +105,27 @@ class Aligner:
             elif scores[index] > (0 if glyph.label == "margin" else 0.55) or glyph.confidence > 0.7:
                 ignored.append(list(glyph.box))
         kept = {key: row[key] for key in ("image", "source", "book")}
-        return kept | {"folder": "pool", "label": "model-labelled", "chars": chars, "ignore": ignored}
+        crops = cut_glyphs(read_grey(folder / row["image"]), np.reshape([glyph["box"] for glyph in chars], (-1, 4)))
+        inverted = bool(len(crops) and ground_shares(crops).mean() < MIN_GROUND_SHARE)
+        return kept | {
+            "folder": folder.name,
+            "label": "model-labelled",
+            "chars": chars,
+            "ignore": ignored,
+            "inverted": inverted,
+        }
 
     def _read(self, path: Path) -> tuple[list[Region], Array]:
-        """Every box that the detector proposes, however weak, since the other engine may vouch for it."""
+        """Every box that the detector proposes, however weak, since the other reading may vouch for it."""
         with open_document(path) as document:
-            (page,) = self.books.classify(self.books.detect([Page(path.name, 1, scan=document.scan(1))]))
-        characters = page.state.characters
-        scores = characters.scores
-        (read,) = self.books.recognize(
-            [replace(page, state=replace(page.state, characters=replace(characters, scores=np.ones(len(scores)))))]
-        )
+            (page,) = self.books.detect([Page(path.name, 1, scan=document.scan(1))])
+        found = page.state.characters
+        all_sure = replace(page.state, characters=replace(found, scores=np.ones(len(found))))
+        (read,) = self.books.recognize(self.books.classify([replace(page, state=all_sure)]))
         glyphs = [region for region in read.regions if region.kind == "glyph"]
         if not glyphs:
-            return [], scores
-        order = page.state.order.indices
-        places = overlaps(np.array([glyph.box for glyph in glyphs]), characters.boxes[order]).argmax(1)
-        roles = page.state.order.roles[places]
-        # What only its illegibility put in the margin is a seal or a picture, and the detector should unlearn it.
-        stray = np.array([glyph.label == "margin" for glyph in glyphs]) & (roles != MARGIN)
-        return glyphs, np.where(stray, 0, scores[order][places])
+            return [], found.scores
+        return glyphs, found.scores[overlaps(np.array([glyph.box for glyph in glyphs]), found.boxes).argmax(1)]
 
     def _pairs(self, inside: list[int], glyphs: list[Region], text: list[str]) -> Iterator[tuple[int, str]]:
         """Our characters with the other engine's: equal ones, and unequal ones that are pinned between them."""
@@ -119,6 +142,8 @@ class Aligner:
 
     def _label(self, glyphs: list[Region], index: int, rival: str | None) -> str | None:
         glyph = glyphs[index]
+        if rival is None and not HAN.match(glyph.text or ""):
+            return None
         if rival is None:
             return glyph.text if glyph.confidence > 0.98 else None
         if self.fold(rival) == self.fold(glyph.text):
@@ -127,7 +152,7 @@ class Aligner:
             return rival if same_token and not self.is_simplified(rival) else glyph.text
         proposed = [other for other in glyph.alternatives if self.fold(other) == self.fold(rival)]
         theirs = proposed[0] if proposed else self.commonest.get(self.fold(rival))
-        if theirs is None:
+        if theirs is None or (glyph.text == UNREADABLE and not proposed):
             return None
         preference = self._fit(glyphs, index, theirs) - self._fit(glyphs, index, glyph.text)
         if glyph.confidence > 0.99 and not (proposed and preference > 0):
@@ -143,6 +168,8 @@ class Aligner:
 def _role(glyphs: list[Region], index: int) -> int:
     """A short line at either end of the page may be an unrecognised margin, and teaches nothing."""
     glyph = glyphs[index]
+    if (glyph.text or "") in PUNCTUATION:
+        return PUNCTUATION_MARK
     role = ROLES.index(glyph.label or "")
     text_lines = [other.parent for other in glyphs if other.label != "margin"]
     doubtful = (

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inkmill.books.alphabet import PUNCTUATION
 from inkmill.books.language_model import LOG_STEPS, TOKEN_BITS, UNKNOWN, pack_keys
 from inkmill.nets.weights import Description, write_weights
 from inkmill.vision.arrays import Array
@@ -12,6 +13,7 @@ from inkmill_training.books.dataset import CORPUS_SOURCES, BookDataset
 
 _DISCOUNT = 0.85
 _LAST = (1 << TOKEN_BITS) - 1
+_UNPUNCTUATED = str.maketrans("", "", PUNCTUATION)
 _NOTE = re.compile("（([^（）]*)）")
 
 
@@ -21,6 +23,7 @@ def write_context(dataset: BookDataset, path: Path) -> None:
     for token, group in enumerate(groups):
         token_of[[ord(character) for character in group]] = token
     streams = [stream for work in dataset.works for stream in (_NOTE.sub("", work), *_NOTE.findall(work))]
+    streams += [paragraph.translate(_UNPUNCTUATED) for paragraph in dataset.punctuated]
     tokens = token_of[np.frombuffer(" ".join(streams).encode("utf-32-le"), np.uint32)]
     card = {
         "purpose": "Weighs the readings of a doubtful character by its neighbours.",

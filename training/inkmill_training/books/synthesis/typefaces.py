@@ -1,27 +1,47 @@
-"""Pictures of characters, from Debian's fonts and from real crops, ready to be set on a page."""
+"""Pictures of characters, from Debian's fonts, drawn strokes and from real crops, ready to be set on a page."""
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from fontTools.ttLib import TTFont
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from inkmill.books.alphabet import HANGUL, KANA, OTHER_SCRIPT
 from inkmill.errors import SetupError
-from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.arrays import Pixels
+from inkmill_training.books.synthesis.strokes import Hand, middle_lines
+from inkmill_training.synthesis.fonts import covered_characters, find_font, load_font
 
+_BRUSH_PACKAGES = ("fonts-kouzan", "fonts-aoyagi", "@fontsource")
+HANDS = 10
+_HAND_WEIGHT = 0.8
+# Letters that look like a written Han character or a part of one, such as カ and ナ, are left out.
+FOREIGN_LETTERS = {
+    KANA: "あうえおかがきぎぐけげごさざじすずせぜそぞただちつづてでとどなにぬねのはばひびふぶべほぼまみむめもやゆよら"
+    "りるれろわゐゑをんアガギクグケゲゴザジスズゼゾダヂツヅデドネバパビブプベホボワヰヱ",
+    HANGUL: "".join(bytes([0xB0 + code // 94, 0xA1 + code % 94]).decode("euc-kr") for code in range(0, 2350, 3))
+    + "ㄱㄴㄷㄹㅂㅋㅌㅍㅎ",
+    OTHER_SCRIPT: "ㄅㄆㄉㄊㄋㄌㄍㄎㄐㄑㄓㄔㄕㄗㄘㄛㄜㄝㄞㄟㄠㄡㄢㄣㄤㄥαβγδζθλμξπφψωΣΦΨΩБДЖЗИЛФЦЧШЭЮЯджфюя",
+}
 EM = 48
 _SHEET = 56
-FONT_FOLDER = Path("/usr/share/fonts")
+_LATIN_FONTS = (
+    *(f"LiberationSerif-{style}.ttf" for style in ("Regular", "Italic", "Bold")),
+    *(f"OldStandard-{style}.ttf" for style in ("Regular", "Italic", "Bold")),
+    "LiberationSans-Regular.ttf",
+    "LiberationSans-Bold.ttf",
+)
 
 
 @dataclass(frozen=True)
 class FontSpec:
     package: str
+    """Debian's, or npm's if it starts with @."""
     files: tuple[str, ...]
     weight: float
     """How often it is used: brush-like faces are closest to woodblocks and manuscripts."""
@@ -50,6 +70,15 @@ FONTS = {
     "kouzan-running": FontSpec("fonts-kouzan-mouhitsu", ("kouzan-mouhitsu-gyosho.ttf",), 0.8),
     "un-batang": FontSpec("fonts-unfonts-core", ("UnBatang.ttf",), 0.7),
     "un-gungseo": FontSpec("fonts-unfonts-core", ("UnGungseo.ttf",), 1.5),
+    "kouzan-cursive": FontSpec("fonts-kouzan-mouhitsu", ("KouzanBrushFontSousyo.ttf",), 0.4),
+    "aoyagi-kouzan": FontSpec("fonts-aoyagi-kouzan-t", ("AoyagiKouzanT.ttf",), 1.2),
+    "aoyagi-soseki": FontSpec("fonts-aoyagi-soseki", ("aoyagi-soseki.ttf",), 1),
+    "ma-shan-zheng": FontSpec("@fontsource/ma-shan-zheng", (), 1.2),
+    "zhi-mang-xing": FontSpec("@fontsource/zhi-mang-xing", (), 1.5),
+    "long-cang": FontSpec("@fontsource/long-cang", (), 1.5),
+    "liu-jian-mao-cao": FontSpec("@fontsource/liu-jian-mao-cao", (), 0.3),
+    "dejima": FontSpec("fonts-dejima-mincho", ("dejima-mincho-r227.ttf",), 0.6),
+    "un-yetgul": FontSpec("fonts-unfonts-extra", ("UnYetgul.ttf",), 0.5),
     "baekmuk-batang": FontSpec("fonts-baekmuk", ("batang.ttf",), 0.7),
 }
 
@@ -60,41 +89,85 @@ class Typeface:
 
     masks: dict[str, list[Pixels]]
     weight: float
+    handwritten: bool = False
 
 
 def font_typeface(name: str, characters: str, cache: Path) -> Typeface:
+    font = FONTS[name]
+    masks = _cached(name, characters, cache, partial(_render_font, font, cache.parent))
+    return Typeface(masks, font.weight, handwritten=font.package.startswith(_BRUSH_PACKAGES))
+
+
+def hand_typeface(number: int, characters: str, cache: Path) -> Typeface:
+    return Typeface(
+        _cached(f"hand-{number}", characters, cache, partial(_render_hand, number)), _HAND_WEIGHT, handwritten=True
+    )
+
+
+def _cached(
+    name: str, characters: str, cache: Path, render: Callable[[str], Iterator[Pixels | None]]
+) -> dict[str, list[Pixels]]:
     """Render `characters` once; later runs map the result from `cache`."""
+    characters = "".join(c for c in characters if c not in FOREIGN_LETTERS) + "".join(FOREIGN_LETTERS.values())
     stem = cache / f"{name}-{hashlib.sha256(characters.encode()).hexdigest()[:12]}"
-    sheets_file, bounds_file = stem.with_suffix(".sheets.npy"), stem.with_suffix(".bounds.npy")
-    if not bounds_file.exists():
+    sheets_file, sizes_file = stem.with_suffix(".sheets.npy"), stem.with_suffix(".sizes.npy")
+    if not sizes_file.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        sheets = _render(FONTS[name], characters)
+        sheets, sizes = np.zeros((len(characters), _SHEET, _SHEET), np.uint8), np.zeros((len(characters), 2), int)
+        for index, ink in enumerate(render(characters)):
+            if ink is not None:
+                x, y, width, height = cv2.boundingRect((ink > 64).view(np.uint8))
+                width, height = sizes[index] = min(width, _SHEET), min(height, _SHEET)
+                sheets[index, :height, :width] = ink[y : y + height, x : x + width]
         np.save(sheets_file, sheets)
-        np.save(bounds_file, np.array([cv2.boundingRect((sheet > 64).view(np.uint8)) for sheet in sheets]))
-    sheets, bounds = np.asarray(np.load(sheets_file, mmap_mode="r")), np.load(bounds_file).tolist()
-    masks = {
-        character: [sheet[y : y + height, x : x + width]]
-        for character, sheet, (x, y, width, height) in zip(characters, sheets, bounds, strict=True)
-        if width
-    }
-    return Typeface(masks, FONTS[name].weight)
+        np.save(sizes_file, sizes)
+    sheets, sizes = np.asarray(np.load(sheets_file, mmap_mode="r")), np.load(sizes_file)
+    class_of = {letter: script for script, letters in FOREIGN_LETTERS.items() for letter in letters}
+    masks = defaultdict(list)
+    for character, sheet, (width, height) in zip(characters, sheets, sizes.tolist(), strict=True):
+        if width:
+            masks[class_of.get(character, character)].append(sheet[:height, :width])
+    return dict(masks)
 
 
-def _render(font: FontSpec, characters: str) -> Array:
-    sheets = np.zeros((len(characters), _SHEET, _SHEET), np.uint8)
-    for file in font.files:
-        path = next(FONT_FOLDER.rglob(file), None)
-        if path is None:
-            raise SetupError(f"Training needs the font {file}: install Debian's {font.package}.")
-        covered = TTFont(path, fontNumber=font.index, lazy=True).getBestCmap() or {}
-        face = ImageFont.truetype(path, EM, index=font.index, layout_engine=ImageFont.Layout.BASIC)
-        for sheet, character in zip(sheets, characters, strict=True):
-            if ord(character) in covered:
-                canvas = Image.new("L", (2 * _SHEET, 2 * _SHEET))
-                ImageDraw.Draw(canvas).text((_SHEET, _SHEET), character, 255, face, anchor="mm")
-                ink = np.asarray(canvas.crop(canvas.getbbox() or (0, 0, 1, 1)))[:_SHEET, :_SHEET]
-                sheet[: ink.shape[0], : ink.shape[1]] = ink
-    return sheets
+def _font_files(font: FontSpec, work: Path) -> list[Path]:
+    if not font.package.startswith("@"):
+        return [find_font(file, font.package) for file in font.files]
+    found = list((work / "node_modules" / font.package).glob("files/*-chinese-simplified-400-normal.woff"))
+    if not found:
+        raise SetupError(f"A font for synthesis is missing: npm install --prefix {work} {font.package}")
+    return found
+
+
+def _render_font(font: FontSpec, work: Path, characters: str) -> Iterator[Pixels | None]:
+    paths = reversed(_font_files(font, work))
+    path_of = {character: path for path in paths for character in covered_characters(path, font.index)}
+    seen = set()
+    for character in characters:
+        canvas = Image.new("L", (_SHEET + 24, _SHEET + 24))
+        if character in path_of:
+            face = load_font(path_of[character], EM, font.index)
+            ImageDraw.Draw(canvas).text((canvas.width // 2, canvas.height // 2), character, 255, face, anchor="mm")
+        # Some fonts draw one placeholder for every character that they lack.
+        digest = hash(canvas.tobytes())
+        yield None if digest in seen else np.asarray(canvas)
+        seen.add(digest)
+
+
+def word_mask(word: str, font: int) -> Pixels:
+    """A word in Latin letters, from its ascenders to its descenders. Any number chooses a font."""
+    face = load_font(find_font(_LATIN_FONTS[font % len(_LATIN_FONTS)], "fonts-liberation, fonts-oldstandard"), EM)
+    canvas = Image.new("L", (round(face.getlength(word)) + 2, round(0.92 * EM)))
+    ImageDraw.Draw(canvas).text((1, 0.71 * EM), word, 255, face, anchor="ls")
+    return np.asarray(canvas)
+
+
+def _render_hand(number: int, characters: str) -> Iterator[Pixels | None]:
+    rng = np.random.default_rng(number)
+    hand = Hand.random(rng, haste=(number % HANDS + 0.5) / HANDS)
+    for character in characters:
+        strokes = middle_lines(character)
+        yield None if strokes is None else hand.write(strokes, rng, EM)
 
 
 def real_typeface(crops: Iterable[tuple[str, Pixels]], weight: float) -> Typeface:

@@ -1,0 +1,32 @@
+"""PP-OCRv6 as a second reader of pages that have no transcript."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from inkmill.errors import SetupError
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    """In the form of pool/readings.jsonl."""
+    found = _engine()(cv2.imread(str(path)))
+    lines = zip(found.boxes, found.txts, found.scores, strict=True) if getattr(found, "txts", None) else ()
+    return [{"text": text, "polygon": box.tolist(), "confidence": float(score)} for box, text, score in lines]
+
+
+@cache
+def _engine() -> Callable[..., Any]:
+    try:
+        from rapidocr import RapidOCR
+    except ImportError as error:
+        raise SetupError("Labelling pages without a transcript needs the `peers` extra, for PP-OCRv6.") from error
+    options = {
+        "Global.log_level": "critical",
+        "Global.use_cls": False,
+        "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+    }
+    engine: Callable[..., Any] = RapidOCR(params=options)
+    return engine
