@@ -1,7 +1,7 @@
 """Which characters are compared, and when two of them are one reading."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 import opencc
 
@@ -23,6 +23,7 @@ def key_of(character: str) -> str:
     return fold(character[0])[0] if _HAN.match(character) else ""
 
 
+@lru_cache(1 << 16)
 def agrees(printed: str, reading: str) -> bool:
     """Forms of one character agree. Two everyday characters, such as 后 and 後, do only if the text's is simplified."""
     if REPEAT in (printed, reading):

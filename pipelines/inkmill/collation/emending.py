@@ -5,7 +5,7 @@ from itertools import groupby
 from statistics import fmean
 
 from inkmill.collation.characters import agrees, key_of
-from inkmill.collation.gaps import ENCLOSED, GAP, Gaps
+from inkmill.collation.gaps import ENCLOSED, GAP, NARROW, Gaps
 from inkmill.collation.picture import Picture, Support
 from inkmill.collation.record import MIN_CLEAR_CONFIDENCE, Emendation
 from inkmill.editing.edits import review_of
@@ -16,9 +16,13 @@ _MIN_SUPPORT = 5e-5
 """For a glyph that could be anything. It is divided by the square of a glyph's doubt."""
 _USUAL_DOUBT = 0.07
 """A page with more has more places at which another edition's reading could slip in, so each needs more support."""
-_MIN_ENCLOSED_GAP_SUPPORT, _MIN_GAP_SUPPORT = 1e-4, 3e-3
-_SETTLED_SUPPORT = 0.05
+_MIN_GAP_SUPPORTS: dict[str | None, float] = {ENCLOSED: 1e-4, NARROW: 0.3}
+_MIN_OTHER_GAP_SUPPORT = 3e-3
+_SETTLED_SUPPORT = 0.02
 """With this much in the stored alternatives, there is no second look."""
+_MAX_GAIN = 3
+"""A second look rarely finds more than this many times the stored support."""
+_STORED_PRECISION = 1e-4
 _TEXT_ODDS = 2000
 """For the text's reading, before the picture is seen."""
 _EMENDED_CONFIDENCES = (0.5, 0.97)
@@ -35,10 +39,15 @@ class Emender:
         self._least = _MIN_SUPPORT * max(1, fmean(1 - glyph.confidence for glyph in glyphs) / _USUAL_DOUBT)
 
     def needs_a_look(self, glyph: Region, readings: Sequence[str]) -> bool:
-        return (glyph.kind == GAP or glyph.confidence < MIN_CLEAR_CONFIDENCE) and not any(
-            agrees(glyph.text or "", reading) or self._picture.support(glyph, reading).probability > _SETTLED_SUPPORT
-            for reading in readings
-        )
+        """Not where the stored alternatives settle it, one way or the other."""
+        if glyph.kind == GAP:
+            return True
+        if glyph.confidence >= MIN_CLEAR_CONFIDENCE or any(agrees(glyph.text or "", reading) for reading in readings):
+            return False
+        needed = self._needed(glyph)
+        stored = max((self._picture.support(glyph, reading).probability for reading in readings), default=0)
+        at_most = max(stored, min(glyph.alternative_confidences, default=1)) + _STORED_PRECISION
+        return stored < max(needed, _SETTLED_SUPPORT) and (_MAX_GAIN * at_most >= needed)
 
     def emendation(self, glyph: Region, reading: str) -> Emendation | None:
         """If the glyph, or the gap, may take the text's reading."""
@@ -72,11 +81,13 @@ class Emender:
             return Support(glyph.confidence, glyph.text or "")
         if glyph.confidence >= MIN_CLEAR_CONFIDENCE:
             return None
-        needed = self._least / (1 - glyph.confidence) ** 2
-        if glyph.kind == GAP:
-            needed = _MIN_ENCLOSED_GAP_SUPPORT if glyph.label == ENCLOSED else _MIN_GAP_SUPPORT
         support = self._picture.support(glyph, reading)
-        return support if support.probability >= needed else None
+        return support if support.probability >= self._needed(glyph) else None
+
+    def _needed(self, glyph: Region) -> float:
+        if glyph.kind == GAP:
+            return _MIN_GAP_SUPPORTS.get(glyph.label, _MIN_OTHER_GAP_SUPPORT)
+        return self._least / (1 - glyph.confidence) ** 2
 
     def _is_stray(self, before: Region | None, glyph: Region, after: Region | None) -> bool:
         if glyph.confidence >= _MAX_STRAY_CONFIDENCE:

@@ -8,16 +8,20 @@ import numpy as np
 
 from inkmill.collation.characters import key_of
 from inkmill.editing.layout import DOWN, MARGIN, extent, middle
+from inkmill.editing.transcript import shared_area
 from inkmill.page import Box, Page, Region
 from inkmill.vision.arrays import Boxes
-from inkmill.vision.boxes import areas, intersections
+from inkmill.vision.boxes import areas, intersections, sizes
 
 GAP = "gap"
 """The kind of a region that is only a place to look at."""
-ENCLOSED = "enclosed"
-"""The label of one that has a character above and below it."""
+ENCLOSED, NARROW = "enclosed", "narrow"
+"""The labels of those that have a character above and below. A narrow one has room only for 一."""
 _MIN_ROOM = 0.5
 """Between two glyphs, in character heights."""
+_MIN_ROOM_FOR_A_STROKE = 0.25
+_MIN_SHARE_ON_PAGE = 0.7
+_MAX_SIZE_RATIO = 1.6
 _MAX_COVERED_SHARE = 0.4
 
 
@@ -27,17 +31,28 @@ class Gaps:
 
     def between(self, first: Region | None, second: Region | None, most: int) -> list[Region]:
         """In reading order. Either glyph is None at the edge of the page."""
-        boxes = [box for box in self._boxes(first, second, most) if self._is_on_page(box)]
+        boxes = list(filter(None, map(self._on_page, self._boxes(first, second, most))))
         # Each look costs a decoding, so the page's first and last columns must be visibly short.
         boxes = [box for box in boxes if (first and second) or self._is_within_columns(box)]
-        found = [self._region(box, ENCLOSED if self._encloses(first, box, second) else None) for box in boxes]
+        found = [self._region(box, self._label(first, box, second)) for box in boxes]
         return list({region.box: region for region in found if region}.values())
 
     def has_room(self, before: Region | None, glyph: Region, after: Region | None) -> bool:
         """Whether it has a place of its own in its column, as a true character does."""
+        size = max(extent(glyph.box, 0), extent(glyph.box, 1))
+        usual = self._sizes[glyph.label == "note"]
+        covered = sum(shared_area(glyph.box, other.box) for other in (before, after) if other)
+        if size > _MAX_SIZE_RATIO * usual or covered > _MAX_COVERED_SHARE * shared_area(glyph.box, glyph.box):
+            return False
         if before and after and self._encloses(before, glyph.box, after):
             return after.box[1] - before.box[3] >= _MIN_ROOM * self._measures[before.label == "note"][0]
         return glyph.parent in self._horizontal_lines or glyph.label == "note" or self._is_within_columns(glyph.box)
+
+    def _label(self, first: Region | None, box: Box, second: Region | None) -> str | None:
+        if not (first and second and self._encloses(first, box, second)):
+            return None
+        is_narrow = second.box[1] - first.box[3] < _MIN_ROOM * self._measures[first.label == "note"][0]
+        return NARROW if is_narrow else ENCLOSED
 
     def _encloses(self, first: Region | None, box: Box, second: Region | None) -> bool:
         if not (first and second and _is_below(second, first)) or first.parent in self._horizontal_lines:
@@ -50,12 +65,14 @@ class Gaps:
         if first and second and _is_below(second, first):
             height, pitch = self._measures[first.label == "note"]
             room = second.box[1] - first.box[3]
-            if room < _MIN_ROOM * height:
+            if room < _MIN_ROOM_FOR_A_STROKE * height:
                 return
             if (count := max(round((room - pitch + height) / pitch), 1)) <= most:
                 start, step = first.box[3] + (pitch - height) / 2, (room - pitch + height) / count
                 for index in range(count):
-                    yield _box(first, second, start + step * (index + 0.5), min(height, step * 1.1))
+                    yield _box(
+                        first, second, start + step * (index + 0.5), min(height, max(step * 1.1, room / count / 1.5))
+                    )
                 return
         if first:
             height, pitch = self._measures[first.label == "note"]
@@ -76,8 +93,10 @@ class Gaps:
             return under[0]._replace(kind=GAP) if len(under) == 1 else None
         return Region(-1, GAP, box, 0, label=label, text="")
 
-    def _is_on_page(self, box: Box) -> bool:
-        return 0 <= box[0] < box[2] <= (self._page.width or 0) and 0 <= box[1] < box[3] <= (self._page.height or 0)
+    def _on_page(self, box: Box) -> Box | None:
+        """Cut to the page, unless that leaves too little of it."""
+        cut = max(box[0], 0), max(box[1], 0), min(box[2], self._page.width or 0), min(box[3], self._page.height or 0)
+        return cut if all(extent(cut, axis) > _MIN_SHARE_ON_PAGE * extent(box, axis) > 0 for axis in (0, 1)) else None
 
     def _is_within_columns(self, box: Box) -> bool:
         lines = [line.box for line in self._page.regions if line.kind == "line" and line.label != MARGIN]
@@ -97,12 +116,20 @@ class Gaps:
         return {line.id for line in lines if (line.details or {}).get("direction", DOWN) != DOWN}
 
     @cached_property
+    def _sizes(self) -> dict[bool, float]:
+        """The longer side of a usual character, of the body and of notes."""
+        return {is_note: float(np.median(sizes(self._boxes_of(is_note)).max(1))) for is_note in (False, True)}
+
+    def _boxes_of(self, is_note: bool) -> Boxes:
+        own = [(glyph.label == "note") == is_note and glyph.label != MARGIN for glyph in self._glyphs]
+        return self._glyph_boxes[own] if any(own) else self._glyph_boxes
+
+    @cached_property
     def _measures(self) -> dict[bool, tuple[float, float]]:
         """The usual height of a character and the step to the next, for the body and for notes."""
         measures = {}
         for is_note in (False, True):
-            own = [(glyph.label == "note") == is_note and glyph.label != MARGIN for glyph in self._glyphs]
-            boxes = self._glyph_boxes[own] if any(own) else self._glyph_boxes
+            boxes = self._boxes_of(is_note)
             height = max(float(np.median(boxes[:, 3] - boxes[:, 1])), 1)
             steps = np.diff(boxes[:, 1] + boxes[:, 3]) / 2
             steps = steps[(steps > height / 2) & (steps < 2 * height)]

@@ -28,7 +28,7 @@ _MARKUP = [
         (r"<small>([^<]*)</small>", r"(\1)"),
         (r"<[pm][bd]:[^<>\n]*>¶?\n?", ""),  # Kanripo's page breaks.
         (r"</?[A-Za-z][^<>\n]*>", ""),
-        (r"\n[A-Z]+\d+n\w+║", "\n"),  # CBETA's line numbers.
+        (r"\n[A-Z]+\d+n\w+║(?=\S)", ""),  # CBETA's line numbers.
         (r"\[\[[^\[\]|:\n]*:[^\[\]\n]*\]\]", ""),  # Wiki categories and files.
         (r"\[\[(?:[^\[\]|\n]*\|)?([^\[\]\n]*)\]\]", r"\1"),
         (r"\[[^\[\]>\n]{0,20}>([^\[\]\n]{0,20})\]", r"\1"),  # CBETA's emendations.
@@ -40,7 +40,7 @@ _MARK = re.compile(f"[{CLOSING}]")
 _COMPOSED = re.compile(f"[{HAN}]")
 _NOTE = re.compile("[(（]([^()（）]*)[)）]")
 _NOTE_THEN_MARKS = re.compile(f"({NOTE_START}[^{NOTE_END}]*{NOTE_END})([{CLOSING}]+)")
-_ASCII_MARK = re.compile(f"[,.;:?!｡､．](?<=[{HAN}].)")
+_ASCII_MARK = re.compile(f"[,.;:?!｡､．](?<=[{HAN}{NOTE_END}」』》].)")
 _FULL_WIDTH = dict(zip(",.;:?!｡､．", "，。；：？！。、。", strict=True))
 _LINE_END = f" \t\u3000¶{NOTE_END}"
 

@@ -116,16 +116,17 @@ def _comparison(unit: Region, reading: str) -> dict[str, Any]:
 
 
 def _informed(unit: Region, facts: dict[str, Any]) -> Region:
-    first = (unit.details or {}).get(COLLATION, {})
+    details, confidence = unit.details or {}, unit.confidence
+    if COLLATION in details and not review_of(details):
+        facts = details[COLLATION] | facts
     if reading := facts.get("reading"):
-        offered = unsimplified(reading)
         known = zip(unit.alternatives, unit.alternative_confidences, strict=False)
-        best = next((each for each in known if agrees(each[0], reading)), (offered, 0.0))
+        best = next((each for each in known if agrees(each[0], reading)), (unsimplified(reading), 0.0))
         unit = _offering(unit, [best], unit.text)
-    elif facts.get("agreed") and "ocr" not in first:
-        odds = _AGREEMENT_ODDS * unit.confidence
-        unit = unit._replace(confidence=round(odds / (odds + 1 - unit.confidence), 4))
-    return _with(unit, facts if review_of(unit.details) else first | facts)
+    elif "agreed" in facts and "ocr" not in facts:
+        odds = _AGREEMENT_ODDS * confidence
+        confidence = round(odds / (odds + 1 - confidence), 4)
+    return unit._replace(confidence=confidence, details={**details, COLLATION: facts})
 
 
 def _offering(unit: Region, first: list[tuple[str, float]], without: str | None) -> Region:

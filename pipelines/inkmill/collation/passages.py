@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from inkmill.collation.characters import REPEAT, key_of
-from inkmill.collation.texts import Texts
+from inkmill.collation.texts import MAX_PLACES, Texts
 from inkmill.page import UNREADABLE, Region
 
 _SEED = 3
 _MAX_SEED_REPEATS = 16
-_LOOK_BACK = 48
-"""So many earlier matches are tried as the one before."""
+_LOOK_BACK = 16
+"""So many earlier matches are tried as the one before, and half as many of those that led for a time."""
 _MISMATCH_COST, _GAP_OPEN_COST, _GAP_COST = 0.25, 1.5, 0.25
 _MIN_SCORE = 7
 _MIN_LONE_SCORE = 28
@@ -76,12 +76,11 @@ def find_passages(glyphs: Sequence[Region], texts: Texts, hint: int | None = Non
     while len(passages) < _MAX_PASSAGES:
         free = [glyph for glyph in glyphs if glyph.id not in claims.glyphs]
         anchor = passages[0].matches[0].at if passages else hint
-        found = [
-            passage
-            for stream in _streams(free)
-            for passage in _candidates(stream, texts, claims, anchor)
-            if _is_credible(passage, len(glyphs), texts, anchor)
-        ]
+        found: list[Passage] = []
+        for stream in _streams(free):
+            if all(passage.score <= len(stream) for passage in found):
+                candidates = _candidates(stream, texts, claims, anchor)
+                found += [passage for passage in candidates if _is_credible(passage, len(glyphs), texts, anchor)]
         if not found:
             break
         best = max(found, key=lambda passage: (passage.score, -_distance(passage, texts, anchor)))
@@ -104,7 +103,8 @@ def _streams(glyphs: list[Region]) -> list[list[Region]]:
 def _candidates(glyphs: list[Region], texts: Texts, claims: Claims, anchor: int | None) -> Iterator[Passage]:
     keys = _keys(glyphs)
     spans = texts.places(keys)
-    if anchor is not None and not (spans and spans[0][0] <= anchor < spans[0][1]):
+    # A formula may stand in more places than are tried.
+    if anchor is not None and len(spans) in (0, MAX_PLACES):
         spans.append((max(anchor - len(keys), 0), anchor + 2 * len(keys)))
     for start, stop in spans:
         score, chain = _best_chain(_matches(keys, claims.free_keys(start, stop)))
@@ -158,7 +158,7 @@ def _best_chain(matches: list[Match]) -> tuple[float, list[Match]]:
     for index, (start, at, length) in enumerate(matches):
         best = float(length)
         link: tuple[int | None, int] = None, 0
-        for earlier in {*range(max(index - _LOOK_BACK, 0), index), *leaders[-_LOOK_BACK // 4 :]}:
+        for earlier in {*range(max(index - _LOOK_BACK, 0), index), *leaders[-_LOOK_BACK // 2 :]}:
             other_start, other_at, other_length = matches[earlier]
             skipped, passed = start - other_start - other_length, at - other_at - other_length
             overlap = max(0, -skipped, -passed)

@@ -1,8 +1,8 @@
 """How far the picture supports a text's reading: by the stored alternatives, and by a second look at the scan."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,8 @@ _READ_WELL = 30
 _LOOKS = np.array([[0, 0, 0, 0], [-1, -1, 1, 1], [0, -1.5, 0, -1.5], [0, 1.5, 0, 1.5]]) * 0.07
 """How a box's edges move for each look, in its own size."""
 _SIMPLIFIED_WEIGHT, _OWN_FORM_WEIGHT = 0.02, 3
-_TRIES = 64
+_MIN_LOG_ODDS = -30
+"""Smaller numbers would be subnormal, and slow."""
 
 PixelSource = Callable[[int], Pixels | None]
 """Decodes the scan with at least this longest side, or gives None if it is not at hand."""
@@ -49,10 +50,17 @@ class Reader:
             classes[key_of(character)].append((character, index))
         return classes
 
-    def probabilities(self, crops: Pixels) -> Array:
-        logits = self._reader.network(standardise(crops))[0]
-        odds: Array = np.exp(logits - logits.max(1, keepdims=True))
-        return odds / odds.sum(1, keepdims=True)
+    def probabilities(self, crops: Pixels) -> Iterator[Array]:
+        """Of every class, for each run of `_LOOKS` crops."""
+        pending: list[Array] = []
+        for (logits,) in self._reader.network.batches(standardise(crops)):
+            odds = logits - logits.max(1, keepdims=True)
+            np.exp(np.maximum(odds, _MIN_LOG_ODDS, out=odds), out=odds)
+            for own in odds:
+                pending.append(own * (1 / (len(_LOOKS) * own.sum())))
+                if len(pending) == len(_LOOKS):
+                    yield reduce(np.add, pending)
+                    pending = []
 
     def forms(self, probabilities: Array, reading: str) -> dict[str, float]:
         return {form: float(probabilities[index]) for form, index in self._classes.get(key_of(reading), ())}
@@ -77,10 +85,8 @@ class Picture:
         image = np.ascontiguousarray(np.rot90(image, -page.rotation // 90))
         wanted *= np.tile(np.divide(image.shape[::-1], (page.width, page.height)), 2)
         looks = wanted[:, None] + _LOOKS * np.tile(sizes(wanted), 2)[:, None]
-        for start in range(0, len(boxes), _TRIES):
-            crops = cut_glyphs(image, looks[start : start + _TRIES].reshape(-1, 4), page.skew)
-            probabilities = self._reader.probabilities(crops).reshape(len(crops) // len(_LOOKS), len(_LOOKS), -1)
-            self._seen |= zip(boxes[start:], probabilities.mean(1), strict=False)
+        crops = cut_glyphs(image, looks.reshape(-1, 4), page.skew)
+        self._seen |= zip(boxes, self._reader.probabilities(crops), strict=True)
 
     def support(self, glyph: Region, reading: str) -> Support:
         key = key_of(reading)

@@ -17,7 +17,7 @@ MAX_CHARACTERS = 400_000_000
 _GRAM = 4
 _MAX_HITS = 20_000
 """Of one page's n-grams in the index. The rarest go first."""
-_MAX_PLACES = 6
+MAX_PLACES = 6
 _MIN_VOTE_SHARE = 0.6
 _DRIFT = 32
 """Hits vote together if they put the page's start no further apart than this."""
@@ -84,7 +84,7 @@ class Texts:
         votes = starts.searchsorted(starts + _DRIFT) - np.arange(len(starts))
         spans: list[tuple[int, int]] = []
         reach, wanted = _DRIFT + len(keys) // 2, max(_MIN_VOTE_SHARE * votes.max(initial=0), 2)
-        while len(spans) < _MAX_PLACES and votes.max(initial=0) >= wanted:
+        while len(spans) < MAX_PLACES and votes.max(initial=0) >= wanted:
             start = int(starts[votes.argmax()])
             spans.append((max(start - reach, 0), start + len(keys) + reach))
             votes[starts.searchsorted(start - _DRIFT) : starts.searchsorted(start + _DRIFT)] = 0
