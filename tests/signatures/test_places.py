@@ -86,7 +86,16 @@ def test_only_the_wanted_part_of_a_scan_is_read():
 )
 def test_no_network_signs_a_place_alone(content, probability, pen_score, rule):
     shares = dict.fromkeys(CONTENTS, 0.0) | {content: 1.0}
-    assert deciding_rule(Evidence(shares, probability, pen_score, "", False, False)).name == rule
+    assert deciding_rule(Evidence(shares, probability, pen_score, "", "", False, False)).name == rule
+
+
+@pytest.mark.parametrize(
+    ("read", "rule"),
+    [("Treasurer of Ald", "legible_writing"), ("7/15 2024", "legible_writing"), ("Ann Orel 12", "pen")],
+)
+def test_handwriting_that_reads_as_a_title_or_a_date_is_a_doubt(read, rule):
+    shares = dict.fromkeys(CONTENTS, 0.0) | {"handwriting": 1.0}
+    assert deciding_rule(Evidence(shares, 0.99, 0.8, read, read, False, False)).name == rule
 
 
 @pytest.mark.parametrize("strength", [1, 0.35], ids=["black", "faint"])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from inkmill.signatures.places.cues import bits_of, cue_bit
 from inkmill.signatures.places.detection import SIGNING
 
 LIKELY_PEN_SCORE = 0.48
@@ -23,6 +24,8 @@ class Evidence(NamedTuple):
     pen: float
     """The signature detector's score of the best mark in the place."""
     text: str
+    pen_text: str
+    """What Tesseract reads in the best mark itself. A signature seldom reads as anything."""
     has_slashes: bool
     """`/s/` is typed in it."""
     is_typeset: bool
@@ -43,6 +46,11 @@ class Evidence(NamedTuple):
             return self.signed >= 0.5 or (self.signed >= 0.25 and self.probability >= 0.8)
         return min(self.signed, self.probability) >= 0.6 and self.confidence >= 0.75
 
+    @property
+    def reads_as_title_or_date(self) -> bool:
+        opening, digits = self.pen_text.partition(" ")[0], sum(map(str.isdigit, self.pen_text))
+        return bool(bits_of(opening) & cue_bit("office")) or digits >= max(4, sum(map(str.isalpha, self.pen_text)) + 1)
+
     def is_mostly(self, content: str) -> bool:
         return max(self.shares, key=self.shares.__getitem__) == content
 
@@ -60,6 +68,7 @@ class Rule(NamedTuple):
     """Where words decide, rather than the networks."""
 
 
+_WRITING = "writing that may be a date or a title"
 # The first that applies decides.
 _RULES = (
     Rule("digital_wording", lambda seen: _DIGITAL.search(seen.text), "digital_signature", confidence=0.9),
@@ -70,10 +79,11 @@ _RULES = (
         confidence=0.9,
     ),
     Rule("digital_stamp", lambda seen: seen.is_agreed and seen.is_mostly("digital_signature"), "digital_signature"),
+    Rule("legible_writing", lambda seen: seen.reads_as_title_or_date, doubt=_WRITING),
     Rule("electronic_script", lambda seen: seen.is_agreed and seen.is_electronic, "e_signature"),
     Rule("pen", lambda seen: seen.is_agreed, "handwriting"),
     Rule("empty_frame", lambda seen: seen.is_mostly("frame"), doubt="an e-signature frame with nothing in it"),
-    Rule("writing", lambda seen: seen.is_mostly("writing"), doubt="writing that may be a date or a title"),
+    Rule("writing", lambda seen: seen.is_mostly("writing"), doubt=_WRITING),
     Rule(
         "disagreement",
         lambda seen: (

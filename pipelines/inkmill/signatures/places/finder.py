@@ -18,7 +18,7 @@ from inkmill.signatures.places.detection import CONTENTS, decode_places, place_i
 from inkmill.signatures.places.model import Mark, PagePlaces, Place
 from inkmill.signatures.places.phrases import Phrase, needs_ocr, own_phrases, read_phrases
 from inkmill.vision.arrays import Array, Boxes, Pixels
-from inkmill.vision.boxes import areas, centres, intersections, pad_box, sizes
+from inkmill.vision.boxes import areas, centres, intersections, overlaps, pad_box, sizes
 from inkmill.vision.imaging import resized, scale_to_area
 
 MODELS = ("signature-marks", "signature-places", "signature-crops")
@@ -199,6 +199,7 @@ def _evidence(
         probability=probability,
         pen=float(pens.scores.max(initial=0)),
         text=" ".join(phrase.text for phrase in inside),
+        pen_text=" ".join(phrase.text for phrase in inside if (overlaps(phrase.box[None], pens.boxes[:1]) > 0.4).any()),
         has_slashes=bool(intersections(slashes, reach).any()),
         is_typeset=bool(is_typeset),
     )
