@@ -39,6 +39,7 @@ OBJECTED = {
     "party_without_place": [
         [page(opening=OPENING), page(ALDER, "ALDER WORKS")],
         [page(opening=OPENING), page(ALDER, "Cedar Foods Ltd")],
+        [page(opening=OPENING), page(ALDER, "Cedar Foods Ltd (Tenant)")],
         [page(opening=OPENING), page(ALDER, place("Bo Tarn", role="witness"))],
         [page(opening=OPENING), page(ALDER), page(BIRCH, exhibit="Exhibit A")],
         [page(opening=OPENING), page(ALDER), page(place("Bo Tarn, Treasurer", party_rule="signer"))],

@@ -71,6 +71,8 @@ class Block:
     party_rule: str | None = None
     """The name of the rule that gave the party."""
     role: str = "party"
+    is_headed: bool = False
+    """Its party is named over the place or level with it."""
     headed_by: "Block | None" = None
 
     @property

@@ -37,6 +37,10 @@ class ContractPlace(NamedTuple):
             return self.party or "unnamed party"
         return f"{self.role} {self.party}".strip()
 
+    @property
+    def names_organisation(self) -> bool:
+        return is_organisation(self.party) and self.facts.get("party_rule") != "illegible"
+
     def described(self) -> str:
         kind = (self.facts.get("mark") or "").replace("_", " ")
         refused = f"{kind} mark not accepted" if self.region.label == NOT_ACCEPTED else None
@@ -93,17 +97,17 @@ class Contract:
     @cached_property
     def parties_without_place(self) -> list[Party]:
         """A block that names nobody else may be any party's. One that names another organisation is not."""
-        spare = [
-            places[0].party for key, places in self.sides.items() if isinstance(key, str) and self._may_stand_in(places)
-        ]
+        spare = [places[0] for key, places in self.sides.items() if isinstance(key, str) and self._may_stand_in(places)]
         absent = []
         unmatched = [party for index, party in enumerate(self.parties) if index not in self.sides]
         for party in sorted(unmatched, key=lambda party: not is_organisation(party.name)):
-            fitting = [name for name in spare if not (is_organisation(party.name) and is_organisation(name))]
-            if fitting:
-                spare.remove(fitting[0])
-            else:
+            fitting = (
+                at for at, place in enumerate(spare) if not (is_organisation(party.name) and place.names_organisation)
+            )
+            if (at := next(fitting, None)) is None:
                 absent.append(party)
+            else:
+                del spare[at]
         return absent
 
     def _may_stand_in(self, side: list[ContractPlace]) -> bool:

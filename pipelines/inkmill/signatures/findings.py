@@ -35,7 +35,7 @@ class PageFindings:
         unheaded = [
             block.place
             for block, place in zip(blocks, self.places, strict=True)
-            if block.role == "party" and block.party_rule in (None, "signer", "heading", "block_over") and place.held
+            if block.role == "party" and place.held and not (block.is_headed or signer_of(block)["name"])
         ]
         if not unheaded or (page.own_text and page.own_text.born_digital):
             return blocks

@@ -19,7 +19,7 @@ _HEAD_SHARE, _FOOT_SHARE, _TITLE_SHARE = 0.07, 0.88, 0.2
 _MIN_ANNOUNCEMENT_GAP = 22
 _ENVELOPE = re.compile(r"(?i:envelope ?[i1l]d|\bdoc(?:ument)? id|document ref)\W{1,3}([0-9A-Za-z-]{20,})")
 _EXHIBIT = either(
-    r"\W*" + words("exhibit appendix attachment annexe?(?:ure)? schedule anlage anexo приложение"),
+    r"\W*" + words("exhibit appendix attachment annexe?(?:ure)? schedule affidavit anlage anexo приложение"),
     r"\W*" + parts("附[件录錄] 별[지첨]"),
 )
 _SIGNATURES_FOLLOW = either(
@@ -92,7 +92,8 @@ def _exhibit(phrases: list[Phrase], image: Pixels) -> str | None:
     """The page's title, if it opens an exhibit."""
     height, width = image.shape
     for phrase, *others in rows_of(phrase for phrase in phrases if phrase.box[1] < _TITLE_SHARE * height):
-        is_centred = abs(centres(phrase.box)[0] - width / 2) < 0.06 * width and not phrase.is_prose
-        if is_centred and not others and _EXHIBIT.match(text := tidy(phrase.text)):
+        text = tidy(phrase.text)
+        is_centred = abs(centres(phrase.box)[0] - width / 2) < 0.06 * width and not others
+        if is_centred and _EXHIBIT.match(text) and len(re.findall(r"\b[a-z]{4,}", text)) < 2:
             return text
     return None

@@ -83,11 +83,17 @@ def _invisible_signature(contract: Contract) -> Found:
         yield "It holds an invisible digital signature, which belongs to no place and signs for no party.", 1
 
 
+def _unseen_signature(contract: Contract) -> Found:
+    for page, trail in contract.notes("audit_trail"):
+        if trail["signed"]:
+            yield "Its audit trail has a signature that no place shows.", page.number
+
+
 def _page_numbers(contract: Contract) -> Found:
     pages, opening = contract.pages, contract.opening and contract.opening[1]["page"]
     numbers = [(page.details or {}).get("page_numbers", ()) for page in pages]
     for gap in gaps_in(numbers, next((at for at, page in enumerate(pages) if page.number == opening), None)):
-        yield f"{gap.described()}, by the printed numbers.", pages[gap.index].number
+        yield f"{gap.described()}, by the printed numbers.", pages[gap.beside].number
 
 
 def _signature_page(contract: Contract) -> Found:
@@ -134,7 +140,7 @@ def _audit_trail(contract: Contract) -> Found:
 def _party_without_place(contract: Contract) -> Found:
     if contract.opening and not contract.template_size and (absent := contract.parties_without_place):
         names = " or ".join(party.described() or "a party that it leaves unnamed" for party in absent)
-        yield f"No place to sign was found for {names}.", contract.opening[1]["page"] or 1
+        yield f"No place to sign was found for {names.rstrip('.')}.", contract.opening[1]["page"] or 1
 
 
 def _one_side(contract: Contract) -> Found:
@@ -149,7 +155,7 @@ def _one_side(contract: Contract) -> Found:
     if not places:
         yield "No place for a party was found, only for witnesses and the like.", contract.places[0].page.number
     elif len(contract.sides) < 2 and was_read and not is_one_signers:
-        yield f"Only one party has a place to sign: {places[0].name}.", places[0].page.number
+        yield f"Only one party has a place to sign: {places[0].name.rstrip('.')}.", places[0].page.number
 
 
 _ALL = ("signed", "partly_signed", "unsigned", "no_signature_block")
@@ -168,6 +174,7 @@ _RULES: dict[str, tuple[Callable[[Contract], Found], tuple[str, ...], tuple[str,
     "draft": (_draft, ("signed",), _ALL),
     "party_without_place": (_party_without_place, ("signed",), ()),
     "one_side": (_one_side, ("signed",), ()),
+    "unseen_signature": (_unseen_signature, ("unsigned",), ()),
     "invisible_signature": (_invisible_signature, ("unsigned", "no_signature_block"), ()),
 }
 

@@ -61,7 +61,8 @@ def opening_of(scan: Scan, image: Pixels, language: str, rotate: bool) -> Openin
 def _read(document: Document, only_page: Pixels | None, language: str, rotate: bool) -> Opening:
     kind = None
     for number in range(1, min(len(document), OPENING_PAGES) + 1):
-        text, parties = "", []
+        text = ""
+        parties: list[Party] = []
         try:
             for text in _longer_readings(document.scan(number), only_page, language, rotate):
                 # The last line that was read may have stopped short of a name or a term.
@@ -91,11 +92,14 @@ def _longer_readings(scan: Scan, image: Pixels | None, language: str, rotate: bo
     if len(hidden) > _MIN_HIDDEN_LENGTH and AGREEMENT.search(hidden):
         yield hidden
         return
+    # A lone page is most often a signature page, or a letter.
+    is_alone = image is not None
     image = preprocess(scan, language, rotate).image if image is None else image
     bands, text = ink_bands(image), ""
     steps = np.cumsum(sizes(bands)[:, 0]) // (_WIDTHS_A_STEP * image.shape[1])
     for step in range(_MAX_STEPS):
         text += " " + text_of_rows(read_phrases(image, None, language, bands[steps == step], prose=True))
         yield text
-        if not (may_name_parties(text) or (step == 0 and _TITLE.search(text))):
+        is_promising = _TITLE.search(text) if is_alone else step == 0 or AGREEMENT.search(text)
+        if not (may_name_parties(text) or (is_promising and step < _MAX_STEPS / 2)):
             return

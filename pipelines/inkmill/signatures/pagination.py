@@ -21,8 +21,8 @@ _BARE = re.compile(rf"[-– ]*(?:{_PAGE} ?)?(\d{{1,3}})(?: ?[页頁]| \| ?p ?a ?
 
 
 class Gap(NamedTuple):
-    index: int
-    """Of the page beside it."""
+    beside: int
+    """The index of a page next to it."""
     first: int
     last: int
     total: int

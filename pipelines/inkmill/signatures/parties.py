@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from inkmill.signatures.vocabulary import AGREEMENT, BODY, LEGAL_FORM, ORGANISATION, SIDE, either, tidy, words
+from inkmill.signatures.vocabulary import (
+    AGREEMENT,
+    BODY,
+    LEGAL_FORM,
+    ORGANISATION,
+    SIDE,
+    either,
+    is_organisation,
+    tidy,
+    words,
+)
 
 OPENING_LENGTH = 3000
 _MAX_SENTENCE_LENGTH, _MAX_PARTY_LENGTH = 1500, 450
@@ -35,7 +45,9 @@ _PLAIN_TERM = re.compile(
     r"(?i:here ?(?:in)? ?after(?: (?:referred|to|as|called|known|the))*+) '?([\w/ -]{2,30}?) ?[',.)]"
     rf"|\((?:the )?([A-Z][A-Z/-]{{1,9}}|(?i:{SIDE.pattern}))\)"
 )
-_NO_PARTY = either(words("agreement date part(?:y|ies)$ mo[ua] amendment contract terms? premises property usa?"))
+_NO_PARTY = either(
+    words("agreement date part(?:y|ies)$ mo[ua] amendment contract terms? premises property usa?"), r"^\W|^.$"
+)
 _NAME = re.compile(
     rf"(?:[A-ZÀ-Þ][\w&'.-]*|[a-z]+[A-Z]\w*|\d+[A-Z]\w*)"
     rf"(?:(?: (?:of|and|for|the|de|&))* [A-ZÀ-Þ][\w&'.-]*|, (?i:{LEGAL_FORM})\.?){{0,9}}"
@@ -134,7 +146,11 @@ def _score(text: str, party: Party) -> float:
     if share >= 0.6 or (share and _share(name[:1], found) and (ORGANISATION.search(text) or len(found) == 1)):
         return 1 + share + _share(_words(party.name), found)
     initials = "".join(word[0] for word in party.name.split() if word[0].isupper())
-    for term in [*party.terms, *([initials] if len(initials) > 2 else [])]:
+    terms = [*party.terms, *([initials] if len(initials) > 2 else [])]
+    # The block of another contract's `Customer` is not this one's.
+    if name and is_organisation(party.name) and is_organisation(text) and _distinctive(text):
+        terms = list(filter(_distinctive, terms))
+    for term in terms:
         # `Company` in `Birch Trading Company` is no term, and nor is `City` in the name of another city.
         where = r"(?<!\w){}(?!\w)" if _distinctive(term) else r"(?:^\W*(?:the |for (?:the )?)?|\(){}(?!\w| of)"
         if re.search(where.format(re.escape(term)), text, re.IGNORECASE):
@@ -152,6 +168,11 @@ def _distinctive(name: str) -> list[str]:
     return [word for word in _words(_COMMON.sub(" ", name)) if len(word) > 1]
 
 
+def _is_same_word(word: str, other: str) -> bool:
+    """A speck may end a name early."""
+    return fuzz.ratio(word, other) >= _MIN_WORD_RATIO or (len(word) > 3 and other.startswith(word))
+
+
 def _share(wanted: list[str], found: list[str]) -> float:
-    hits = sum(any(fuzz.ratio(word, other) >= _MIN_WORD_RATIO for other in found) for word in wanted)
+    hits = sum(any(_is_same_word(word, other) for other in found) for word in wanted)
     return hits / len(wanted) if wanted else 0

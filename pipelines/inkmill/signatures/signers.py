@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,8 +43,19 @@ _FORMULA = either(
 )
 _CONTINUED = re.compile(r"(?i:\b(?:of|and|through|for|the|dba|d/b/a)|&|, an?)$")
 _AGENT = either(words(r"by its d/?b/?a and as"))
+_OFFICE_OF = either(f"(?:{OFFICE.pattern})(?:,| of) ")
+_ASIDE = re.compile(r"(?:^|,) ?an? .*|, AN? .*|\( ?:? ?\)|'s\W*$|^as ")
+"""Such as `a Delaware corporation`."""
 _TYPED = re.compile(r"^\W*[/\\] ?[sS] ?[/\\] ?")
-_PERSON = re.compile(r"(?:[^\W\d_][\w'-]*\.? ?){2,5}")
+_PERSON = re.compile(r"[^\W\d_][\w'-]*(?:(?:\. ?| )[^\W\d_][\w'-]*){1,4}\.?|[\u4e00-\u9fff]{2,4}")
+
+
+class _Mention(NamedTuple):
+    text: str
+    name: str
+    """The text without a label such as `Buyer:`."""
+    on_behalf: bool
+    legible: bool
 
 
 def read_blocks(places: Boxes, phrases: Sequence[Phrase], parties: Sequence[Party]) -> list[Block]:
@@ -54,6 +66,7 @@ def read_blocks(places: Boxes, phrases: Sequence[Phrase], parties: Sequence[Part
         block, below = block_about(place, places, phrases, earlier)
         # A block that is named over its place leaves a name under it to the next.
         _name(block, parties)
+        block.is_headed = block.party_rule not in (None, "heading")
         block.under = list(rows_under(block, below))
         _name(block, parties)
         block.role = _role(block)
@@ -65,8 +78,9 @@ def read_blocks(places: Boxes, phrases: Sequence[Phrase], parties: Sequence[Part
 def signer_of(block: Block) -> dict[str, str | None]:
     """The name, title and date, where they are printed legibly."""
     rows = [row for row in (*block.under, *block.caption, *block.over[:4]) if row.legible]
-    bare = [row.text for row in rows if not row.label and not is_heading(row.text) and row.text != block.party]
+    bare = [row.text for row in rows if not row.label and not is_heading(row.text)]
     pieces = [piece.strip(_PUNCTUATION) for text in bare for piece in _TYPED.sub("", text).split(",")]
+    pieces = [piece for piece in pieces if block.party_rule == "signer" or piece != block.party]
     values = {kind: [_value(row) for row in rows if row.label == kind] for kind in LABELS}
     names = [*values["name"], *(_TYPED.sub("", text) for text in values["signature"]), *pieces]
     dates = (DATE.search(text) for text in (*values["date"], *(row.text for row in rows[: len(block.under) + 1])))
@@ -88,24 +102,22 @@ def _value(row: Row) -> str:
     return label.sub("", row.text.lstrip("( "), count=1).strip(_PUNCTUATION + "()")
 
 
-def _texts(block: Block) -> Iterator[str]:
-    """What may name the party, nearest first, without its label."""
+def _mentions(block: Block) -> Iterator[_Mention]:
+    """What may name the party, nearest first."""
     # `By: Alder GP, LLC` and `its general partner` tell who signs for the party.
     over = sorted(_joined(block.over[::-1]), key=lambda row: (bool(_AGENT.match(row.text)), -row.box[1]))
     for row in (*block.caption, *over, *_joined(block.under)):
         if row.label not in (None, "signature", "name") or re.search(r"\d{3}|\d/\d|@", row.text):
             continue
-        text = row.text
-        if behalf := list(ON_BEHALF.finditer(text)):
-            text = "for " + text[behalf[-1].end() :]
-        elif offices := list(re.finditer(f"(?:{OFFICE.pattern})(?:,| of) ", text, re.IGNORECASE)):
-            text = rest if is_organisation(rest := text[offices[-1].end() :]) and " " in rest else text
-        for label in (LABELS["signature"], LABELS["name"], _TYPED):
-            text = label.sub("", text.lstrip(" :"))
-        # Such as `a Delaware corporation`.
-        text = re.sub(r"(?:^|,) ?an? .*|, AN? .*|\( ?\)|'s\W*$|^as ", "", " ".join(text.split())).replace(" :", ":")
-        if re.search(r"\w", text.removeprefix("for")):
-            yield text.strip(_PUNCTUATION)
+        *before, text = ON_BEHALF.split(row.text)
+        after_office = _OFFICE_OF.split(text)[-1]
+        text = after_office if is_organisation(after_office) and " " in after_office else text
+        for label in (LABELS["signature"], LABELS["name"]):
+            text = label.sub(":", text)
+        text = re.sub(r"[ :]*:", ":", _ASIDE.sub("", text)).strip(_PUNCTUATION)
+        if re.search(r"\w", text := _TYPED.sub("", text)):
+            name = re.sub(r"^[\w ]{2,20}: (?=\w)", "", text)
+            yield _Mention(text, name.strip(_PUNCTUATION), bool(before), row.legible)
 
 
 def _joined(rows: list[Row]) -> list[Row]:
@@ -114,7 +126,7 @@ def _joined(rows: list[Row]) -> list[Row]:
     for row in rows:
         if joined and _runs_on(joined[-1], row):
             last = joined.pop()
-            row = row._replace(text=f"{last.text} {row.text}", box=hull(np.array([last.box, row.box])))
+            row = Row(f"{last.text} {row.text}", hull(np.array([last.box, row.box])), last.legible and row.legible, [])
         joined.append(row)
     return joined
 
@@ -142,27 +154,36 @@ def _runs_on(upper: Row, lower: Row) -> bool:
 
 def _name(block: Block, parties: Sequence[Party]) -> None:
     """The first of these rules that gives a party decides."""
-    texts = list(_texts(block))
-    names = [re.sub(r"^for |^[\w ]{2,20}: (?=\w)", "", text).strip(_PUNCTUATION) for text in texts]
-    meant = [(*party_meant(text, parties), name) for text, name in zip(texts, names, strict=True)]
-    score, index, printed = max(meant, key=lambda each: each[0], default=(0, None, ""))
-    organisation = next((name for name in names if is_organisation(name)), "")
-    short = [text for text in texts if len(text.split()) < 4 and not (AGREEMENT.search(text) or OFFICE.search(text))]
-    side = next((text for text in short if SIDE.search(text) and not is_organisation(text)), "")
-    side = next((text.partition(":")[0] for text in texts if SIDE.fullmatch(text.partition(":")[0])), side)
-    represented = next((name for text, name in zip(texts, names, strict=True) if text.startswith("for ")), "")
-    filled = next((name for text, name in zip(texts, names, strict=True) if side and text.startswith(f"{side}: ")), "")
+    mentions = list(_mentions(block))
+    side = _side(mentions)
+    filled = next((each.name for each in mentions if side and each.text.startswith(f"{side}: ")), "")
+    represented = next((each.name for each in mentions if each.on_behalf), "")
+    firms = [each for each in mentions if is_organisation(each.name) and not each.name.split()[0].islower()]
+    organisation = next((each.name for each in firms if each.legible), "")
+    meant = [(*party_meant(each.text, parties), each) for each in mentions]
+    score, index, best = max(meant, key=lambda each: each[0], default=(0, None, None))
     party = None if index is None else parties[index]
-    is_whole = party and len(party.name) <= len(printed) + 4 and not OFFICE.search(printed)
+    is_whole = (
+        party and best and best.legible and len(party.name) <= len(best.name) + 4 and not OFFICE.search(best.name)
+    )
     rules = {
-        "named_in_opening": party and score > 1 and party.described(printed if is_whole else ""),
+        "named_in_opening": party and score > 1 and party.described(best.name if best and is_whole else ""),
         "term_of_opening": party and party.described(organisation or filled),
         "on_behalf": represented and Party(represented, [side]).described(),
         "organisation": organisation and Party(organisation, [side]).described(),
         "side": Party(filled, [side]).described(),
+        "illegible": firms[0].name if firms else None,
         "heading": _plain_heading(block),
     }
     block.party_rule, block.party = next(((rule, name) for rule, name in rules.items() if name), (None, None))
+
+
+def _side(mentions: list[_Mention]) -> str:
+    """Such as `Buyer`, as a label or as a line of its own."""
+    labels = (label for each in mentions if SIDE.fullmatch(label := each.text.partition(":")[0]))
+    short = (each.text for each in mentions if len(each.text.split()) < 4 and SIDE.search(each.text))
+    lines = (text for text in short if not any(other.search(text) for other in (AGREEMENT, OFFICE, ORGANISATION)))
+    return next(labels, None) or next(lines, "")
 
 
 def _plain_heading(block: Block) -> str | None:
