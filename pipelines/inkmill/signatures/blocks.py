@@ -21,7 +21,7 @@ from inkmill.signatures.vocabulary import (
     words,
 )
 from inkmill.vision.arrays import Array, Boxes
-from inkmill.vision.boxes import centres, hull
+from inkmill.vision.boxes import centres, hull, pad_box
 
 # In pixels of the preprocessed page.
 _MAX_HEADING_DISTANCE = 480
@@ -29,6 +29,8 @@ MAX_ROLE_DISTANCE = 170
 _LABEL_WIDTH, _MAX_LABEL_DISTANCE = 110, 330
 MAX_LINE_GAP, _MAX_FIELD_GAP = 34, 90
 _MAX_CAPTION_HEIGHT, _MAX_LEADING = 45, 16
+_MIN_VIEW = (60, 80)
+"""About the place, for the rows that could not be read."""
 _MAX_ROWS_UNDER = 7
 _MIN_LEGIBLE_CONFIDENCE = 0.6
 _SENTENCE = either(words("shall hereby hereto \\w*hereof must is are has have was will agrees? sont est wird"))
@@ -83,7 +85,7 @@ class Block:
     def view(self) -> Array:
         """What its evidence shows: the block up to the line that names its party, which may be another block's."""
         near = [row for row in self.over if self.place[1] - row.box[3] < MAX_ROLE_DISTANCE or is_heading(row.text)]
-        boxes = [self.place, *(row.box for row in (*self.caption, *near, *self.under))]
+        boxes = [pad_box(self.place, *_MIN_VIEW), *(row.box for row in (*self.caption, *near, *self.under))]
         return hull(np.array([*boxes, *([self.headed_by.view] if self.headed_by else [])]))
 
     def caption_text(self) -> str | None:
@@ -159,6 +161,8 @@ def rows_under(block: Block, rows: list[Row]) -> Iterator[Row]:
         is_capitals = number > 1 and gap > _MAX_LEADING and row.text.isupper() and not row.label
         if is_capitals and ceiling - row.box[3] < _MAX_FIELD_GAP:
             return
+        if not (row.legible or row.label) and gap > MAX_LINE_GAP:
+            continue
         if row.is_prose or gap > (_MAX_FIELD_GAP if row.label else MAX_LINE_GAP):
             return
         yield row

@@ -28,8 +28,8 @@ SIDE = either(
     words(
         "(?:sub)?tenant landlord lessor lessee buyer seller purchaser vendor supplier customer client consultant",
         "(?:sub)?contractor employee employer executive owner borrower lender guarantor licensor licensee company",
-        "applicant recipient discloser (?:service_)?provider grantor grantee assignor assignee agency (?<!ed_)agent sponsor",
-        "distributor reseller investor contributor union franchis(?:or|ee) party_[a-d12]",
+        "applicant recipient discloser (?:service_)?provider grantor grantee assignor assignee agency",
+        "(?<!ed_)agent sponsor distributor reseller investor contributor union franchis(?:or|ee) party_[a-d12]",
         "(?:first|second|third|disclosing|receiving)_party",
         "(?:ver)?mieter(?:in)? (?:ver)?käufer auftrag(?:geber|nehmer) arbeit(?:geber|nehmer)",
         "bailleur locataire preneur prestataire employeur salariée? arrendador arrendatario contratista proveedor",
