@@ -156,3 +156,14 @@ def test_real_pages_of_books_left_out_of_training(shared_data):
         if row["source"] == "thang-nghiem"
     ]
     assert sum(Levenshtein.distance(*pair) for pair in pairs) < 0.05 * sum(len(true) for true, _ in pairs)
+
+
+def test_models_that_the_first_release_wrote_still_read(request, leaves, read_image, tmp_path):
+    for name in ("characters", "glyphs", "context"):
+        command = ["git", "show", f"20cccc9:pipelines/inkmill/weights/{name}.safetensors"]
+        shown = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, check=False)
+        if shown.returncode:
+            pytest.skip("This clone lacks the first release's commit.")
+        (tmp_path / f"{name}.safetensors").write_bytes(shown.stdout)
+    image, truth = leaves[1]
+    assert errors(read_image(image, models=tmp_path), truth) <= 1

@@ -37,6 +37,7 @@ def test_evaluate_counts_errors_and_names_confusions(truth):
     report = json.loads(command("evaluate", truth / "leaf-2.txt", "--json"))
     assert (report["characters"], report["errors"]) == (107, 3)
     assert report["confusions"] == [{"true": "平", "read": "乎", "count": 3}]
+    assert [(page["errors"], "leaf-2" in page["name"]) for page in report["worst_pages"]] == [(3, True)]
 
 
 @pytest.mark.parametrize("kind", ["page", "alto"])
@@ -67,6 +68,11 @@ def test_a_collection_teaches_a_character_outside_the_set(truth, tmp_path):
 def test_a_model_that_got_worse_is_warned_of(truth, tmp_path):
     retype(truth / "leaf-1.txt", "子", NEW)
     assert "got worse" in command("train", "glyphs", "--from", truth, "--out", tmp_path / "models", "--steps", 12)
+
+
+def test_a_run_that_the_clock_cut_short_says_so(truth, tmp_path):
+    output = command("train", "glyphs", "--from", truth, "--out", tmp_path / "m", "--minutes", 0.01, "--steps", 9999)
+    assert "of 9999 steps" in output and "give or take" in output
 
 
 def test_models_shows_every_card():

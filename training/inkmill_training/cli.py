@@ -1,6 +1,7 @@
 """The train, evaluate and models commands. Torch loads only when a network is trained."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +17,7 @@ train_app = typer.Typer(help="Train a model, or teach one your own collection.",
 _DATA_HELP = "Folder of training data; see docs/training.md."
 _TRUTH_HELP = "A reviewed job's DEST, or a folder of PAGE, ALTO or text files named like their images."
 _IMAGES_HELP = "Folder of the images, if they are not beside the truth files."
-_COLLECTION_MINUTES = 6
+_WORST_PAGES = 10
 Data = Annotated[Path, typer.Option(help=_DATA_HELP)]
 Out = Annotated[Path, typer.Option(help="Folder for the weight file, to pass to --models.")]
 Work = Annotated[Path, typer.Option(help="Folder for checkpoints and caches. A rerun resumes from it.")]
@@ -56,7 +57,7 @@ def _register(name: str) -> None:
         if truth is not None and learns_collections and data is None:
             if shading or learning_rate:
                 raise UsageError("--shading and --learning-rate go with --data.")
-            _learn_collection(truth, images, models, out, minutes or _COLLECTION_MINUTES, steps, seed, device)
+            _learn_collection(truth, images, models, out, minutes or math.inf, steps, seed, device)
             return
         if truth is not None or data is None:
             if learns_collections:
@@ -107,12 +108,15 @@ def _learn_collection(
     typer.echo(
         f"  before: {before.errors} errors ({before.rate:.2%})\n  after:  {after.errors} errors ({after.rate:.2%})"
     )
-    if after.errors > before.errors:
-        typer.echo(
-            "Warning: the model got worse. Keep the old one, and check the truth or correct more pages.", err=True
-        )
-    else:
-        typer.echo(f"Use it with: inkmill run books SOURCE --out DEST --models {out}")
+    typer.echo(f"  gain:   {result.gain} errors, give or take {result.uncertainty:.0f}")
+    if result.steps < result.planned_steps:
+        typer.echo(f"Warning: --minutes ended training after {result.steps} of {result.planned_steps} steps.", err=True)
+    if result.gain < -result.uncertainty:
+        typer.echo("Warning: the model got worse. Keep the old one, or correct more pages and try again.", err=True)
+        return
+    if result.gain <= result.uncertainty:
+        typer.echo("The pages held out are too few to show whether it helps: check with inkmill evaluate on others.")
+    typer.echo(f"Use it with: inkmill run books SOURCE --out DEST --models {out}")
 
 
 @train_app.command()
@@ -152,11 +156,16 @@ def evaluate(
     commonest = [
         {"true": true, "read": read, "count": n} for (true, read), n in errors.confusions.most_common(confusions)
     ]
+    worst = errors.worst_pages(_WORST_PAGES)
     if as_json:
-        typer.echo(json.dumps(vars(errors) | {"cer": errors.rate, "confusions": commonest}, ensure_ascii=False))
+        report = {name: value for name, value in vars(errors).items() if name != "by_page"}
+        report |= {"cer": errors.rate, "confusions": commonest, "worst_pages": [page._asdict() for page in worst]}
+        typer.echo(json.dumps(report, ensure_ascii=False))
         return
     typer.echo(f"{errors.pages} pages, {errors.characters} characters, {errors.errors} errors ({errors.rate:.2%}).")
     typer.echo(f"With variant forms counted as equal: {errors.errors_with_variants_folded} errors.")
+    for page in worst:
+        typer.echo(f"{page.rate:6.1%}  {page.name}: {page.errors} errors in {page.characters} characters")
     for row in commonest:
         typer.echo(f"{row['count']:6}  {row['true'] or '(nothing)'} read as {row['read'] or '(nothing)'}")
 

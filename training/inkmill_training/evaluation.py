@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
@@ -13,6 +14,16 @@ from inkmill.variants import fold
 from inkmill_training.truth import GroundTruthPage
 
 
+class PageErrors(NamedTuple):
+    name: str
+    characters: int
+    errors: int
+
+    @property
+    def rate(self) -> float:
+        return self.errors / max(self.characters, 1)
+
+
 @dataclass
 class ErrorCounts:
     pages: int = 0
@@ -21,15 +32,20 @@ class ErrorCounts:
     errors_with_variants_folded: int = 0
     confusions: Counter[tuple[str, str]] = field(default_factory=Counter)
     """(true, read); an empty string stands for a character that was missed or added."""
+    by_page: list[PageErrors] = field(default_factory=list)
 
     @property
     def rate(self) -> float:
         return self.errors / max(self.characters, 1)
 
-    def add(self, true: str, read: str) -> None:
+    def worst_pages(self, count: int) -> list[PageErrors]:
+        return sorted((page for page in self.by_page if page.errors), key=lambda page: -page.rate)[:count]
+
+    def add(self, name: str, true: str, read: str) -> None:
         true, read = letters(true), letters(read)
         steps = Levenshtein.editops(true, read)
         self.pages, self.characters, self.errors = self.pages + 1, self.characters + len(true), self.errors + len(steps)
+        self.by_page.append(PageErrors(name, len(true), len(steps)))
         self.errors_with_variants_folded += Levenshtein.distance(list(map(fold, true)), list(map(fold, read)))
         self.confusions.update(
             ("" if step.tag == "insert" else true[step.src_pos], "" if step.tag == "delete" else read[step.dest_pos])
@@ -58,5 +74,5 @@ def read_page(pipeline: Pipeline, truth: GroundTruthPage, stages: Iterable[Stage
 def measure(pipeline: Pipeline, truths: Iterable[GroundTruthPage]) -> ErrorCounts:
     errors = ErrorCounts()
     for truth in truths:
-        errors.add(truth.text, read_page(pipeline, truth).text or "")
+        errors.add(truth.name, truth.text, read_page(pipeline, truth).text or "")
     return errors

@@ -10,7 +10,7 @@ from inkmill.vision.arrays import Array
 
 _SHUFFLED_FLUENCY = -0.6
 """Of each pair of characters that have nothing to do with each other."""
-_MIN_GAIN_FOR_EACH = 0.8
+_MIN_GAIN_FOR_EACH = 0.45
 """Over shuffled text. A block that reads better is left alone."""
 
 
@@ -26,11 +26,13 @@ def checked_order(state: BookState, skew: float, context: Context, tokens: Array
 
     count = state.order.blocks.max(initial=0) + 1
     present, lengths = fluencies(state.order)
-    doubtful = np.flatnonzero((present < _MIN_GAIN_FOR_EACH * lengths) & (lengths > 1)).tolist()
+    doubtful = np.flatnonzero((present < _MIN_GAIN_FOR_EACH * lengths) & (lengths > 3)).tolist()
     if not doubtful:
         return state.order
-    trials = [lay_out(state, skew, dict.fromkeys(doubtful, direction)) for direction in range(len(DIRECTIONS))]
-    gains = np.array([fluencies(trial)[0] for trial in trials]) - present
+    gains = np.zeros((len(DIRECTIONS), count))
+    for direction in range(len(DIRECTIONS)):
+        if (state.order.directions[np.isin(state.order.blocks, doubtful)] != direction).any():
+            gains[direction] = fluencies(lay_out(state, skew, dict.fromkeys(doubtful, direction)))[0] - present
     # Several rows that read from right to left are rare.
     gains[RIGHT_TO_LEFT] -= 0.1 * lengths
     # Names and lists read badly in any order, and one of the orders wins by luck.

@@ -15,8 +15,8 @@ from inkmill_training.evaluation import ErrorCounts, measure
 from inkmill_training.loop import Budget, export, train
 from inkmill_training.truth import GroundTruthPage
 
-_STEPS_FOR_A_PAGE = 20
-_STEPS = (100, 3000)
+_STEPS_FOR_A_PAGE = 50
+_STEPS = (200, 3000)
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,18 @@ class FineTuningResult:
     added: str
     before: ErrorCounts
     after: ErrorCounts
+    steps: int
+    planned_steps: int
+
+    @property
+    def gain(self) -> int:
+        return self.before.errors - self.after.errors
+
+    @property
+    def uncertainty(self) -> float:
+        """Of `gain`, at about 95%. By McNemar's test, only the errors that the two models do not share count."""
+        before, after = self.before.confusions, self.after.confusions
+        return float(2 * ((before - after).total() + (after - before).total()) ** 0.5)
 
 
 def learn_collection(
@@ -42,6 +54,5 @@ def learn_collection(
         shutil.copytree(start, out, dirs_exist_ok=True)
     run = {"recipe": "inkmill train glyphs --from", "seed": seed, "validation": figures}
     export(recipe, out / f"glyphs{SUFFIX}", "Reads one Chinese character, taught one collection.", run)
-    return FineTuningResult(
-        len(recipe.pages), recipe.added, before, measure(Books(Models(out, device)), split.held_aside)
-    )
+    after = measure(Books(Models(out, device)), split.held_aside)
+    return FineTuningResult(len(recipe.pages), recipe.added, before, after, int(figures["steps"]), steps)

@@ -10,6 +10,7 @@ from inkmill.books.alphabet import NOT_A_CHARACTER
 from inkmill.books.roles import MARGIN
 from inkmill_training.books.synthesis.blocks import NUMERALS, BlockSetter
 from inkmill_training.books.synthesis.canvas import Area, Canvas
+from inkmill_training.books.synthesis.pictures import picture
 from inkmill_training.books.synthesis.typefaces import Typeface
 from inkmill_training.books.synthesis.typesetting import Run, Style, Typesetter
 from inkmill_training.synthesis.sampling import pick
@@ -57,7 +58,7 @@ class _LeafSetter:
         ruled = self.framed and kind not in (*_MODERN, "genealogy") and rng.random() < 0.7
         self.blocks = BlockSetter(setter, self.rule if ruled else 0)
         self.frame_line = max(1, size * rng.uniform(0.04, 0.3))
-        self.cuts = self._tier_cuts()
+        self.cuts, self.has_head_notes = self._tier_cuts(), False
 
     def set(self) -> None:
         rng, (height, width), pitch = self.rng, self.canvas.ink.shape, self.setter.pitch
@@ -95,6 +96,7 @@ class _LeafSetter:
             notes = Area(
                 max(area.left, right - rng.uniform(1, 6) * pitch), 0.2 * self.size, right, area.top - 0.3 * self.size
             )
+            self.has_head_notes = True
             self.blocks.smaller(rng.uniform(0.55, 0.8)).columns(notes)
         if folded:
             inner = area._replace(left=area.left + pitch) if side < 0 else area._replace(right=area.right - pitch)
@@ -161,8 +163,18 @@ class _LeafSetter:
             self.canvas.rectangle(area.padded(1.3 * self.frame_line + 1), self.frame_line)
         else:
             self.canvas.rectangle(area.padded(self.frame_line / 2), self.frame_line)
+        if self.rng.random() < 0.07 and not self.has_head_notes:
+            self._ornament(area.padded(self.frame_line + 2))
         self.blocks.border(area, 0)
         self.blocks.border(area._replace(top=area.bottom), 0)
+
+    def _ornament(self, area: Area) -> None:
+        """One motif, repeated above and below the frame."""
+        side = round(self.size * self.rng.uniform(0.8, 1.6))
+        motif = picture(self.rng, (side, side), side / 2.5)
+        for x in np.arange(area.left, area.right, side * self.rng.uniform(1, 1.4)).tolist():
+            self.canvas.stamp(motif, x, area.top - side)
+            self.canvas.stamp(motif, x, area.bottom)
 
     def _fold(self, strip: Area, cut_side: int) -> None:
         """The centre strip: fishtails, a title and a leaf number. A bound leaf shows only half of it."""

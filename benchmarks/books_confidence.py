@@ -1,0 +1,70 @@
+"""Fit the weights of a page's estimated error rate, on real pages that training leaves out and on synthetic ones.
+
+    python benchmarks/books_confidence.py SHARED WORK
+
+Run books_kinds.py first, with the same WORK. Prints `ERRORS_FOR_EACH` for inkmill/books/quality.py.
+"""
+
+import runpy
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from inkmill.books import quality, transcript
+from inkmill.books.pipeline import Books
+from inkmill.decode import open_document
+from inkmill.nets.models import Models
+from inkmill.page import Page
+from inkmill.pipeline import STAGES, run_stage
+from inkmill_training.books.dataset import BookDataset, is_validation
+from inkmill_training.datasets import read_jsonl
+
+REAL_PAGE_WEIGHT = 4
+
+
+def measured(books: Books, path: Path) -> tuple[str, quality.PageMeasures]:
+    with open_document(path) as document, patch.object(transcript, "assess", wraps=quality.assess) as assess:
+        pages = [Page(path.name, 1, scan=document.scan(1))]
+        for stage in STAGES:
+            pages = run_stage(books, stage, pages)
+    return pages[0].text, assess.call_args.args[0]
+
+
+def fit(measures: np.ndarray, errors: np.ndarray, page_weights: np.ndarray) -> np.ndarray:
+    """Poisson regression without a link, by EM, so that no weight falls below zero."""
+    weights = np.full(measures.shape[1], 0.5)
+    for _ in range(2000):
+        ratios = page_weights * errors / (measures @ weights).clip(1e-4, 1)
+        weights = (weights * (ratios @ measures) / (page_weights @ measures).clip(1e-9)).clip(max=1.5)
+    return weights
+
+
+def main(shared: Path, work: Path) -> None:
+    dataset, books = BookDataset(shared / "data", work), Books(Models())
+    score = runpy.run_path(str(shared / "referee/score.py"))["wide"]
+    real = [
+        row
+        for row in (*dataset.rows("train", "truth.jsonl"), *dataset.rows("more", "index.jsonl"))
+        if is_validation(row)
+    ]
+    pages = [(dataset.books / row["folder"], row, REAL_PAGE_WEIGHT) for row in real if not row.get("ignore")]
+    pages += [(work / "kinds", row, 1) for row in read_jsonl(work / "kinds/truth.jsonl")]
+    samples = []
+    for folder, row, weight in pages:
+        if row.get("text"):
+            text, measures = measured(books, folder / row["image"])
+            samples.append((np.clip(measures, 0, 1), score([(row, {"text": text})])["page_cer"], weight))
+    measures, errors, page_weights = map(np.array, zip(*samples, strict=True))
+    weights = fit(measures, errors, page_weights)
+    print(len(errors), "pages:", quality.PageMeasures(*weights.round(2).tolist()))
+    estimates = (measures @ quality.ERRORS_FOR_EACH).clip(max=1)
+    bands = np.digitize(estimates, (0.03, quality.MAX_UNFLAGGED_ERRORS, 0.12, 0.25))
+    for band in np.unique(bands):
+        chosen = bands == band
+        print(f"{chosen.sum()} pages: estimated {estimates[chosen].mean():.3f}, true {errors[chosen].mean():.3f}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
