@@ -40,6 +40,7 @@ def test_the_workbook_holds_pictures_links_copies_and_files_that_are_no_scans(tm
     subprocess.run([*INKMILL, "run", "signatures", scans, "--out", out, "--workers", "1"])
     subprocess.run([*INKMILL, "export", out, "--format", "xlsx", "--out", report])
 
+    assert pq.read_table(out / "documents")["every_party_signed"].to_pylist() == [False, False, None, None, None]
     sheet = openpyxl.load_workbook(report / "signatures.xlsx")["contracts"]
     heading, *cells = sheet.rows
     rows = [{name.value: cell for name, cell in zip(heading, row, strict=True)} for row in cells]

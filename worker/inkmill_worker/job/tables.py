@@ -73,6 +73,8 @@ PAGES = pa.schema(
     _VERSION,
 )
 REGIONS = pa.schema([*_PLACE, *_REGION], _VERSION)
+_PROMOTED_DETAIL = "every_party_signed"
+"""A key of `details` that is a column too."""
 DOCUMENTS = pa.schema(
     [
         _PLACE[0],
@@ -82,6 +84,7 @@ DOCUMENTS = pa.schema(
         ("reason", pa.string()),
         ("details", pa.string()),
         ("estimated_error_rate", pa.float64()),
+        (_PROMOTED_DETAIL, pa.bool_()),
     ],
     _VERSION,
 )
@@ -225,12 +228,14 @@ def pages_of(rows: pa.Table, read: Callable[[str], bytes]) -> Iterator[Page]:
 
 def document_rows(documents: Sequence[Document]) -> pa.Table:
     columns = _transposed(documents, Document._fields)
+    columns[_PROMOTED_DETAIL] = [(document.details or {}).get(_PROMOTED_DETAIL) for document in documents]
     columns["details"] = list(map(_encoded, columns["details"]))
     return pa.Table.from_arrays(_arrays(columns, DOCUMENTS), schema=DOCUMENTS)
 
 
 def documents_of(rows: pa.Table) -> Iterator[Document]:
     for row in rows.to_pylist():
+        row.pop(_PROMOTED_DETAIL, None)
         yield Document(**row | {"details": _decoded(row["details"])})
 
 
