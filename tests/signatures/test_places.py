@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
+from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.signatures.places.contents import Evidence, deciding_rule
 from inkmill.signatures.places.cues import CELL_HEIGHT, CELL_WIDTH, CUES, bits_of, cue_bit, cues_of, with_cues
 from inkmill.signatures.places.detection import CONTENTS
 from inkmill.signatures.places.finder import PlaceFinder
 from inkmill.signatures.places.phrases import Phrase, read_phrases
+from inkmill.signatures.places.rescoring import rescored
 from inkmill.vision.boxes import overlaps
 from inkmill.words import Word
 from inkmill_training.signatures.dataset import SignatureDataset
@@ -139,3 +141,12 @@ def test_synthetic_sections_are_seeded_and_have_ink_in_their_marked_places(seed)
     assert np.array_equal(first.image, second.image)
     for (x0, y0, x1, y1), content in zip(first.boxes.clip(0).astype(int), first.contents, strict=True):
         assert content == "empty" or y1 >= len(first.image) or first.image[y0:y1, x0:x1].min() < 210
+
+
+@pytest.mark.parametrize(
+    ("label", "change"), [("Signature:", 1), ("By:", 1), ("Date:", -1), ("Signature date:", 0), ("Prepared by:", 0)]
+)
+def test_the_label_on_its_line_raises_or_lowers_a_place(label, change):
+    words = [Word(text, (100 + 60 * index, 82, 150 + 60 * index, 100)) for index, text in enumerate(label.split())]
+    places = Detections(np.array([[260.0, 60, 600, 104], [260, 160, 600, 204]]), np.array([0.5, 0.5]), np.zeros((2, 8)))
+    assert np.sign(rescored(places, [Phrase.of(words)]).scores - 0.5).tolist() == [change, 0]

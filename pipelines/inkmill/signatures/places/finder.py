@@ -17,6 +17,7 @@ from inkmill.signatures.places.cues import cues_of
 from inkmill.signatures.places.detection import CONTENTS, decode_places, place_input
 from inkmill.signatures.places.model import Mark, PagePlaces, Place
 from inkmill.signatures.places.phrases import Phrase, needs_ocr, own_phrases, read_phrases
+from inkmill.signatures.places.rescoring import conformed_signatures, rescored
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, centres, intersections, overlaps, pad_box, sizes
 from inkmill.vision.imaging import resized, scale_to_area
@@ -72,8 +73,7 @@ class PlaceFinder:
         (pens, pen_probabilities), seals = self._confirmed(image, proposals.pens), proposals.seals
         likely = pens.scores >= LIKELY_PEN_SCORE
         found, phrases = self._with_words(image, own, proposals.places, np.vstack([pens.boxes[likely], given]))
-        is_marked = np.isin(range(len(found)), _owners(pens.boxes[likely], found.boxes))
-        found = found.take(found.scores >= np.where(is_marked, _MIN_MARKED_SCORE, _MIN_GUESS_SCORE))
+        found = _likely_places(found, pens.boxes[likely], phrases)
         found, sources = _with_given(found, given, only_given)
         pen_owners, seal_owners = _owners(pens.boxes, found.boxes), _owners(seals.boxes, found.boxes)
         probabilities, attention = self._classify(image, found.boxes)
@@ -152,17 +152,33 @@ def _owners(marks: Boxes, places: Boxes) -> Array:
     return np.where(shared.max(1, initial=0) > _MIN_SHARE_IN_PLACE, shared.argmax(1), -1)
 
 
+def _likely_places(found: Detections, pens: Boxes, phrases: list[Phrase]) -> Detections:
+    """A signature in no place is a faint proposal of one, and `/s/` with a name a strong one."""
+    for boxes, score in ((pens, _MIN_PROPOSAL_SCORE), (conformed_signatures(phrases), 0.9)):
+        found = Detections.joined([found, _unseen(boxes[_owners(boxes, found.boxes) < 0], score)])
+    found = rescored(found, phrases)
+    is_marked = np.isin(range(len(found)), _owners(pens, found.boxes))
+    # Places come in blocks, so a doubtful one counts only on a page that has a sure one.
+    least = _MIN_GUESS_SCORE if (found.scores >= _MIN_PLACE_SCORE).any() else _MIN_PLACE_SCORE
+    return found.take(found.scores >= np.where(is_marked, _MIN_MARKED_SCORE, least))
+
+
+def _unseen(boxes: Boxes, score: float) -> Detections:
+    shares = [_UNSEEN_SHARES.get(content, 0.0) for content in CONTENTS]
+    return Detections(boxes, np.full(len(boxes), score), np.tile(shares, (len(boxes), 1)))
+
+
 def _with_given(found: Detections, given: Boxes, only_given: bool) -> tuple[Detections, list[int | None]]:
     """A given place stands for the found ones that it lies on, and takes over what the best of them holds.
 
     The places come in reading order, each with its index in `given`.
     """
     owners = _owners(found.boxes, given)
-    shares = np.tile([_UNSEEN_SHARES.get(content, 0.0) for content in CONTENTS], (len(given), 1))
+    fields = _unseen(given, 1.0)
     for index in np.flatnonzero(owners >= 0)[::-1]:
-        shares[owners[index]] = found.class_shares[index]
+        fields.class_shares[owners[index]] = found.class_shares[index]
     others = found.take((owners < 0) & (not only_given))
-    joined = Detections.joined([Detections(given, np.ones(len(given)), shares), others])
+    joined = Detections.joined([fields, others])
     order = np.lexsort((joined.boxes[:, 0], _row_numbers(joined.boxes)))
     return joined.take(order), [index if index < len(given) else None for index in order.tolist()]
 
