@@ -112,11 +112,12 @@ class BlockStyle:
     others_ruled: bool
     aligned: bool
     centred: bool
+    label_gap: float
 
     @staticmethod
     def random(typist: Typist) -> "BlockStyle":
         rng = typist.rng
-        layouts = (*["before"] * 7, *["under"] * 3, *["named"] * 6, "unruled", "unruled", "cells", "cells", "after")
+        layouts = (*["before"] * 8, *["under"] * 3, *["named"] * 5, *["unruled", "cells"] * 3, "after")
         return BlockStyle(
             layout=pick(rng, layouts),
             order=pick(rng, _ORDERS).split(),
@@ -127,6 +128,7 @@ class BlockStyle:
             others_ruled=typist.chance(0.65),
             aligned=typist.chance(0.35),
             centred=typist.chance(0.25),
+            label_gap=pick(rng, (8, 16, rng.uniform(16, 120))),
         )
 
 
@@ -167,11 +169,13 @@ class Block:
         """Each line opens with its label."""
         typist, style = self.typist, self.style
         labels = [self._label(kind) for kind in style.order]
-        tab = self.x0 + max(map(typist.width, labels)) + 8
+        tab = self.x0 + max(map(typist.width, labels)) + style.label_gap
         for index, (kind, label) in enumerate(zip(style.order, labels, strict=True)):
             y += (step := style.pitch if index else style.room)
-            start = typist.text(label, self.x0, y)
-            start = tab if style.aligned else start
+            # A witness's rule often has no label.
+            is_bare = index == 0 and kind == "sign" and style.ruled and style.centred and len(labels) > 1
+            start = self.x0 if is_bare else typist.text(label, self.x0, y)
+            start = tab if style.aligned and not is_bare else start
             end = max(self.x1, start + 110)
             if style.ruled and (kind == "sign" or style.others_ruled):
                 typist.rule(start, end if kind != "date" or style.aligned else (start + 2 * end) / 3, y + 3)
@@ -245,7 +249,7 @@ class Block:
     def _cells(self, y: float) -> float:
         typist, style = self.typist, self.style
         labels = [self._label(kind) for kind in style.order]
-        wall = self.x0 + max(map(typist.width, labels)) + 16
+        wall = self.x0 + max(map(typist.width, labels)) + 8 + style.label_gap
         end, y = max(self.x1, wall + 150), y + 0.5 * self.em
         if typist.chance(0.3):
             typist.canvas.frame(self.x0, y, end, y + 1.7 * self.em)

@@ -24,18 +24,18 @@ class SectionGenerator:
 
     def __init__(self, dataset: SignatureDataset, rng: Generator) -> None:
         self.dataset, self.rng, self.typist = dataset, rng, Typist(SHAPE, dataset, rng)
-        self.left = rng.triangular(15, 120, 170)
+        self.left = pick(rng, (rng.uniform(8, 40), *rng.uniform(60, 170, 4)))
         self.right, self.em = SHAPE[1] - self.left, self.typist.em
 
     def generate(self) -> PlacePage:
         rng, typist = self.rng, self.typist
-        places = (*[self._blocks] * 10, self._rows, self._rows, self._signer_table, self._bare_rules, self._notary)
+        places = (*[self._blocks] * 10, *[self._rows] * 3, self._signer_table, self._bare_rules, self._notary)
         others = (self._notices, self._heading, self._audit_trail, self._picture, self._table)
         common = (self._prose, self._form, self._table, self._outline)
         y = self._letterhead() if typist.chance(0.3) else rng.uniform(-10, 90)
         is_last = False
         while y < SHAPE[0] - 130 and not is_last:
-            is_place = typist.chance(0.5)
+            is_place = typist.chance(0.55)
             y = pick(rng, places if is_place else (*others, *common, *common))(y) + rng.uniform(0.5, 3) * self.em
             is_last = typist.chance(0.35 if is_place else 0.15)
         if y < SHAPE[0] - 60 and typist.chance(0.75):
@@ -113,6 +113,7 @@ class SectionGenerator:
                 if kind == "sign" and "name" not in order and (typist.chance(0.4) or (beneath and len(label) < 5)):
                     signer = f"{typist.person()}, {typist.caption('office')}"
                     label = pick(rng, (typist.caption("party"), typist.caption("office"), signer if beneath else label))
+                    label = label if beneath or label.endswith(":") else f"{label}:"
                 if beneath:
                     typist.text(label.rstrip(":"), x0, y + 1.1 * self.em, 0.9)
                 else:
@@ -255,7 +256,7 @@ class SectionGenerator:
             end += pick(self.rng, (0, 0, 1)) * self.em
             lines = [typist.company(), f"Attn: {typist.person()}", typist.person(), typist.caption("office")]
             lines = [line for line in lines if typist.chance(0.65)] + ["14 Mill Road, Suite 200", "Phone: 555-0142"]
-            is_blank, is_ruled = typist.chance(0.2), typist.chance(0.2)
+            is_blank, is_ruled = typist.chance(0.3), typist.chance(0.25)
             for line in lines:
                 end += 1.25 * self.em
                 if is_blank or is_ruled:
