@@ -28,7 +28,7 @@ from inkmill_worker.corrections import corrected_pages
 from inkmill_worker.results import Results
 
 REPLACED_SHARE = 1 / 50
-SEEDS = 5
+SEEDS = 3
 SIMPLIFY = opencc.OpenCC("t2s").convert
 
 
@@ -74,10 +74,14 @@ class Material:
         folded = sum(Levenshtein.distance(self.keys(truth), self.keys(text)) for truth, text in pairs)
         return np.array([folded, sum(Levenshtein.distance(*pair) for pair in pairs)])
 
-    def among_others(self, passages: list[str], characters: int, rng: random.Random) -> str:
+    @cached_property
+    def other_paragraphs(self) -> list[str]:
+        """An eighth of the punctuated corpus has a million characters."""
+        return SIMPLIFY("\n".join(self.others.split("\n")[::8])).split("\n")
+
+    def among_others(self, passages: list[str], rng: random.Random) -> str:
         """Simplified and punctuated, each between paragraphs of other works."""
-        step = max(len(self.others) // characters, 1)
-        paragraphs = SIMPLIFY("\n".join(self.others.split("\n")[rng.randrange(step) :: step])).split("\n")
+        paragraphs = list(self.other_paragraphs)
         for passage in passages:
             marked = (each + (rng.choice("，，、。") if rng.random() < 0.18 else "") for each in SIMPLIFY(passage))
             paragraphs.insert(rng.randrange(len(paragraphs)), "".join(marked).rstrip("，、。") + "。")
@@ -141,7 +145,7 @@ def accuracy(material: Material) -> None:
         left, counts = np.zeros(2), np.zeros(2, int)
         for rng in map(random.Random, range(SEEDS)):
             edition = material.edition(replace, rng)
-            after = collated(material, "pages", material.among_others(list(edition.values()), 1_200_000, rng), *options)
+            after = collated(material, "pages", material.among_others(list(edition.values()), rng), *options)
             left, counts = left + material.errors(after) / SEEDS, counts + adopted(material, edition, before, after)
         print(
             f"{replace.__name__} {' '.join(options)}: after {(left / length).round(4)}, "
@@ -172,12 +176,11 @@ def speed(material: Material, pages: int = 1000) -> None:
     shutil.rmtree(dest := material.work / "thousand", ignore_errors=True)
     reading = inkmill("run", "books", images, "--out", dest, "--workers", 1)
     corpus = lzma.decompress((material.books / "corpus.txt.xz").read_bytes()).decode()
-    text = material.among_others(list(material.edition(material.any_word, rng).values()), 1_200_000, rng) + corpus
+    text = material.among_others(list(material.edition(material.any_word, rng).values()), rng) + corpus
     (file := material.work / "text.txt").write_text(text, "utf-8")
     print(f"{pages} pages read in {reading:.1f} s; the text has {len(material.han(text)):,} characters")
-    for options in ([], ["--no-scans"]):
-        seconds = inkmill("collate", material.job("thousand", images), "--text", file, "--workers", 1, *options)
-        print(f"collate {' '.join(options)}: {seconds:.1f} s, {seconds / reading:.0%}")
+    seconds = inkmill("collate", dest, "--text", file, "--workers", 1)
+    print(f"collated in {seconds:.1f} s: {seconds / reading:.0%}")
 
 
 def learning(material: Material) -> None:
@@ -185,7 +188,7 @@ def learning(material: Material) -> None:
     rng, names, models = random.Random(0), list(material.truths), material.work / "models"
     before = material.read(material.job("pages", material.images))
     edition = material.edition(material.any_word, rng)
-    collated(material, "pages", material.among_others([edition[name] for name in names[::2]], 1_200_000, rng))
+    collated(material, "pages", material.among_others([edition[name] for name in names[::2]], rng))
     seconds = inkmill("train", "glyphs", "--from", material.work / "pages", "--out", models, "--minutes", 60)
     shutil.rmtree(material.work / "taught", ignore_errors=True)
     after = material.read(material.job("taught", material.images, "--models", models))

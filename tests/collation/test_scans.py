@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import inkmill
 from harness.jobs import job_of
@@ -45,9 +45,10 @@ def text(tmp_path):
     return tmp_path / "論語.txt"
 
 
-@pytest.mark.parametrize("rotation", [0, 90])
-def test_a_second_look_finds_what_is_printed(read, worn, text, tmp_path, rotation):
-    Image.open(BOOK / "leaf-1.jpg").rotate(rotation, expand=True).save(tmp_path / "leaf-1.jpg", quality=90)
+@pytest.mark.parametrize(("rotation", "is_rubbing"), [(0, False), (90, True)])
+def test_a_second_look_finds_what_is_printed(read, worn, text, tmp_path, rotation, is_rubbing):
+    scan = Image.open(BOOK / "leaf-1.jpg").rotate(rotation, expand=True)
+    (ImageOps.invert(scan) if is_rubbing else scan).save(tmp_path / "leaf-1.jpg", quality=90)
     dest = job_of(tmp_path / "job", [replace(worn, rotation=rotation)], sources=tmp_path)
     assert collate(dest, [text], workers=1).changes == 3
     assert flat(pages_in(dest)[0]) == flat(read)

@@ -13,12 +13,13 @@ from inkmill.collation.record import MIN_CLEAR_CONFIDENCE, Emendation, Pairing, 
 from inkmill.editing.edits import MIN_SAME_PLACE_IOU, Edit, review_of
 from inkmill.editing.layout import MARGIN, line_for
 from inkmill.export.collation import COLLATION
-from inkmill.page import UNREADABLE, Page, Region
+from inkmill.page import UNREADABLE, Box, Page, Region
 from inkmill.vision.boxes import overlaps
 
 _AGREEMENT_ODDS = 20
 """A reading that the text shares is so much likelier to be right."""
 _MIN_FOUND_SHARE = 0.5
+_BOXES_AT_ONCE = 256
 
 
 def emended(page: Page, record: Record) -> Page:
@@ -95,10 +96,7 @@ class _Overlay(GlyphEditor):
         own = {pairing.box: places[pairing.box] for pairing in pairings if pairing.box in places}
         moved = [pairing.box for pairing in pairings if pairing.box and pairing.box not in own]
         if moved and (others := [box for box in places if box not in own]):
-            ious = overlaps(np.array(moved, float), np.array(others, float))
-            for row, column in enumerate(ious.argmax(1).tolist()):
-                if ious[row, column] >= MIN_SAME_PLACE_IOU and ious[:, column].argmax() == row:
-                    own[moved[row]] = places[others[column]]
+            own |= {box: places[other] for other, box in _nearest(moved, others).items()}
         taken, following = set(own.values()), 0
         for pairing in pairings:
             at = own.get(pairing.box) if pairing.box else None
@@ -107,6 +105,16 @@ class _Overlay(GlyphEditor):
                 at = following
             following = following if at is None else at + 1
             yield at
+
+
+def _nearest(boxes: Sequence[Box], others: Sequence[Box]) -> dict[Box, Box]:
+    """For each of `others`, the one of `boxes` that is in its place."""
+    found: list[tuple[float, int, Box]] = []
+    targets = np.array(others, float)
+    for start in range(0, len(boxes), _BOXES_AT_ONCE):
+        ious = overlaps(np.array(boxes[start : start + _BOXES_AT_ONCE], float), targets)
+        found += zip(ious.max(1).tolist(), ious.argmax(1).tolist(), boxes[start:], strict=False)
+    return {others[other]: box for iou, other, box in sorted(found) if iou >= MIN_SAME_PLACE_IOU}
 
 
 def _comparison(unit: Region, reading: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkmill.books.crops import cut_glyphs, standardise
+from inkmill.books.crops import MIN_GROUND_SHARE, cut_glyphs, ground_shares, standardise
 from inkmill.books.recognition import NO_CHARACTER, GlyphReader
 from inkmill.collation.characters import key_of, unsimplified
 from inkmill.page import Box, Page, Region
@@ -20,6 +20,7 @@ _READ_WELL = 30
 _LOOKS = np.array([[0, 0, 0, 0], [-1, -1, 1, 1], [0, -1.5, 0, -1.5], [0, 1.5, 0, 1.5]]) * 0.07
 """How a box's edges move for each look, in its own size."""
 _SIMPLIFIED_WEIGHT, _OWN_FORM_WEIGHT = 0.02, 3
+_SAMPLE = 12
 _MIN_LOG_ODDS = -30
 """Smaller numbers would be subnormal, and slow."""
 
@@ -83,7 +84,13 @@ class Picture:
         if (image := self._pixels(round(side))) is None:
             return
         image = np.ascontiguousarray(np.rot90(image, -page.rotation // 90))
-        wanted *= np.tile(np.divide(image.shape[::-1], (page.width, page.height)), 2)
+        scale = np.tile(np.divide(image.shape[::-1], (page.width, page.height)), 2)
+        glyphs = [region.box for region in page.regions if region.kind == "glyph"]
+        sample = np.array(glyphs[:: len(glyphs) // _SAMPLE + 1]) * scale
+        # A rubbing is white on black.
+        if np.median(ground_shares(cut_glyphs(image, sample))) < MIN_GROUND_SHARE:
+            image = 255 - image
+        wanted *= scale
         looks = wanted[:, None] + _LOOKS * np.tile(sizes(wanted), 2)[:, None]
         crops = cut_glyphs(image, looks.reshape(-1, 4), page.skew)
         self._seen |= zip(boxes, self._reader.probabilities(crops), strict=True)

@@ -49,6 +49,8 @@ def xml_text(data: bytes, name: str) -> str:
     try:
         if _HTML.search(_head(data)):
             root = etree.fromstring(read_text(data, name).encode(), etree.HTMLParser(encoding="utf-8"))
+            if root is None:
+                return ""
             etree.strip_elements(root, "head")
         else:
             root = etree.fromstring(data, etree.XMLParser(resolve_entities="internal"))
