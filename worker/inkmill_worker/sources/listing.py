@@ -168,7 +168,7 @@ class _Lister:
         any_file = any_scan = False
         order_files: dict[str, Entry] = {}
         results: set[str] = set()
-        other_job: Container[str] = ()
+        other_job: OwnOutput | tuple[()] = ()
 
         def noted(files: Iterable[Entry]) -> Iterator[Entry]:
             nonlocal any_file, any_scan, other_job
