@@ -20,6 +20,7 @@ _MIN_GAP_SUPPORTS: dict[str | None, float] = {ENCLOSED: 1e-4, NARROW: 0.3}
 _MIN_OTHER_GAP_SUPPORT = 3e-3
 _SETTLED_SUPPORT = 0.02
 """With this much in the stored alternatives, there is no second look."""
+_MAX_POOR_CONFIDENCE = 0.5
 _MAX_GAIN = 3
 """A second look rarely finds more than this many times the stored support."""
 _STORED_PRECISION = 1e-4
@@ -40,7 +41,8 @@ class Emender:
 
     def needs_a_look(self, glyph: Region, readings: Sequence[str]) -> bool:
         """Not where the stored alternatives settle it, one way or the other."""
-        if glyph.kind == GAP:
+        # Among several readings, the alternatives of a poor glyph may well name the wrong one.
+        if glyph.kind == GAP or (len(readings) > 1 and glyph.confidence < _MAX_POOR_CONFIDENCE):
             return True
         if glyph.confidence >= MIN_CLEAR_CONFIDENCE or any(agrees(glyph.text or "", reading) for reading in readings):
             return False
