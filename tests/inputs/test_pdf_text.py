@@ -112,6 +112,7 @@ def test_overprinted_text_comes_once(read, shifts):
         {"$": "£"},
         {"7": " "},
         {"e": "c"},
+        {letter: chr(code) for code, letter in enumerate(dict.fromkeys("".join(ROWS)), 9)},
         {"4": "\ue004"},
         {"k": "к", "5": "五"},
         dict(zip(string.digits, "1234567890", strict=True)),

@@ -32,6 +32,7 @@ _SAMPLES, _SAMPLE_GLYPHS, _SCRIPT_SAMPLE_GLYPHS = 2, 5, 10
 _SURE_AGREEMENT = 0.8
 _MIN_GLYPHS_TO_JUDGE_A_FONT = 8
 _MIN_HAN_TO_JUDGE_A_FONT, _MIN_COMMON_HAN = 12, 0.66
+_MAX_NAMELESS_SHARE = 0.2
 _ENOUGH_VERDICTS = 3
 """After so many suspects were right, the typeface is merely unusual. After so many were wrong, the whole map is."""
 _LIGATURES = {
@@ -83,7 +84,12 @@ class _FontCheck:
         nameless = [each for each in distinct if _is_nameless(self._texts[each[0]])]
         named = [(each, self._is_comparable(each[0])) for each in distinct if not _is_nameless(self._texts[each[0]])]
         # Alone, it is a bullet or a tick box.
-        yield [glyph for each in nameless for glyph in each if len(self._segment(glyph)) > 1], Verdict.DOUBTFUL
+        in_words = [glyph for each in nameless for glyph in each if len(self._segment(glyph)) > 1]
+        if len(nameless) >= _MIN_GLYPHS_TO_JUDGE_A_FONT and len(in_words) > _MAX_NAMELESS_SHARE * len(everything):
+            # The font has no map, and those of its codes that happen to be printable mean nothing either.
+            yield everything, Verdict.DOUBTFUL
+            return
+        yield in_words, Verdict.DOUBTFUL
         if verdict := self._other_scripts([each for each, comparable in named if not comparable]):
             yield everything, verdict
             return
@@ -163,7 +169,7 @@ class _FontCheck:
         samples = suspect.occurrences[:: -(-len(suspect.occurrences) // _SAMPLES)]
         for glyph in samples:
             seen, confidence = self._seen_at(glyph)
-            if seen == folded(cleaned(text)).strip():
+            if seen and seen == folded(cleaned(text)).strip():
                 return Verdict.RIGHT
             if len(seen) != 1:
                 fits = seen in _LIGATURES
