@@ -108,6 +108,7 @@ def test_collating_again_adds_nothing_and_another_text_takes_only_its_own_pages(
     assert vars(collate()) == vars(first) | {"action": None}
     assert collate("上善若水，水善利萬物而不爭。").table is None
     assert collate(OTHER_WORKS, "b.txt").collated == 1
+    assert sheets_in(collate().table) == sheets_in(first.table)
     assert [page.details["collation"]["text"] for page in pages_in(dest)] == ["a.txt", "b.txt"]
     collate(TEXT.replace("远", "近"), "c.txt")
     assert variants_on(pages_in(dest)[0]) == ["說:悦", "遣:近"]

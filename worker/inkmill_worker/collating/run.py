@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Action, Correction, Ledger
 from inkmill_worker.corrections.undoing import reverse
 from inkmill_worker.results import Results
+from inkmill_worker.store.keys import COLLATION_TABLES
 from inkmill_worker.system.faults import disk_faults
 from inkmill_worker.system.limits import default_workers, scratch_folder
 from inkmill_worker.system.pool import DIED, Pool
@@ -137,13 +139,16 @@ def _summary(outcome: Outcome) -> str:
 
 
 def _write_table(results: Results, number: int, batches: Sequence[Batch], scratch: Path) -> str:
-    """Named after the last step of History, and never replaced, since someone may have written in it."""
+    """Named after the last step of History and its content. It is never replaced: someone may have written in it."""
 
     def reports() -> Iterator[PageReport]:
         for batch in batches:
             yield from pickle.loads(batch.spool.read_bytes())
 
-    store, key = results.store, f"collation/variants-{number}.xlsx"
+    digest = hashlib.sha256()
+    for report in reports():
+        digest.update(repr(report).encode())
+    store, key = results.store, f"{COLLATION_TABLES}/variants-{number}-{digest.hexdigest()[:6]}.xlsx"
     with disk_faults(scratch), (scratch / "table.xlsx").open("w+b") as file:
         write_xlsx(within_limits(sheets_of(reports)), file, lambda evidence: None, scratch)
         store.create(key, file)

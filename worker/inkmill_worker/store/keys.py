@@ -5,6 +5,7 @@ import re
 TABLES = ("pages", "regions", "documents")
 EVIDENCE = "evidence"
 CORRECTIONS = "corrections"
+COLLATION_TABLES = "collation"
 SUCCESS = "_SUCCESS"
 RECEIPT = "receipt.json"
 PLANS = "_job/plans"
@@ -27,6 +28,7 @@ TABLE_KEY = re.compile(rf"(?:{'|'.join(TABLES)})/(?P<name>(?P<part>part-\d+-(?P<
 DRAFT_KEY = re.compile(r"(?:.*/)?\.[0-9a-f]{16}\.draft")
 _OTHER_KEY = re.compile(
     rf"_job(?:/.*)?|{SUCCESS}|{re.escape(RECEIPT)}|{CORRECTIONS}/.*\.jsonl?"
+    rf"|{COLLATION_TABLES}/variants-\d+-[0-9a-f]{{6}}\.xlsx"
     rf"|{EVIDENCE}/[0-9a-f]{{2}}/[\w-]*-p\d+-[\w-]*-[0-9a-f]{{14}}\.[\w-]+"
 )
 
