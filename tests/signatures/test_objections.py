@@ -39,6 +39,7 @@ OBJECTED = {
     "party_without_place": [
         [page(opening=OPENING), page(ALDER, "ALDER WORKS")],
         [page(opening=OPENING), page(ALDER, "Cedar Foods Ltd")],
+        [page(opening=OPENING), page(ALDER), page(place(BIRCH, closes_letter=True))],
         [page(opening=OPENING), page(ALDER, "Cedar Foods Ltd (Tenant)")],
         [page(opening=OPENING), page(ALDER, place("Bo Tarn", role="witness"))],
         [page(opening=OPENING), page(ALDER), page(BIRCH, exhibit="Exhibit A")],
@@ -94,11 +95,13 @@ def test_every_party_may_have_signed_whatever_witnesses_and_exhibits_lack():
         ("disagreement", "Bo Tarn", "signed"),
         ("disagreement", "Cy Wren", "needs_review"),
         ("empty_frame", "Bo Tarn", "needs_review"),
+        ("blank", "Bo Tarn", "needs_review"),
     ],
 )
 def test_an_audit_trail_settles_a_doubtful_mark_of_its_signer(rule, signer, expected):
     assert (
-        verdict(page(ALDER, place(BIRCH, "uncertain", rule=rule, name="Bo Tarn")), trail([signer])).verdict == expected
+        verdict(page(ALDER, place(BIRCH, "uncertain", rule=rule, name="Bo Tarn", score=0)), trail([signer])).verdict
+        == expected
     )
 
 

@@ -155,6 +155,7 @@ def rows_under(block: Block, rows: list[Row]) -> Iterator[Row]:
         names_role = any(role.search(row.text) for role in ROLES.values())
         may_pass_on = block.party or (gap > _MAX_LEADING and ceiling - row.box[3] < _MAX_FIELD_GAP)
         heads_next = (names_role or bool(may_pass_on and is_heading(row.text))) and not row.label
+        heads_next = heads_next or bool(may_pass_on and ON_BEHALF.search(row.text))
         is_own_field = bool(re.search(r": ?\w", row.text)) and SIDE.match(row.text) and gap < MAX_LINE_GAP
         if heads_next and not is_own_field and (row.text.endswith(":") or gap > _MAX_LEADING or number > 1):
             return

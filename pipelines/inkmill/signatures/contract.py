@@ -76,6 +76,9 @@ class Contract:
     def party_places(self) -> list[ContractPlace]:
         """Those of the agreement itself. Its exhibits' count only if it has none, as when an order form is signed."""
         places = [place for place in self.places if place.role == "party"]
+        if self.parties:
+            # A letter that came with the agreement does not sign it.
+            places = [place for place in places if not (place.facts.get("closes_letter") and self._is_alone(place))]
         return [place for place in places if not place.exhibit] or places
 
     @cached_property
@@ -109,6 +112,9 @@ class Contract:
             else:
                 del spare[at]
         return absent
+
+    def _is_alone(self, place: ContractPlace) -> bool:
+        return sum(other.page is place.page for other in self.found) == 1
 
     def _may_stand_in(self, side: list[ContractPlace]) -> bool:
         """Away from the block of a known party, a mere signer may be one more of its officers."""

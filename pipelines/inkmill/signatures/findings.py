@@ -13,13 +13,19 @@ from inkmill.signatures.evidence import PAGE_PICTURE, attention_picture, block_p
 from inkmill.signatures.places.model import Mark, Place
 from inkmill.signatures.places.phrases import read_phrases
 from inkmill.signatures.policy import EMPTY, PLACE, UNCERTAIN
-from inkmill.signatures.signers import read_blocks, signer_of
+from inkmill.signatures.signers import closes_letter, read_blocks, signer_of
 from inkmill.signatures.state import ClassifiedPage
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import around, centres, hull, pad_box, sizes, transform_points
 
 _PROSE_HEADING_REACH = 110
 _VIEW_MARGIN = (30, 22)
+
+
+def _lacks_heading(block: Block, parties_are_known: bool) -> bool:
+    if parties_are_known:
+        return block.party_rule not in ("named_in_opening", "term_of_opening")
+    return not (block.is_headed or signer_of(block)["name"])
 
 
 class PageFindings:
@@ -35,7 +41,7 @@ class PageFindings:
         unheaded = [
             block.place
             for block, place in zip(blocks, self.places, strict=True)
-            if block.role == "party" and place.held and not (block.is_headed or signer_of(block)["name"])
+            if block.role == "party" and place.held and _lacks_heading(block, bool(page.parties))
         ]
         if not unheaded or (page.own_text and page.own_text.born_digital):
             return blocks
@@ -66,6 +72,7 @@ class PageFindings:
                 "source": given.get("source", "detector"),
                 "rule": place.rule,
                 "party_rule": "template" if given.get("party") else block.party_rule,
+                "closes_letter": closes_letter(block),
                 "guessed": bool(place.guessed and not place.doubt),
                 "evidence": f"place-{number}.jpg",
                 "attention": f"attention-{number}.jpg" if place.attention.any() else None,

@@ -37,8 +37,10 @@ from inkmill.vision.boxes import hull
 
 _MAX_PLAIN_HEADING_DISTANCE = 150
 _PUNCTUATION = " :,;/|-[]\"'"
+_CLOSING = either(words("sincerely truly faithfully regards cordially respectfully"))
 _FORMULA = either(
-    words("agreed accepted acknowledged approved sincerely truly faithfully regards executed received follows"),
+    words("agreed accepted acknowledged approved executed received follows"),
+    _CLOSING.pattern,
     words("подписи fait"),
 )
 _CONTINUED = re.compile(r"(?i:\b(?:of|and|through|for|the|dba|d/b/a)|&|, an?)$")
@@ -89,6 +91,10 @@ def signer_of(block: Block) -> dict[str, str | None]:
         "title": next(filter(None, (*values["title"], *filter(OFFICE.search, pieces))), None),
         "date": next((date[0] for date in dates if date), None),
     }
+
+
+def closes_letter(block: Block) -> bool:
+    return any(_CLOSING.search(row.text) for row in block.over if block.place[1] - row.box[3] < MAX_ROLE_DISTANCE)
 
 
 def _is_person(text: str) -> bool:

@@ -11,6 +11,7 @@ from inkmill.signatures.parties import is_same_name
 from inkmill.signatures.policy import EMPTY, MARK, NOT_ACCEPTED, SIGNED, UNCERTAIN, Policy
 
 _MAX_NAMED = 6
+_MIN_FAINT_MARK_SCORE = 0.1
 _REVIEW = "needs_review"
 
 
@@ -59,9 +60,11 @@ def judge_contract(pages: Sequence[Page], policy: Policy, template_size: int = 0
 
 
 def _state(place: ContractPlace, contract: Contract, policy: Policy) -> str | None:
-    """An audit trail settles a mark that the networks disagree on, if it has the block's signer signing."""
+    """An audit trail settles a faint or disputed mark, if it has the block's signer signing."""
     name = place.facts.get("name")
-    if place.region.label == UNCERTAIN and place.facts.get("rule") == "disagreement" and name:
+    is_unsettled = place.region.label in (UNCERTAIN, EMPTY) and "review" not in place.facts
+    is_faint = place.facts.get("rule") == "blank" and place.facts["score"] >= _MIN_FAINT_MARK_SCORE
+    if name and is_unsettled and (is_faint or place.facts.get("rule") == "disagreement"):
         signers = [signer for _, trail in contract.notes("audit_trail") for signer in trail["signed"]]
         if "e_signature" in policy.accepted and any(is_same_name(name, signer) for signer in signers):
             return SIGNED
