@@ -40,11 +40,10 @@ def proxy_to(port):
     return Proxy
 
 
-def test_the_command_needs_its_token_also_behind_a_proxy(context, spawn, dest, tmp_path):
+def test_the_command_needs_its_token_also_behind_a_proxy(tab, spawn, dest, tmp_path):
     pages = [leaf(["子日"], doubtful="日")]
     server = spawn("review", job_of(dest, pages, "books", draw_scans(tmp_path / "scans", pages)), "--port", "0")
     link = urlsplit(wait_for(lambda: re.search(r"(http://\S+)\n", server.log.read_text()))[1])
-    tab = context.new_page()
     with serving(proxy_to(link.port)) as proxy:
         assert tab.goto(f"{proxy.url}{PREFIX}/").status == 401
         expect(tab.locator("body")).to_contain_text("Open the link that inkmill review printed")
@@ -54,7 +53,6 @@ def test_the_command_needs_its_token_also_behind_a_proxy(context, spawn, dest, t
         assert picture_width(tab.locator(".stage img")) and "token" not in tab.url
         press(tab, "1")
         told(tab, "日 → 甲")
-        tab.close()
     assert pages_in(dest)[0].text == "子甲"
 
 

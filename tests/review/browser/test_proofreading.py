@@ -22,8 +22,8 @@ from tests.review.browser.hands import (
 )
 from tests.review.support import leaf, letter, pages_in, units
 
-RARE = "\U0003134a"
-"""Of Extension G, which few machines have a font for."""
+RARE = "\U0003fff0"
+"""Among the Chinese characters, but not yet assigned, so no font has it."""
 
 
 def test_proofreading_a_page(review, dest):
@@ -139,6 +139,8 @@ def test_an_input_method_and_a_quick_hand_only_type(review):
     press(tab, "Enter")
     expect(tab.get_by_label("Replace with")).to_be_focused()
     compose(tab, "yue", "曰")
+    drag(tab, (100, 500, 200, 600))
+    button(tab, "+").click()
     expect(tab.get_by_label("Replace with")).to_have_value("曰")
     assert not steps_in(tab)
     press(tab, "Enter")

@@ -30,7 +30,6 @@ def test_an_insertion_outlasts_a_reload_and_a_lost_answer_and_is_made_once(revie
     press(tab, "i")
     type_in(tab, "Insert after", "曰")
     expect(tab.locator("#unsaved")).to_contain_text("Unsavedinsert: 曰")
-    tab.on("dialog", lambda dialog: dialog.accept())
     tab.reload()
     expect(tab.locator(".text [data-state=unsaved]")).to_have_text("曰")
     reads(tab, "子曰學")

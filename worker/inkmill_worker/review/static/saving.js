@@ -67,7 +67,7 @@ export async function flush() {
       isStale = true;
     } catch (error) {
       if (error.isOutage) {
-        for (const each of waiting()) each.isStalled = true;
+        for (const each of waiting()) each.outage = error.message;
         break;
       }
       isStale ||= error.kind !== "mistake";
@@ -139,18 +139,18 @@ function discard(step) {
 }
 
 function unsavedRow(step) {
-  const { refusal, isStalled, kind, changes } = step;
+  const { refusal, outage, kind, changes } = step;
   const [{ do: action, document, page, name, text }] = changes;
   const what = `${name || spoken(action)}${text ? `: ${text}` : ""}`;
   const canInsist = refusal && (kind === "conflict" || (kind === "reread" && step.scan));
   return h(
     "li",
-    h("b", refusal || isStalled ? "Unsaved" : "Saving…"),
+    h("b", refusal || outage ? "Unsaved" : "Saving…"),
     h("span.typed", legible(what), changes.length > 1 && ` (×${number(changes.length)})`),
     h("a", { href: pageLink({ document, number: page }) }, `${document}, page ${page}`),
-    h("span.gap", legible(refusal ?? (isStalled ? "It will be sent when the server answers again." : ""))),
+    h("span.gap", legible(refusal ?? (outage && `${outage} It will be sent again.`))),
     canInsist && button("", () => insist(step), "Save mine anyway"),
-    (refusal || isStalled) && button("", () => (requireSeen(), discard(step)), "Discard"),
+    (refusal || outage) && button("", () => (requireSeen(), discard(step)), "Discard"),
   );
 }
 
@@ -158,12 +158,12 @@ let shownRows;
 
 /** Also stores it, to outlast a reload of the tab. */
 export function showUnsaved() {
-  const shown = [...steps].filter(({ refusal, isStalled, isSlow }) => refusal || isStalled || isSlow);
+  const shown = [...steps].filter(({ refusal, outage, isSlow }) => refusal || outage || isSlow);
   sessionStorage.setItem(
     STORAGE_KEY,
     JSON.stringify([...steps].filter(({ changes }) => changes.length <= MAX_STORED_CHANGES)),
   );
-  const rows = JSON.stringify(shown.map(({ id, refusal, isStalled }) => [id, refusal, isStalled]));
+  const rows = JSON.stringify(shown.map(({ id, refusal, outage }) => [id, refusal, outage]));
   if (rows !== shownRows) fill(document.querySelector("#unsaved"), shown.map(unsavedRow)).hidden = !shown.length;
   shownRows = rows;
 }

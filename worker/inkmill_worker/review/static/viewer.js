@@ -30,6 +30,8 @@ export class Viewer {
     this.element = h(".scan", h(".toolbar", this.tools, zoom), this.pane);
     this.pane.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     this.pane.addEventListener("pointerdown", (event) => this.#press(event));
+    // Panning and zooming leave an input open, since a closer look is part of typing. A click or a drawing leaves it.
+    for (const part of [this.pane, zoom]) part.addEventListener("mousedown", (event) => event.preventDefault());
     this.image.addEventListener("error", () => this.#explain(), { once: true });
     new ResizeObserver(() => this.fitted && this.fit()).observe(this.pane);
     this.keys = [
@@ -147,6 +149,7 @@ export class Viewer {
     };
     const release = (event) => {
       drag.abort();
+      if (!isDragging || gesture.drop) document.activeElement.blur();
       if (!isDragging) return;
       if (gesture.drop) fill(this.draft);
       if (event.type === "pointerup") gesture.drop?.(this.#onPage(event));
