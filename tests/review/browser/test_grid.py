@@ -31,6 +31,14 @@ def test_correcting_many_crops_at_once(review, dest):
     assert {page.text for page in pages_in(dest)} == {"日日子日"}
 
 
+def test_a_long_list_of_characters_grows_as_it_is_scrolled(review):
+    page = leaf(["".join(map(chr, range(start, start + 40))) for start in range(0x5000, 0x5000 + 280, 40)])
+    listed = review([page], view="characters").locator(".characters a:not(.special)")
+    expect(listed).to_have_count(240)
+    listed.last.scroll_into_view_if_needed()
+    expect(listed).to_have_count(280)
+
+
 def test_letters_are_no_commands_and_a_name_is_one_character(review):
     tab, crops = open_grid(review)
     name = tab.get_by_label("Correct the selected to")

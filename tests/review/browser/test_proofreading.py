@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from harness.servers import wait_for
 from inkmill.page import Page, Region
 from inkmill_worker.corrections import review_of
 from tests.review.browser.hands import (
@@ -149,7 +150,7 @@ def test_an_input_method_and_a_quick_hand_only_type(review):
     held = []
     tab.route("**/api/changes", held.append, times=1)
     press(tab, "r", "i", *"cm", "Enter")
-    held[0].continue_()
+    wait_for(lambda: tab.evaluate("true") and held)[0].continue_()  # Only a call to the browser delivers its events.
     told(tab, "Inserted cm")
     assert steps_in(tab) == ["日 → 曰", "曰 → note", "Inserted cm"]
 

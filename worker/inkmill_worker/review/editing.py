@@ -112,7 +112,13 @@ class _PageEditing:
         else:
             # A clash is reported ahead of any question about what the other person left there.
             self._refuse_clash(change, [Edit("insert", box=change.box)] if change.do == "draw" and change.box else [])
-            edits = self._editor.edits_for(change)
+            try:
+                edits = self._editor.edits_for(change)
+            except Conflict:
+                # The editor only knows that the unit is not as it was. The ledger may know who changed it.
+                touching = Edit("name" if change.do == "name" else "set", box=change.box, label=change.name)
+                self._refuse_clash(change, [touching] if change.box else [])
+                raise
         self._refuse_clash(change, edits)
         return edits
 

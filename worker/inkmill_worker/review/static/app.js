@@ -29,9 +29,10 @@ let shownGeneration = 0;
 
 function keys() {
   const undoKeys = view.letters ? ["Control+z"] : ["u", "Control+z"];
+  const own = view.keys?.() ?? [];
   return [
-    ...(view.keys?.() ?? []),
-    [undoKeys, view.keys && "undo", undo],
+    ...own,
+    [undoKeys, view.keys && !own.some(([[key]]) => key === "u") && "undo", undo],
     [["U", "Control+Z", "Control+y"], null, redo],
     [["/"], null, () => finder.select()],
   ];

@@ -1,7 +1,7 @@
 // Proofreading by character: every crop that was read as one character, across a volume.
 import { get, go, isSameAnswer, link, pageLink, picture, textLanguage } from "./api.js";
 import { boxesAsText, extent, grown, isSameBox } from "./boxes.js";
-import { choice, counted, fill, h, isComposing, isEnter, nameFilter, number, percent, table } from "./dom.js";
+import { choice, counted, fill, h, isComposing, isEnter, nameFilter, number, percent, sentinel, table } from "./dom.js";
 import { Grid } from "./grid.js";
 import { notify } from "./notices.js";
 import { legible } from "./rare.js";
@@ -11,14 +11,14 @@ import { act, button, inTurn } from "./turns.js";
 
 const [UNREAD, UNSURE] = ["〓", "unsure"];
 const SECTION = 1000;
-const MOST_LISTED = 1500;
+const LISTED_AT_ONCE = 240;
 const ORDERS = {
   "Most doubts first": (one, other) => other.doubts - one.doubts || other.count - one.count,
   "Commonest first": (one, other) => other.count - one.count,
   "Rarest first": (one, other) => one.count - other.count,
 };
 let order = Object.keys(ORDERS)[0];
-let listScroll = 0;
+let [listScroll, listLength] = [0, LISTED_AT_ONCE];
 
 async function volumes({ name }) {
   const found = await get("volumes", { name });
@@ -78,7 +78,7 @@ export default async function characters(values) {
   const reading = h("input", { "aria-label": "Correct the selected to", lang: textLanguage(), spellcheck: "false" });
   const correct = button(".primary", correctToTyped);
   let [summary, cutting] = await Promise.all([get("volume", where), get("cutting", where)]);
-  let [listed, alternatives, stale, contextTimer] = [[], [], false];
+  let [alternatives, stale, contextTimer] = [[], false];
   const sorted = () =>
     summary.characters.map(([text, count, doubts, open]) => ({ text, count, doubts, open })).sort(ORDERS[order]);
   const text = values.text ?? sorted()[0]?.text ?? UNREAD;
@@ -87,9 +87,8 @@ export default async function characters(values) {
   const ahead = sorted().filter((other, at, all) => other.open && at > all.findIndex((each) => each.text === text));
 
   function showList() {
-    listed = sorted()
-      .filter((entry) => entry.text !== UNREAD)
-      .slice(0, MOST_LISTED);
+    const listed = sorted().filter((entry) => entry.text !== UNREAD);
+    const more = listed.length > listLength && sentinel(() => ((listLength += LISTED_AT_ONCE), showList()));
     const entry = ({ text: own, count, doubts, open }) =>
       h(
         "a",
@@ -110,7 +109,13 @@ export default async function characters(values) {
         name,
         h("small", number(count)),
       );
-    fill(list, special(UNREAD, "Unread", unread), special(UNSURE, "Unsure", summary.unsure), listed.map(entry));
+    fill(
+      list,
+      special(UNREAD, "Unread", unread),
+      special(UNSURE, "Unsure", summary.unsure),
+      listed.slice(0, listLength).map(entry),
+      more,
+    );
   }
 
   function showStatus() {

@@ -98,7 +98,10 @@ export default async function enrol(values) {
   return {
     element: h(".desk", bar, h(".split", viewer.element, form)),
     title: "Enrol a form",
-    keys: () => viewer.keys,
+    keys: () => [
+      ...viewer.keys,
+      [["u", "Control+z"], "remove the last box", () => list.lastChild?.querySelector("button").click()],
+    ],
     holdsWork: () => boxes.length || name.value !== name.defaultValue,
     refresh() {},
   };

@@ -16,7 +16,14 @@ const inWords = (problem) => problem.replace(/set (date_order|decimal_mark)/, "c
 class FieldRow {
   constructor(viewer, goOn) {
     this.viewer = viewer;
-    const change = (text, was) => ({ ...viewer.place, do: "set", name: this.field.label, was, text });
+    const change = (text, was) => ({
+      ...viewer.place,
+      do: "set",
+      name: this.field.label,
+      box: this.field.box,
+      was,
+      text,
+    });
     const confirm = () => {
       const text = this.field.text ?? "";
       if (!this.field.details.review && !this.unsaved) act(() => save([change(text, text)]));

@@ -184,7 +184,7 @@ export class Proofreader {
       h(
         ".readings",
         { lang: textLanguage() },
-        readingButton(".current", "Enter", current, () => this.#type(), this.#crop(unit)),
+        readingButton(".current", "Enter", current, () => this.#type()),
         offers(alternativesOf(unit), (text) => this.#take(text)),
       ),
       h("small.gap", legible(collationNote(unit))),

@@ -27,8 +27,8 @@ export function collationNote({ details }) {
   return notes.filter(Boolean).join(" ");
 }
 
-export function readingButton(selector, key, { text, note }, step, crop) {
-  const element = button(`.reading${selector}`, step, h("kbd", key), h("b", legible(text, crop)), h("small", note));
+export function readingButton(selector, key, { text, note }, step) {
+  const element = button(`.reading${selector}`, step, h("kbd", key), h("b", legible(text)), h("small", note));
   element.title = textLanguage() ? codePoints(text) : text;
   return element;
 }

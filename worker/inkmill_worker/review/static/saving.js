@@ -33,8 +33,10 @@ export async function save(changes, { repeatable } = {}) {
   return Boolean(step.isSaved);
 }
 
-/** For typed text, which is never dropped, and so does not wait for its turn to be put in the queue. */
+/** For typed text, which is never dropped, and so is queued at once. It replaces refused text for the same place. */
 export function saveTyped(change) {
+  const target = (each) => JSON.stringify({ ...each, text: null, was: null });
+  for (const step of steps) if (step.refusal && target(step.changes[0]) === target(change)) steps.delete(step);
   enqueue([change], true);
   return inTurn(async () => {
     await pointerReleased();
