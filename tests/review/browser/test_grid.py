@@ -33,9 +33,10 @@ def test_correcting_many_crops_at_once(review, dest):
 
 def test_a_long_list_of_characters_grows_as_it_is_scrolled(review):
     page = leaf(["".join(map(chr, range(start, start + 40))) for start in range(0x5000, 0x5000 + 280, 40)])
-    listed = review([page], view="characters").locator(".characters a:not(.special)")
+    tab = review([page], view="characters")
+    listed = tab.locator(".characters a:not(.special)")
     expect(listed).to_have_count(240)
-    listed.last.scroll_into_view_if_needed()
+    tab.locator(".characters").evaluate("list => list.scrollTop = list.scrollHeight")
     expect(listed).to_have_count(280)
 
 

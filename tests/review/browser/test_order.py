@@ -62,9 +62,12 @@ def test_lines_are_moved_split_joined_and_turned(review, dest, tmp_path):
     expect(tab.locator("h1")).to_have_text("1 hit for 四七五")
 
 
-def test_lines_of_print_are_moved(review, dest):
-    tab = review([letter(["world", "hello"])], "print")
+def test_lines_of_print_are_moved_and_deleted(review, dest):
+    tab = review([letter(["world", "hello", "~ ,"])], "print")
     press(tab, "o", ">")
+    told(tab, "Changed the order")
+    cell(tab, "~").click()
+    press(tab, "D")
     has_lines(tab, "hello world")
     assert pages_in(dest)[0].text == "hello\nworld"
 

@@ -276,10 +276,12 @@ export class Proofreader {
 
   keys() {
     if (!this.unit) return [];
+    const deleteLine = () => this.change(this.unit.line.units.map((unit) => this.#aimed("delete", {}, unit)));
     return [
       [["ArrowDown", "ArrowUp", "ArrowLeft", "ArrowRight"], null, (key) => this.#arrow(key)],
       ...(modes.ordering ? this.order.keys : this.#readingKeys()),
       ...(this.byCharacter ? this.#roleKeys() : []),
+      [["D"], modes.ordering && "delete the line", deleteLine],
       [
         modes.ordering ? ["o", "Escape"] : ["o"],
         modes.ordering ? "done" : "reading order",
