@@ -20,6 +20,8 @@ _MIN_VIEW_SIDE = 60
 _SAME_LINE = 0.75
 # A fitted line, and the hull of one that is a little tilted, are both somewhat higher than the letters.
 _TIGHTNESS = 0.93
+# A line that is both fainter and shorter would hardly be kept however it read.
+_FAINT_SCORE, _SHORT_LENGTH = 0.5, 2.5
 
 
 class Search(NamedTuple):
@@ -46,6 +48,7 @@ def search(detector: Network, image: Pixels, first_scale: float) -> Search:
         if is_last:
             break
         view, min_height = roughly_resized(view, 1 / _SIZE_STEP), _MIN_HEIGHT
+    found = [line for line in found if line.score > _FAINT_SCORE or line.length > _SHORT_LENGTH * line.height]
     # Of one line found at two sizes the higher score stays. Other overlaps are settled once they have been read.
     found.sort(key=lambda line: -line.score)
     return Search([found[index] for index in without_overlaps(found, _SAME_LINE, max)], views)

@@ -12,7 +12,7 @@ from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections
 from inkmill.words import confidence_of
 
-_CONFIDENT = 0.9
+_CONFIDENT = 0.8
 # What a line needs in order to count in another rotation than the photograph's. Many short words read either way up.
 _MIN_CONFIDENCE, _MIN_EVIDENCE = 0.6, 1.3
 _MIN_LINE_ADVANTAGE = 1.5

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from inkmill.nets.runtime import Network
-from inkmill.scene.detection import Search, search, spans_in
+from inkmill.scene.detection import Search, spans_in
 from inkmill.scene.lines import TextSpan
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import pad_box
@@ -31,16 +31,15 @@ def may_hold_sideways_text(detector: Network, image: Pixels, upright: Search) ->
     for (view, ridge_logits), count in zip(upright.views, _WINDOWS_BY_SIZE, strict=False):
         columns = _column_strength(ridge_logits, clear * (len(view) / len(image) / stride))
         windows += islice(_windows(view, columns, stride), count)
-    if any(map(_is_promising, spans_in(detector, rotated(np.hstack(windows), 90))[0])):
-        return True
+    spans, _ = spans_in(detector, rotated(np.hstack(windows), 90))
     if len(clear):
-        return False
-    glance = rotated(roughly_resized(upright.views[0][0], _GLANCE_SCALE), 90)
-    return any(map(_is_promising, search(detector, glance, 1).lines))
+        return any(map(_is_long_line, spans))
+    spans += spans_in(detector, rotated(roughly_resized(upright.views[0][0], _GLANCE_SCALE), 90))[0]
+    return any(span.is_distinct or _is_long_line(span) for span in spans)
 
 
-def _is_promising(line: TextSpan) -> bool:
-    return line.is_distinct or (line.score > _MIN_SCORE and line.length > _MIN_LENGTH * line.height)
+def _is_long_line(span: TextSpan) -> bool:
+    return span.score > _MIN_SCORE and span.length > _MIN_LENGTH * span.height
 
 
 def _column_strength(ridge_logits: Array, explained: Boxes) -> Array:
