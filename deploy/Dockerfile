@@ -7,7 +7,7 @@ FROM python:3.11-slim-bookworm
 ARG LANGUAGES="chi-sim chi-tra kor rus"
 COPY scripts/packages/run.txt /tmp/packages.txt
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends tini $(cat /tmp/packages.txt) \
+    && apt-get install --yes --no-install-recommends tini fonts-noto-cjk $(cat /tmp/packages.txt) \
         $(for language in $LANGUAGES; do echo "tesseract-ocr-$language"; done) \
     && rm -rf /var/lib/apt/lists/* /tmp/packages.txt \
     && useradd --uid 10001 --user-group --home-dir /tmp --no-create-home inkmill
