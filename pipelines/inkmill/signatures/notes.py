@@ -16,6 +16,7 @@ from inkmill.vision.arrays import Boxes, Pixels
 from inkmill.vision.boxes import centres, sizes
 
 _HEAD_SHARE, _FOOT_SHARE, _TITLE_SHARE = 0.07, 0.88, 0.2
+_CENTRED_SHARE = 0.06
 _MIN_ANNOUNCEMENT_GAP = 22
 _ENVELOPE = re.compile(r"(?i:envelope ?[i1l]d|\bdoc(?:ument)? id|document ref)\W{1,3}([0-9A-Za-z-]{20,})")
 _EXHIBIT = either(
@@ -32,12 +33,15 @@ _TESTIMONIUM = re.compile(r"\W*(?:IN (?:WITNESS|TESTIMONY)|In [Ww]itness) (?i:w?
 _MAX_ANNOUNCEMENT_WORDS = 18
 
 
-def notes_on(image: Pixels, own: OwnText | None, language: str) -> dict[str, Any] | None:
-    """None for a blank page. On a scan only the head, the foot, a title and a last line set apart are read."""
+def notes_on(image: Pixels, own: OwnText | None, language: str, marked: bool) -> dict[str, Any] | None:
+    """None for a blank page. On a scan only the head, the foot, a title and a last line set apart are read.
+
+    `marked` says that the page may have a place or a signature.
+    """
     bands = ink_bands(image)
     phrases = own_phrases(own)
     if not (own and own.born_digital):
-        read = [phrase for each in _telling_bands(bands, image) for phrase in _read(image, own, language, each)]
+        read = _telling_phrases(image, own, language, bands, marked)
         phrases = list({phrase.box.tobytes(): phrase for phrase in (*phrases, *read)}.values())
         if heads_audit_trail(text_of_rows(phrases)):
             phrases = read_phrases(image, own, language, bands, prose=True)
@@ -68,24 +72,22 @@ def announcement_in(phrases: list[Phrase]) -> str | None:
     return None
 
 
-def _telling_bands(bands: Boxes, image: Pixels) -> list[Boxes]:
+def _telling_phrases(image: Pixels, own: OwnText | None, language: str, bands: Boxes, marked: bool) -> list[Phrase]:
     height, width = image.shape
     # A page number or a line of print is wider than a speck, and lower than a logo.
     bands = bands[(sizes(bands)[:, 0] > 6) & (sizes(bands)[:, 1] < 40)]
     is_inset = (bands[:, 0] > 0.16 * width) & (bands[:, 2] < 0.88 * width)
-    gaps = bands[:, 1] - np.append(0, bands[:-1, 3])
-    head = bands[bands[:, 1] < _HEAD_SHARE * height][:3]
-    is_title = (bands[:, 1] >= _HEAD_SHARE * height) & (bands[:, 1] < _TITLE_SHARE * height)
-    title = bands[is_title & (sizes(bands)[:, 0] < 0.5 * width)][:1]
-    in_foot = bands[:, 3] > _FOOT_SHARE * height
-    last = np.flatnonzero(~in_foot)[-2:]
+    in_head, in_foot = bands[:, 1] < _HEAD_SHARE * height, bands[:, 3] > _FOOT_SHARE * height
+    # An exhibit's title is centred. An audit trail's is not, but its page shows signatures.
+    is_title = ~in_head & (bands[:, 1] < _TITLE_SHARE * height) & (sizes(bands)[:, 0] < 0.5 * width)
+    is_title &= marked | (np.abs(centres(bands)[:, 0] - width / 2) < _CENTRED_SHARE * width)
+    gaps, last = bands[:, 1] - np.append(0, bands[:-1, 3]), np.flatnonzero(~in_foot)[-2:]
     closing = bands[last[is_inset[last] & (gaps[last] > _MIN_ANNOUNCEMENT_GAP)]]
-    return [np.vstack([head, title]), closing, bands[in_foot][-3:]]
-
-
-def _read(image: Pixels, own: OwnText | None, language: str, bands: Boxes) -> list[Phrase]:
-    is_inset = bool(len(bands)) and bands[:, 0].min() > 0.16 * image.shape[1]
-    return read_phrases(image, own, language, bands, prose=is_inset)
+    return [
+        *read_phrases(image, own, language, np.vstack([bands[in_head][:3], bands[is_title][:2]])),
+        *read_phrases(image, own, language, closing, prose=True),
+        *read_phrases(image, own, language, bands[in_foot][-3:]),
+    ]
 
 
 def _exhibit(phrases: list[Phrase], image: Pixels) -> str | None:
@@ -93,7 +95,7 @@ def _exhibit(phrases: list[Phrase], image: Pixels) -> str | None:
     height, width = image.shape
     for phrase, *others in rows_of(phrase for phrase in phrases if phrase.box[1] < _TITLE_SHARE * height):
         text = tidy(phrase.text)
-        is_centred = abs(centres(phrase.box)[0] - width / 2) < 0.06 * width and not others
+        is_centred = abs(centres(phrase.box)[0] - width / 2) < _CENTRED_SHARE * width and not others
         if is_centred and _EXHIBIT.match(text) and len(re.findall(r"\b[a-z]{4,}", text)) < 2:
             return text
     return None

@@ -95,15 +95,21 @@ class Signatures(SignaturesDeclarations, Pipeline):
 
     def _detect(self, page: Page, scan: Scan, preprocessed: PreprocessedPage) -> Page:
         image, own_text = preprocessed.image, own_text_of(scan, preprocessed.from_scan, self.language)
-        notes = notes_on(image, own_text, self.language)
+        proposals = self.finder.propose(image, own_text)
+        notes = notes_on(image, own_text, self.language, bool(proposals))
         signatures = digital_signatures(scan.document, self.trust_roots) if isinstance(scan, PdfScan) else []
         details = (notes or {}) | _file_notes(scan, signatures)
         given, facts = given_places(self.template, page.number, scan, preprocessed, signatures)
-        proposals = self.finder.propose(image, own_text)
         # An audit trail shows copies of the signatures, and has no place of its own.
         has_work = bool(len(given) or (proposals and "audit_trail" not in details))
-        opens_folder = page.number <= OPENING_PAGES and suffix_of(page.document) not in SUFFIXES and notes is not None
-        opening = opening_of(scan, image, self.language, self.rotate) if has_work or opens_folder else Opening()
+        if len(scan.document) > 1:
+            wants_opening = has_work
+        else:
+            # A lone page is worth the time if it opens a folder of pages, or may be all of a signed contract.
+            is_first = page.number <= OPENING_PAGES and all(pair[0] == 1 for pair in details.get("page_numbers", ()))
+            is_whole = has_work and bool(own_text or len(proposals.pens))
+            wants_opening = is_first and notes is not None and (is_whole or suffix_of(page.document) not in SUFFIXES)
+        opening = opening_of(scan, image, self.language, self.rotate) if wants_opening else Opening()
         if opening.kind:
             details["opening"] = opening.as_json(page.number if len(scan.document) == 1 else opening.page)
         is_pictured = bool(_PICTURED_NOTES & details.keys())
