@@ -30,10 +30,10 @@ MODELS = {
         "signatures.recipes:SignatureDetectorRecipe", 20000, "Finds signatures and seals on a page."
     ),
     "signature-places": ModelSpec(
-        "signatures.place_recipe:PlaceRecipe", 10000, "Finds the places to sign on a page, and what each holds."
+        "signatures.place_recipe:PlaceRecipe", 4500, "Finds the places to sign on a page, and what each holds."
     ),
     "signature-crops": ModelSpec(
-        "signatures.recipes:SignatureClassifierRecipe", 9000, "Tells whether a crop holds a signature."
+        "signatures.recipes:SignatureClassifierRecipe", 4500, "Tells whether a crop holds a signature."
     ),
     "scene-text": ModelSpec("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
     "scene-words": ModelSpec(

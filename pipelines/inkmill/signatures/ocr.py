@@ -24,6 +24,10 @@ class OwnText(NamedTuple):
 def own_text_of(scan: Scan, from_scan: Array, language: str = "eng") -> OwnText | None:
     if (layer := scan.text_layer(language)) is None:
         return None
+    confidences = [word.confidence for line in layer.lines for word in line]
+    if 2 * confidences.count(0) > len(confidences):
+        # Its fonts name no characters, so the page is read as a scan.
+        return None
     words = [part for line in layer.lines for word in line for part in _without_blanks(word)]
     boxes, pictures = _moved([word.box for word in words], from_scan), _moved(layer.pictures, from_scan)
     return OwnText([word.text for word in words], boxes, layer.born_digital, pictures)

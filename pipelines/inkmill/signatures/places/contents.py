@@ -14,6 +14,7 @@ _DIGITAL = re.compile(
 _SERVICE = re.compile(
     r"docusigned|e-?signed by|electronically signed|\b[0-9A-F]{13,16}\.\.|\(\w{3} \d\d?, 20\d\d,? \d", re.I
 )
+_STAMP_SCRAP = re.compile(r"signed by|\bDN:|20\d\d[.,]\d\d[.,]\d\d|\d\d[:.]\d\d[:.]\d\d", re.I)
 
 
 class Evidence(NamedTuple):
@@ -51,6 +52,11 @@ class Evidence(NamedTuple):
         opening, digits = self.pen_text.partition(" ")[0], sum(map(str.isdigit, self.pen_text))
         return bool(bits_of(opening) & cue_bit("office")) or digits >= max(4, sum(map(str.isalpha, self.pen_text)) + 1)
 
+    @property
+    def is_dated_stamp(self) -> bool:
+        """A scan blurs a digital signature's small print, but often leaves a scrap of it."""
+        return self.shares["digital_signature"] >= 0.8 and bool(_STAMP_SCRAP.search(self.text))
+
     def is_mostly(self, content: str) -> bool:
         return max(self.shares, key=self.shares.__getitem__) == content
 
@@ -79,10 +85,12 @@ _RULES = (
         confidence=0.9,
     ),
     Rule("digital_stamp", lambda seen: seen.is_agreed and seen.is_mostly("digital_signature"), "digital_signature"),
+    Rule("dated_digital_stamp", lambda seen: seen.is_dated_stamp, "digital_signature", confidence=0.8),
     Rule("legible_writing", lambda seen: seen.reads_as_title_or_date, doubt=_WRITING),
     Rule("electronic_script", lambda seen: seen.is_agreed and seen.is_electronic, "e_signature"),
     Rule("pen", lambda seen: seen.is_agreed, "handwriting"),
     Rule("empty_frame", lambda seen: seen.is_mostly("frame"), doubt="an e-signature frame with nothing in it"),
+    Rule("framed_script", lambda seen: seen.probability >= 0.9 and _SERVICE.search(seen.text), "e_signature"),
     Rule("writing", lambda seen: seen.is_mostly("writing"), doubt=_WRITING),
     Rule(
         "disagreement",
