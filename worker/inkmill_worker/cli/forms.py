@@ -143,7 +143,8 @@ def _summary(form: Form) -> str:
     mark = "logo" if any(sample.logo for sample in form.samples) else "heading"
     fields = ", ".join(f"{name} ({kind})" for name, kind in form.fields.items()) or "no fields"
     count = len(form.samples)
-    return f"{form.name}: {count} sample{'s' * (count > 1)}, known by its {mark}; {fields}"
+    samples = "1 sample" if count == 1 else f"{count} samples"
+    return f"{form.name}: {samples}, known by its {mark}; {fields}"
 
 
 def _pairs(option: str, given: list[str] | None) -> dict[str, str]:

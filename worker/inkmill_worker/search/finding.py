@@ -63,7 +63,7 @@ class Query:
         self.is_prefix = text.rstrip().endswith("*")
         self.characters = [token for token in written if exact and is_unspaced(token[0])]
         """Those that must stand in the text just as they are."""
-        star = "*" * (self.is_prefix and len(written) <= TAIL)
+        star = "*" if self.is_prefix and len(written) <= TAIL else ""
         self.condition = "phrases MATCH :match"
         """SQL that holds for every page on which a hit begins, and for few others."""
         self.values = {"match": f'"{" ".join(map(phrases.folded, written[:TAIL]))}"{star}', "first": written[0]}
