@@ -135,3 +135,10 @@ def test_a_leaf_number_in_any_notation(number):
 @pytest.mark.parametrize("text", ["", "卷三", "十十", "十百", "二三十", "12345"])
 def test_what_is_no_leaf_number(text):
     assert parse_number(text) is None
+
+
+def test_a_grey_watermark_neither_enters_the_text_nor_spoils_it(paper, read_image):
+    columns = [first + second for first, second in zip(VERSE, VERSE[::-1], strict=True)]
+    write(paper, ["某大學圖書館珍藏"] * 2, 230, 200, (44, 0), (0, 160), size=40, fill=165)
+    write_columns(paper, columns)
+    assert Levenshtein.distance(read_image(np.array(paper)).text, "\n".join(columns)) <= 1

@@ -8,6 +8,7 @@ from inkmill.vision.boxes import centres, sizes
 
 CROP_SIZE = 40
 MIN_GROUND_SHARE = 0.47
+_MIN_OVERLAY_SHARE, _MIN_OVERLAY_CONTRAST = 0.06, 80
 _MARGIN = 1.12
 # A flat character such as 一 is stretched only a little, or it would fill the crop with ink.
 _MIN_ASPECT = 0.75
@@ -54,3 +55,22 @@ def cut_single(image: Pixels) -> Pixels:
     paper = float(np.median(image[image > level])) if (image > level).any() else 255.0
     padded = cv2.copyMakeBorder(image, border, border, border, border, cv2.BORDER_CONSTANT, value=(paper,))
     return cut_glyphs(padded, np.array([[x, y, x + width, y + height]], float) + border)
+
+
+def without_overlays(crops: Pixels) -> tuple[Array, Pixels]:
+    """The crops in which pale strokes, as of a watermark, seal or red circle, cross dark ones, and those cleaned."""
+    if not len(crops):
+        return np.zeros(0, int), crops
+    tones = np.sort(crops[:, ::2, ::2].reshape(len(crops), -1), kind="stable").astype(np.float32)
+    ink, paper = tones[:, tones.shape[1] // 40, None, None], tones[:, -tones.shape[1] // 5, None, None]
+    is_dark = crops < (0.65 * ink + 0.35 * paper).astype(np.uint8)
+    # The rim of a dark stroke is pale too.
+    near_dark = cv2.dilate(is_dark.view(np.uint8).reshape(-1, CROP_SIZE), np.ones((3, 3), np.uint8)).reshape(
+        crops.shape
+    )
+    is_pale = (crops < (0.3 * ink + 0.7 * paper).astype(np.uint8)) & (near_dark == 0)
+    chosen = np.flatnonzero(
+        (is_pale.mean((1, 2)) > _MIN_OVERLAY_SHARE) & ((paper - ink).ravel() > _MIN_OVERLAY_CONTRAST)
+    )
+    darkness = (paper[chosen] - crops[chosen]) / (paper - ink)[chosen]
+    return chosen, (255 - 255 * ((darkness - 0.45) / 0.45).clip(0, 1)).astype(np.uint8)

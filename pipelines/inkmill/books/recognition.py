@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from inkmill.books.alphabet import Script, script_of
-from inkmill.books.crops import CROP_SIZE, MIN_GROUND_SHARE, ground_shares, standardise
+from inkmill.books.crops import CROP_SIZE, MIN_GROUND_SHARE, ground_shares, standardise, without_overlays
 from inkmill.nets.ranking import top
 from inkmill.nets.runtime import Network
 from inkmill.vision.arrays import Array, Pixels
@@ -41,7 +41,7 @@ class GlyphReader:
         return _ranked(*self._likeliest(crops))
 
     def read_carefully(self, crops: Pixels) -> Readings:
-        """Read all crops, and the doubtful ones again, larger and smaller."""
+        """Read all crops, and the doubtful ones again, larger and smaller, and those under an overlay without it."""
         classes, probabilities = self._likeliest(crops)
         # The detector may be wrong about which characters are white on black.
         labels = np.flatnonzero(probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY)
@@ -54,20 +54,25 @@ class GlyphReader:
             crops[labels] = 255 - crops[labels]
         empty = (probabilities * (classes == NO_CHARACTER)).sum(1) > 0.5
         doubtful = np.flatnonzero((probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY) & ~empty)
-        if len(doubtful):
-            looks = np.stack([_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS])
-            all_classes, all_probabilities = (
-                np.hstack([first[doubtful], more.reshape(len(doubtful), -1)])
-                for first, more in zip((classes, probabilities), self._likeliest(looks), strict=True)
-            )
-            same = all_classes[:, :, None] == all_classes[:, None]
-            first_mention = same.argmax(2) == np.arange(same.shape[1])
-            mean = (same * all_probabilities[:, None]).sum(2) / (1 + len(_SECOND_ZOOMS))
-            best = top(np.where(first_mention, mean, -1), _KEPT)
-            classes[doubtful], probabilities[doubtful] = (
-                np.take_along_axis(each, best, 1) for each in (all_classes, mean)
-            )
+        looks = [_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS]
+        self._average_in(classes, probabilities, doubtful, np.array(looks))
+        overlaid, cleaned = without_overlays(crops)
+        self._average_in(classes, probabilities, overlaid, cleaned)
         return _ranked(classes, probabilities)
+
+    def _average_in(self, classes: Array, probabilities: Array, chosen: Array, looks: Pixels) -> None:
+        """Update the readings of the `chosen` crops with as many further looks at each."""
+        if not len(chosen):
+            return
+        all_classes, all_probabilities = (
+            np.hstack([first[chosen], more.reshape(len(chosen), -1)])
+            for first, more in zip((classes, probabilities), self._likeliest(looks), strict=True)
+        )
+        same = all_classes[:, :, None] == all_classes[:, None]
+        first_mention = same.argmax(2) == np.arange(same.shape[1])
+        mean = (same * all_probabilities[:, None]).sum(2) / (1 + len(looks) / len(chosen))
+        best = top(np.where(first_mention, mean, -1), _KEPT)
+        classes[chosen], probabilities[chosen] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
 
     def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
         """The likeliest classes of each crop and their probabilities, in no order."""
