@@ -33,6 +33,7 @@ _FIRST_LOOK_SIDES = (256, 544)
 # Character widths in pixels: too small for the detector, right for it, and enough for the classifier.
 _TOO_SMALL, _DETECTED_WELL, _READ_WELL = 13.5, 18, 30
 _LOST, _TOO_LARGE = 7, 64
+_MIN_WORD_HEIGHT = 11
 _MIN_CHARACTERS = 5
 _TILE, _TILE_OVERLAP = 1280, 128
 _PROBES = 16
@@ -173,8 +174,10 @@ class Locator:
 
 
 def _is_latin(view: ScanView) -> bool:
-    words = view.found.class_shares[view.found.scores > MIN_CONFIDENT_SCORE, WORD] > 0.5
-    return bool(words.sum() > max(len(view.sure), 2 * _MIN_CHARACTERS))
+    """Lines of very small characters also pass for words."""
+    found = view.found.take(view.found.scores > MIN_CONFIDENT_SCORE)
+    heights = sizes(found.boxes[found.class_shares[:, WORD] > 0.5]).min(1) * view.scale
+    return bool(len(heights) > max(len(view.sure), 2 * _MIN_CHARACTERS) and np.median(heights) > _MIN_WORD_HEIGHT)
 
 
 def _may_be_rubbing(view: ScanView) -> bool:

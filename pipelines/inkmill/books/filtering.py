@@ -24,9 +24,9 @@ _MAX_STRAY_RUN = 8
 _MIN_MARK_SHARE = 0.03
 
 
-def weigh_scripts(readings: Readings, state: BookState, scripts: Array) -> Readings:
+def weigh_scripts(readings: Readings, state: BookState, reader: GlyphReader) -> Readings:
     """A crop does not show its size, so only the detector tells 。 from ○. And カ is likely only among other kana."""
-    candidates, is_mark = scripts[readings.classes], state.characters.class_shares[:, PUNCTUATION_MARK, None]
+    candidates, is_mark = reader.scripts[readings.classes], state.characters.class_shares[:, PUNCTUATION_MARK, None]
     probabilities = readings.probabilities * (np.where(candidates == Script.PUNCTUATION, is_mark, 1 - is_mark) + 0.03)
     clear = (readings.probabilities[:, 0] > 0.8) & (state.characters.scores > 0.5) & ~is_word(state.characters)
     # A few are as likely to be misreadings.
@@ -34,6 +34,8 @@ def weigh_scripts(readings: Readings, state: BookState, scripts: Array) -> Readi
     shares = (counts + _PRIOR_CHARACTERS * _USUAL_SHARES) / (clear.sum() + _PRIOR_CHARACTERS)
     shares[[Script.HAN, Script.PUNCTUATION]] = 1
     probabilities *= (shares / _TRAINED_SHARES).clip(max=2)[candidates]
+    # In a crop, a single quotation mark is a comma, and commas are far commoner.
+    probabilities[np.isin(readings.classes, [reader.alphabet.find(mark) for mark in "‘’"])] *= 0.02
     total = probabilities.sum(1) + (1 - readings.probabilities.sum(1)) * 1.03
     ranks = np.argsort(-probabilities, axis=1, kind="stable")
     return replace(

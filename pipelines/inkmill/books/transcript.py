@@ -43,7 +43,7 @@ def transcribe(
 ) -> Page:
     """`readings` has an entry for each detection, and `latin` for those that are words."""
     state: BookState = page.state
-    readings = weigh_scripts(readings, state, reader.scripts)
+    readings = weigh_scripts(readings, state, reader)
     legible = (readings.probabilities[:, 0] > 0.3) & (state.characters.scores > 0.4)
     order = checked_order(state, page.skew, context, np.where(legible, context.tokens[readings.classes[:, 0]], UNKNOWN))
     order = order.take(are_characters(readings, latin, state, order, reader))
