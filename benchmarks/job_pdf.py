@@ -17,7 +17,7 @@ from inkmill.pipeline import STAGES
 from inkmill_worker.execution.batches import WorkerContext
 from inkmill_worker.execution.crash_counts import LocalCrashCounts
 from inkmill_worker.execution.shard import run_stages
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.runners.driver import planned
 from inkmill_worker.store.s3 import S3Store
 
@@ -37,7 +37,7 @@ def counted_read(store, key, *extent):
 
 with cluster() as machines:
     source = put(machines.s3.new_bucket(), {"book.pdf": book.getvalue()})
-    request = Request("trivial", [source], str(machines.folder / "out"), {"decode": True})
+    request = JobRequest("trivial", [source], str(machines.folder / "out"), {"decode": True})
     with planned(request, workers=2) as run, patch.object(S3Store, "read", counted_read):
         context = WorkerContext(run.scratch, "cpu", 120, LocalCrashCounts(run.scratch))
         for shard in run.missing():

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from harness.servers import INKMILL, WITHOUT_PRIVILEGES
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
 
@@ -44,7 +44,7 @@ def ordinary(count):
 def run(source, dest, options=None, watch=None, **settings):
     """`source` is one, or a list of several."""
     sources = list(map(str, source if isinstance(source, list) else [source]))
-    return run_local(Request("trivial", sources, str(dest), options or {}, **settings), watch)
+    return run_local(JobRequest("trivial", sources, str(dest), options or {}, **settings), watch)
 
 
 def interrupt_at(pages):

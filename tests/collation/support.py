@@ -5,7 +5,7 @@ from dataclasses import replace
 from inkmill.collation.collator import Collator
 from inkmill.collation.markup import running_text
 from inkmill.collation.overlay import annotated, emended
-from inkmill.collation.picture import Picture
+from inkmill.collation.picture import PageImage
 from inkmill.collation.texts import Texts
 from inkmill.export.collation import collation_of
 from tests.review.support import units
@@ -33,7 +33,7 @@ def misread(page, printed, text, confidence=0.6, **alternatives):
 def beside(text, *pages):
     """Each page as it is after collation, or None."""
     collator = Collator(Texts([("a.txt", running_text(text.encode(), "a.txt"))]))
-    records = [collator.collate(page, Picture(page)) for page in pages]
+    records = [collator.collate(page, PageImage(page)) for page in pages]
     return [record and annotated(emended(page, record), record) for page, record in zip(pages, records, strict=True)]
 
 

@@ -16,7 +16,7 @@ from inkmill.errors import InkmillError, UsageError
 from inkmill.page import Page, Region
 from inkmill_worker.exporting.formats import FORMATS
 from inkmill_worker.exporting.run import export
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.job.progress import Status
 from inkmill_worker.results import Results
 from inkmill_worker.runners.embedded import run_local
@@ -151,7 +151,7 @@ def test_archives_manifests_and_grouped_folders_are_volumes(tmp_path):
     manifest = {"@type": "sc:Manifest", "sequences": [{"canvases": canvases}]}
     (tmp_path / "iiif/book.json").write_text(json.dumps(manifest))
     sources = [str(scans), str(tmp_path / "iiif/book.json")]
-    run_local(Request("print", sources, str(job := tmp_path / "job"), workers=1, group_by="folder"))
+    run_local(JobRequest("print", sources, str(job := tmp_path / "job"), workers=1, group_by="folder"))
     out = exported(job, "pdf")
     assert {name: len(texts_in(out / name)) for name in files_in(out)} == {
         "book.pdf": 2,

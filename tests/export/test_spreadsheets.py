@@ -9,7 +9,7 @@ import pytest
 
 from inkmill.errors import InkmillError
 from inkmill.export import spreadsheets
-from inkmill.export.report import Evidence, Sheet
+from inkmill.export.report import EvidenceCell, Sheet
 from inkmill.page import Page
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=A1", "  =A1", "＝A1"]
@@ -70,7 +70,7 @@ def test_a_long_sheet_goes_on_in_another(tmp_path, monkeypatch, length, names):
 
 def test_links_past_the_limit_are_text(tmp_path, monkeypatch):
     monkeypatch.setattr(spreadsheets, "MAX_LINKS", 1)
-    cells = workbook(tmp_path, Sheet("s", ["a"], [[Evidence(Page("a", 1), "x.jpg")]] * 2))["s"]["A"][1:]
+    cells = workbook(tmp_path, Sheet("s", ["a"], [[EvidenceCell(Page("a", 1), "x.jpg")]] * 2))["s"]["A"][1:]
     assert [(cell.value, bool(cell.hyperlink)) for cell in cells] == [("x.jpg", True), ("x.jpg", False)]
 
 

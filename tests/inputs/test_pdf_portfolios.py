@@ -6,7 +6,7 @@ import pikepdf
 import pyarrow.parquet as pq
 import pytest
 
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.sources import Skipped, list_sources, portfolios
 from inkmill_worker.store import open_store
@@ -59,7 +59,7 @@ def test_a_rerun_opens_no_pdf_that_it_has_read(tmp_path, monkeypatch):
     (source := tmp_path / "scans").mkdir()
     (source / "a.pdf").write_bytes(LETTER)
     (source / "b.pdf").write_bytes(portfolio({"c.pdf": LETTER}))
-    run_local(request := Request("print", [str(source)], str(tmp_path / "out"), workers=1))
+    run_local(request := JobRequest("print", [str(source)], str(tmp_path / "out"), workers=1))
     opened, files_of = [], portfolios._files_of
     monkeypatch.setattr(
         portfolios, "_files_of", lambda entry, *rest: opened.append(entry.document) or files_of(entry, *rest)

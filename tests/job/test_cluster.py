@@ -15,7 +15,7 @@ from harness.servers import fetch, free_port, wait_for
 from harness.trivial_jobs import BLANK, RAISES, column, leftovers, ordinary, put, rows, run
 from inkmill.nets.models import BUNDLED
 from inkmill_worker.execution.batches import POISON_PAGE
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.results import Results
 from inkmill_worker.runners.celery.broker import unacked_key
 from inkmill_worker.runners.celery.worker import StallGuard
@@ -229,7 +229,7 @@ def test_books_read_alike_on_both_runners(s3, worker, driver, tmp_path):
     leaves = {path.name: path.read_bytes() for path in (Path(__file__).parents[2] / "examples/book").glob("*.jpg")}
     worker()
     job = driver(put(f"{s3}/scans", leaves), f"{s3}/out", pipeline="books")
-    run_local(Request("books", [put(tmp_path / "scans", leaves)], str(tmp_path / "out")))
+    run_local(JobRequest("books", [put(tmp_path / "scans", leaves)], str(tmp_path / "out")))
     assert ended(job) == 0
     assert all(column(tmp_path / "out", "text"))
     assert rows(f"{s3}/out") == rows(tmp_path / "out")

@@ -7,7 +7,7 @@ import cv2
 import pytest
 
 from harness.trivial_jobs import rows
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.results import Results
 from inkmill_worker.runners.embedded import run_local
 from tests.forms.bills import ISSUERS, bill_of, enrolled
@@ -23,7 +23,7 @@ def on_both_runners(spawn, redis_url, tmp_path):
         flags = [f"--{name}={value}" for name, value in options.items()]
         spawn("worker", "--broker", redis_url, "--workers", "1")
         driver = spawn("run", pipeline, scans, "--out", cluster, "--broker", redis_url, *flags)
-        run_local(Request(pipeline, [str(scans)], str(embedded), options, workers=1))
+        run_local(JobRequest(pipeline, [str(scans)], str(embedded), options, workers=1))
         assert driver.wait(300) == 0
         assert rows(cluster) == rows(embedded)
         evidence = [[dict(page.evidence) for page in Results(dest).pages()] for dest in (cluster, embedded)]

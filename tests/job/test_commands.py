@@ -16,7 +16,7 @@ from harness.servers import INKMILL, wait_for
 from harness.trivial_jobs import BLANK, RAISES, column, inkmill, leftovers, ordinary, put, rows, run
 from inkmill.errors import SetupError
 from inkmill_worker.execution.batches import POISON_PAGE
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.results import Results
 from inkmill_worker.runners.forecast import forecast
 from inkmill_worker.system.limits import default_workers
@@ -158,7 +158,7 @@ def test_a_forecast_does_not_fork_once_openvino_is_loaded(scans, dest, monkeypat
     methods, get_context = [], multiprocessing.get_context
     monkeypatch.setitem(sys.modules, "openvino", sys.modules.get("openvino"))
     monkeypatch.setattr(multiprocessing, "get_context", lambda method: methods.append(method) or get_context(method))
-    assert forecast(Request("trivial", [put(scans, ordinary(1))], str(dest)), 8).pages == 1
+    assert forecast(JobRequest("trivial", [put(scans, ordinary(1))], str(dest)), 8).pages == 1
     assert methods == ["spawn"]
 
 

@@ -9,7 +9,7 @@ import pytest
 from harness.trivial_jobs import BLANK, FLAKY, RAISES, column, interrupt_at, leftovers, ordinary, put, rows, run, table
 from inkmill.errors import SetupError
 from inkmill.nets.models import BUNDLED
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.results import Results
 from inkmill_worker.runners.embedded import run_local
 
@@ -63,7 +63,7 @@ def test_parts_that_did_not_change_are_not_rewritten(scans, dest, monkeypatch):
 
 def test_an_interrupted_job_shows_what_it_has_and_resumes(scans, dest, journal):
     put(scans, {"a.png": 10, "book.tif": range(20, 28)})
-    request = Request("trivial", [str(scans)], str(dest), journal.options | {"judged": True}, shard_pages=2)
+    request = JobRequest("trivial", [str(scans)], str(dest), journal.options | {"judged": True}, shard_pages=2)
     with pytest.raises(KeyboardInterrupt):
         run_local(request, interrupt_at(5))
     done = column(dest, "document", "page")
@@ -90,7 +90,7 @@ def test_any_history_ends_like_a_fresh_run(scans, dest, tmp_path, monkeypatch, s
         put(scans, {name: rng.choices(widths, k=rng.randint(1, 4)) for name in names})
         rng.choice(sorted(scans.glob("*/*"))).unlink()
         settings = {"group_by": group_by, "shard_pages": rng.randint(1, 3), "retry_failed": rng.random() < 0.5}
-        request = Request("trivial", [str(scans)], str(dest), {"judged": True}, **settings)
+        request = JobRequest("trivial", [str(scans)], str(dest), {"judged": True}, **settings)
         try:
             run_local(request, interrupt_at(rng.randrange(40)))
         except KeyboardInterrupt:

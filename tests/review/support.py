@@ -13,7 +13,7 @@ from inkmill_worker.corrections.ledger import Action, Correction, Ledger
 from inkmill_worker.corrections.scans import SourcePageKey
 from inkmill_worker.results import Results
 from inkmill_worker.review.editing import save
-from inkmill_worker.review.requests import PageChange, Seen
+from inkmill_worker.review.requests import PageChange, ViewedVersion
 from inkmill_worker.review.server import make_app
 
 TOKEN = "a-token-for-tests"
@@ -119,7 +119,7 @@ def change_to(page, shown, do="set", text="", **more):
 
 def seen_in(index):
     index.catch_up()
-    return Seen(index.plan, index.indexed_head)
+    return ViewedVersion(index.plan, index.indexed_head)
 
 
 def correct(index, shown, do="set", text="", document=None, by="", **more):

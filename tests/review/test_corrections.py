@@ -12,7 +12,7 @@ from inkmill.errors import SetupError
 from inkmill_worker.corrections import ledger, review_of, reviewed_pages
 from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.exporting.run import export
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.results import Results
 from inkmill_worker.review.editing import save, undo
 from inkmill_worker.runners.embedded import run_local
@@ -122,7 +122,7 @@ def test_a_checked_page_stays_as_it_was_checked(indexed, dest):
 
 def test_corrections_follow_their_file_when_page_numbers_shift(tmp_path, dest, trivial):
     scans = draw_scans(tmp_path / "scans", [leaf([name], f"book/{name}.png") for name in "bc"])
-    request = Request("trivial", [str(scans)], str(dest), group_by="folder")
+    request = JobRequest("trivial", [str(scans)], str(dest), group_by="folder")
     run_local(request)
     (index := Index(str(dest))).sync()
     correct(index, None, "check")

@@ -16,9 +16,9 @@ from inkmill.pipeline import load_pipeline
 from inkmill_worker.corrections import review_of, reviewed_pages, set_aside
 from inkmill_worker.corrections.applying import Applier, PageEdit, Prediction, extent_of
 from inkmill_worker.corrections.ledger import Action
-from inkmill_worker.corrections.scans import Link, Match, SourcePageKey, links_between
-from inkmill_worker.job.model import Request
-from inkmill_worker.results import Document, Results
+from inkmill_worker.corrections.scans import ScanLink, ScanMatch, SourcePageKey, links_between
+from inkmill_worker.job.model import JobRequest
+from inkmill_worker.results import DocumentResult, Results
 from inkmill_worker.review.editing import save
 from inkmill_worker.review.pages import history, overview
 from inkmill_worker.runners.embedded import run_local
@@ -87,7 +87,7 @@ def test_those_of_a_scan_that_is_gone_are_named(corrected_page, indexed, scans, 
 def test_into_a_second_source_a_zip_archive_and_a_folder_document(tmp_path, dest, trivial):
     for volume, text in (("one", "子"), ("two", "曰")):
         draw_scans(tmp_path / volume, [leaf([text], "1.png")])
-    run_local(request := Request("trivial", [str(tmp_path / "one")], str(dest)))
+    run_local(request := JobRequest("trivial", [str(tmp_path / "one")], str(dest)))
     (index := Index(str(dest))).sync()
     correct(index, None, "check")
 
@@ -104,7 +104,7 @@ def test_into_a_second_source_a_zip_archive_and_a_folder_document(tmp_path, dest
 
 
 def test_from_a_manifests_canvas_to_the_same_image_on_disk(site, scans, dest, trivial):  # noqa: F811
-    run_local(request := Request("trivial", [book(site, 2)], str(dest)))
+    run_local(request := JobRequest("trivial", [book(site, 2)], str(dest)))
     (index := Index(str(dest))).sync()
     correct(index, None, "check")
     site.files["/book"] = manifest({"id": "1"}, {"id": "0"})
@@ -119,12 +119,16 @@ def test_from_a_manifests_canvas_to_the_same_image_on_disk(site, scans, dest, tr
 def test_a_verdict_belongs_to_all_the_pages_that_it_was_given_on():
     """Two contracts of the same size begin with the same cover."""
     cover, one, other = (SourcePageKey("a", 1, 9, "", digest) for digest in ("cover", "one", "other"))
-    ruling = PageEdit(Action("", number=1), Edit("verdict", text="signed", details=extent_of([cover, one])), Match.SAME)
+    ruling = PageEdit(
+        Action("", number=1), Edit("verdict", text="signed", details=extent_of([cover, one])), ScanMatch.SAME
+    )
     page, pipeline = contract("a", "empty"), load_pipeline("signatures")
 
     def verdict(second):
         predictions = [Prediction(page, cover, [ruling]), Prediction(replace(page, number=2), second, [])]
-        return Applier(None, type(pipeline)).document(Document("a", 2, 0, "unsigned"), predictions, pipeline.judge)[0]
+        return Applier(None, type(pipeline)).document(
+            DocumentResult("a", 2, 0, "unsigned"), predictions, pipeline.judge
+        )[0]
 
     assert (verdict(one).verdict, verdict(other).verdict) == ("signed", "unsigned")
 
@@ -136,25 +140,25 @@ def key(file, size=9, version="1", digest=""):
 @pytest.mark.parametrize(
     ("corrected", "pages", "expected"),
     [
-        (key("1.tif"), [key("v1/1.tif", digest="a"), key("v1/2.tif", digest="b")], [Match.SAME, None]),
-        (key("1.tif"), [key("v1/1.tif", digest="a"), key("v2/1.tif", digest="b")], [Match.OTHER, None]),
-        (key("1.jpg"), [key("1.jpg", 8, "2", "b"), key("2.jpg", digest="a")], [None, Match.SAME]),
-        (key("1.jpg"), [key("1.jpg", 8, "2", "b")], [Match.OTHER]),
-        (key("1.jpg"), [key("1.jpg", 9, "2", "b")], [Match.LIKELY]),
+        (key("1.tif"), [key("v1/1.tif", digest="a"), key("v1/2.tif", digest="b")], [ScanMatch.SAME, None]),
+        (key("1.tif"), [key("v1/1.tif", digest="a"), key("v2/1.tif", digest="b")], [ScanMatch.OTHER, None]),
+        (key("1.jpg"), [key("1.jpg", 8, "2", "b"), key("2.jpg", digest="a")], [None, ScanMatch.SAME]),
+        (key("1.jpg"), [key("1.jpg", 8, "2", "b")], [ScanMatch.OTHER]),
+        (key("1.jpg"), [key("1.jpg", 9, "2", "b")], [ScanMatch.LIKELY]),
         (key("1.jpg"), [key("2.jpg", 9, "2", "b")], [None]),
         (
             key("https://a/c1", 0, ""),
             [key("https://a/c2", 0, "", "b"), key("https://a/c1", 0, "", "a")],
-            [None, Match.SAME],
+            [None, ScanMatch.SAME],
         ),
-        (key("https://a/c1", 0, "", "a"), [key("https://a/c1", 0, "", "b")], [Match.LIKELY]),
-        (key("https://ann:secret@a/c1", 0, ""), [key("https://a/c1", 0, "", "a")], [Match.SAME]),
-        (key("a/1.jpg", 0, "", "a"), [key("a/1.jpg", 0, "", "b")], [Match.OTHER]),
+        (key("https://a/c1", 0, "", "a"), [key("https://a/c1", 0, "", "b")], [ScanMatch.LIKELY]),
+        (key("https://ann:secret@a/c1", 0, ""), [key("https://a/c1", 0, "", "a")], [ScanMatch.SAME]),
+        (key("a/1.jpg", 0, "", "a"), [key("a/1.jpg", 0, "", "b")], [ScanMatch.OTHER]),
     ],
 )
 def test_without_equal_digests_names_sizes_and_times_decide(corrected, pages, expected):
     links = links_between([corrected], pages, {})
-    assert [links.get(page, [Link(corrected, None)])[0].match for page in pages] == expected
+    assert [links.get(page, [ScanLink(corrected, None)])[0].match for page in pages] == expected
 
 
 def test_copies_that_were_corrected_apart_keep_their_own():

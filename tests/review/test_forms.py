@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness.servers import wait_for
 from inkmill.forms.enrolment.form_file import read_form
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.search.index import Index
 from inkmill_worker.store import open_store
@@ -21,7 +21,7 @@ def problem_of_rereading(client):
 
 def test_a_form_is_taught_and_the_pile_read_again_in_s3(s3):
     open_store(s3).write("scans/1.jpg", (FORM / "1.jpg").read_bytes())
-    run_local(Request("forms", [f"{s3}/scans"], dest := f"{s3}/job", {"forms": f"{s3}/forms"}))
+    run_local(JobRequest("forms", [f"{s3}/scans"], dest := f"{s3}/job", {"forms": f"{s3}/forms"}))
     (index := Index(dest)).sync()
     client = client_of(index)
     assert client.get("/api/page", query_string=PAGE).json["flags"] == ["unknown_form"]

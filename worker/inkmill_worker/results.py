@@ -24,7 +24,7 @@ from inkmill_worker.job.identity import unpacked_pipeline
 from inkmill_worker.job.model import Job
 from inkmill_worker.job.progress import Progress, Status, read_status
 from inkmill_worker.job.publishing import Summary, unfinished_documents
-from inkmill_worker.job.tables import Document
+from inkmill_worker.job.tables import DocumentResult
 from inkmill_worker.job.unseen import Unseen
 from inkmill_worker.sources import Entry, Opener, Skipped
 from inkmill_worker.sources.addresses import require_unchanged
@@ -34,7 +34,7 @@ from inkmill_worker.sources.entries import entry_of
 if TYPE_CHECKING:
     from inkmill.decode import Scan
 
-__all__ = ["Document", "Results"]
+__all__ = ["DocumentResult", "Results"]
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -94,7 +94,7 @@ class Results:
         return unpacked_pipeline(self.job, Path(self._scratch.name), "cpu")
 
     @_following
-    def documents(self) -> Iterator[Document]:
+    def documents(self) -> Iterator[DocumentResult]:
         """Those whose pages are all finished, in job order."""
         for part, planned in enumerate(self.job.plan.parts):
             if part in self._progress.parts:

@@ -11,7 +11,7 @@ from inkmill.collation.characters import key_of
 from inkmill.collation.emending import Emender
 from inkmill.collation.gaps import GAP, Gaps
 from inkmill.collation.passages import Claims, Passage, find_passages
-from inkmill.collation.picture import Picture
+from inkmill.collation.picture import PageImage
 from inkmill.collation.record import Emendation, Pairing, Record
 from inkmill.collation.texts import Texts
 from inkmill.editing.layout import MARGIN
@@ -41,7 +41,7 @@ class Collator:
         self._texts = texts
         self._hint: int | None = None
 
-    def collate(self, page: Page, picture: Picture, may_emend: bool = True) -> Record | None:
+    def collate(self, page: Page, picture: PageImage, may_emend: bool = True) -> Record | None:
         """None if the texts have no passage for it."""
         glyphs = [
             region
@@ -55,7 +55,7 @@ class Collator:
 
 
 class _PageCollation:
-    def __init__(self, page: Page, glyphs: list[Region], texts: Texts, picture: Picture, may_emend: bool) -> None:
+    def __init__(self, page: Page, glyphs: list[Region], texts: Texts, picture: PageImage, may_emend: bool) -> None:
         self._glyphs, self._texts, self._picture, self._may_emend = glyphs, texts, picture, may_emend
         self._gaps, self._claims = Gaps(page), Claims(texts)
         self._emender = Emender(glyphs, self._gaps, picture)

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from inkmill.collation.characters import agrees, key_of
 from inkmill.collation.gaps import ENCLOSED, GAP, NARROW, Gaps
-from inkmill.collation.picture import Picture, Support
+from inkmill.collation.picture import PageImage, Support
 from inkmill.collation.record import MIN_CLEAR_CONFIDENCE, Emendation
 from inkmill.editing.edits import review_of
 from inkmill.editing.layout import MARGIN
@@ -35,7 +35,7 @@ _MAX_SCRAP_CONFIDENCE, _MAX_SCRAP_LENGTH = 0.6, 10
 class Emender:
     """For one page, whose `glyphs` are those of its text in reading order."""
 
-    def __init__(self, glyphs: Sequence[Region], gaps: Gaps, picture: Picture) -> None:
+    def __init__(self, glyphs: Sequence[Region], gaps: Gaps, picture: PageImage) -> None:
         self._glyphs, self._gaps, self._picture = glyphs, gaps, picture
         self._least = _MIN_SUPPORT * max(1, fmean(1 - glyph.confidence for glyph in glyphs) / _USUAL_DOUBT)
 

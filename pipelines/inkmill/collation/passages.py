@@ -23,7 +23,7 @@ _MAX_PASSAGES = 24
 _MAX_CLAIMED_GAP = 4
 
 
-class Match(NamedTuple):
+class ExactMatch(NamedTuple):
     """`length` glyphs from `start` agree with the keys from `at`."""
 
     start: int
@@ -42,7 +42,7 @@ class Match(NamedTuple):
 class Passage(NamedTuple):
     glyphs: Sequence[Region]
     """Those that `matches` count in."""
-    matches: Sequence[Match]
+    matches: Sequence[ExactMatch]
     score: float
 
 
@@ -132,7 +132,7 @@ def _distance(passage: Passage, texts: Texts, anchor: int | None) -> float:
     return abs(int(texts.offsets[passage.matches[0].at]) - int(texts.offsets[anchor]))
 
 
-def _matches(keys: str, window: str) -> list[Match]:
+def _matches(keys: str, window: str) -> list[ExactMatch]:
     """All that cannot be made longer, in the page's order."""
     seeds = defaultdict(list)
     for at in range(len(window) - _SEED + 1):
@@ -145,11 +145,11 @@ def _matches(keys: str, window: str) -> list[Match]:
                 while length < longest and keys[start + length] == window[at + length]:
                     length += 1
                 reached[at - start] = start + length
-                matches.append(Match(start, at, length))
+                matches.append(ExactMatch(start, at, length))
     return matches
 
 
-def _best_chain(matches: list[Match]) -> tuple[float, list[Match]]:
+def _best_chain(matches: list[ExactMatch]) -> tuple[float, list[ExactMatch]]:
     """A local alignment: a point for each character that agrees, less the cost of what lies between."""
     scores: list[float] = []
     links: list[tuple[int | None, int]] = []
@@ -174,5 +174,5 @@ def _best_chain(matches: list[Match]) -> tuple[float, list[Match]]:
     chain, last = [], leaders[-1] if leaders else None
     while last is not None:
         (start, at, length), (last, overlap) = matches[last], links[last]
-        chain.append(Match(start + overlap, at + overlap, length - overlap))
+        chain.append(ExactMatch(start + overlap, at + overlap, length - overlap))
     return max(scores, default=0), chain[::-1]

@@ -34,7 +34,7 @@ class Support(NamedTuple):
     """The form of the character that the picture suggests."""
 
 
-class Reader:
+class CharacterScorer:
     """The classifier, asked for the probability of a given character."""
 
     def __init__(self, load: Callable[[], GlyphReader]) -> None:
@@ -67,10 +67,10 @@ class Reader:
         return {form: float(probabilities[index]) for form, index in self._classes.get(key_of(reading), ())}
 
 
-class Picture:
+class PageImage:
     """Of one page."""
 
-    def __init__(self, page: Page, reader: Reader | None = None, pixels: PixelSource | None = None) -> None:
+    def __init__(self, page: Page, reader: CharacterScorer | None = None, pixels: PixelSource | None = None) -> None:
         self._page, self._reader, self._pixels = page, reader, pixels
         self._seen: dict[Box, Array] = {}
 

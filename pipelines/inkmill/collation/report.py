@@ -33,7 +33,7 @@ def report_of(prediction: Page, corrected: Page | None, record: Record | None) -
     glyphs = [region for region in page.regions if region.kind == "glyph" and region.label != MARGIN]
     if not record:
         return PageReport(page.document, page.number, None, len(glyphs), 0, [], [])
-    name, place = record.passages[0][0], [page.document, page.number]
+    name, place = record.passages[0][0], (page.document, page.number)
     changes: list[list[Cell]] = [
         [*place, *box, was, text, _CHANGES[operation], name] for operation, box, was, text, _ in record.emendations
     ]

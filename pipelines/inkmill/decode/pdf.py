@@ -19,7 +19,7 @@ import pypdfium2.raw as raw
 from inkmill.decode import pdf_window
 from inkmill.decode.document import Document, Layout, Scan, TextLayer, WatchedFile, check_size
 from inkmill.decode.jpeg import decode_jpeg
-from inkmill.decode.pdf_content import Content, Placement, content_of, render
+from inkmill.decode.pdf_content import PageContent, PageTransform, content_of, render
 from inkmill.decode.pdf_damage import PageParts, filters_of, image_size
 from inkmill.decode.pdf_structure import embedded_files, is_dynamic_form, members, open_structure, page_object
 from inkmill.errors import PageError
@@ -76,7 +76,7 @@ class PdfScan(Scan):
             return claimed_text(page, self._placement)
 
     @cached_property
-    def content(self) -> Content:
+    def content(self) -> PageContent:
         with self.document.page(self.index) as page:
             masks = ((image, image.get(key)) for image in self._parts.images for key in ("/Mask", "/SMask"))
             return content_of(
@@ -88,8 +88,8 @@ class PdfScan(Scan):
         return PageParts(self.document.page_object(self.index))
 
     @cached_property
-    def _placement(self) -> Placement:
-        return Placement(self.content.bounds, self.content.rotation, self.size)
+    def _placement(self) -> PageTransform:
+        return PageTransform(self.content.bounds, self.content.rotation, self.size)
 
     @contextmanager
     def _whole_page(self) -> Iterator[pdfium.PdfPage]:
@@ -126,7 +126,7 @@ class PdfScan(Scan):
         return self._layout_of(self.content)
 
     @staticmethod
-    def _layout_of(content: Content) -> Layout:
+    def _layout_of(content: PageContent) -> Layout:
         for picture in content.pictures:
             check_size(*picture.size)
         if content.is_bare_image:

@@ -22,7 +22,7 @@ _MAX_NESTING = 15
 _UNDRAWN = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 
 
-class Placement(NamedTuple):
+class PageTransform(NamedTuple):
     """Maps the visible part of a page, turned by its /Rotate, onto `size` pixels."""
 
     bounds: Rectangle
@@ -47,7 +47,7 @@ class Placement(NamedTuple):
         return round_and_clip(self.boxes(np.array(rectangle))[0], self.size)
 
 
-class Picture(NamedTuple):
+class PlacedImage(NamedTuple):
     size: tuple[int, int]
     """That of the image or of its mask, whichever is finer."""
     matrix: pdfium.PdfMatrix
@@ -66,13 +66,13 @@ class Picture(NamedTuple):
 
 
 @dataclass
-class Content:
+class PageContent:
     bounds: Rectangle
     rotation: int
     size: tuple[float, float]
     """In points, after rotation."""
     annotations: int
-    pictures: list[Picture] = field(default_factory=list)
+    pictures: list[PlacedImage] = field(default_factory=list)
     shown_texts: int = 0
     drawings: int = 0
 
@@ -103,10 +103,10 @@ class Content:
         return max(picture.dpi for picture in self.pictures if picture.share > largest / 5)
 
 
-def content_of(page: pdfium.PdfPage, mask_sizes: Mapping[tuple[int, int], tuple[int, int]]) -> Content:
+def content_of(page: pdfium.PdfPage, mask_sizes: Mapping[tuple[int, int], tuple[int, int]]) -> PageContent:
     """`mask_sizes` goes from the size of an image to that of its mask."""
     drawn = sum(raw.FPDFAnnot_GetSubtype(annotation) not in _UNDRAWN for annotation in annotations_of(page))
-    content = Content(page.get_bbox(), page.get_rotation(), page.get_size(), drawn)
+    content = PageContent(page.get_bbox(), page.get_rotation(), page.get_size(), drawn)
     for handle, kind, outer in objects_of(page):
         if kind == raw.FPDF_PAGEOBJ_TEXT:
             hidden = raw.FPDFTextObj_GetTextRenderMode(handle) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
@@ -116,7 +116,7 @@ def content_of(page: pdfium.PdfPage, mask_sizes: Mapping[tuple[int, int], tuple[
             matrix, size = image.get_matrix().multiply(outer), image.get_px_size()
             if area := abs(matrix.a * matrix.d - matrix.b * matrix.c):
                 size = max(size, mask_sizes.get(size, size), key=math.prod)
-                content.pictures.append(Picture(size, matrix, area / math.prod(content.size)))
+                content.pictures.append(PlacedImage(size, matrix, area / math.prod(content.size)))
         else:
             content.drawings += 1
     return content

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from inkmill.export.markup import DECLARATION, ScanFrame, attributes, escaped, probability, release, xml_name
-from inkmill.export.text_blocks import Block, ExportPage, Run, blocks_of
+from inkmill.export.text_blocks import ExportPage, TextBlock, TextRun, blocks_of
 from inkmill.page import Box, Region
 
 _NAMESPACE = "http://www.loc.gov/standards/alto/ns-v4#"
@@ -58,7 +58,7 @@ def _document(exported: ExportPage) -> Iterator[str]:
 
 
 def _block(
-    name: str, block: Block, frame: ScanFrame, exported: ExportPage, field_tags: dict[str, str]
+    name: str, block: TextBlock, frame: ScanFrame, exported: ExportPage, field_tags: dict[str, str]
 ) -> Iterator[str]:
     direction = attributes(BASEDIRECTION=block.direction if block.direction != "ltr" or block.of_glyphs else None)
     facts = attributes(
@@ -81,7 +81,7 @@ def _block(
     yield "</TextBlock>"
 
 
-def _string(name: str, run: Run, frame: ScanFrame) -> Iterator[str]:
+def _string(name: str, run: TextRun, frame: ScanFrame) -> Iterator[str]:
     note = ' TAGREFS="note"' if run.note_row else ""
     yield (
         f'<String ID="{name}" CONTENT="{escaped(run.text)}" {_place(frame.box(run.box))} '

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inkmill.export.markup import CSS_DIRECTIONS, DECLARATION, ScanFrame, attributes, escaped, probability, release
-from inkmill.export.text_blocks import Block, ExportPage, Run, blocks_of
+from inkmill.export.text_blocks import ExportPage, TextBlock, TextRun, blocks_of
 from inkmill.page import Box, Region
 
 _CAPABILITIES = "ocr_page ocr_carea ocr_par ocr_line ocr_image ocrx_word ocrx_cinfo ocrp_lang ocrp_wconf"
@@ -33,7 +33,7 @@ def _document(exported: ExportPage) -> Iterator[str]:
     yield "</div>\n</body>\n</html>\n"
 
 
-def _block(name: str, block: Block, frame: ScanFrame, exported: ExportPage) -> Iterator[str]:
+def _block(name: str, block: TextBlock, frame: ScanFrame, exported: ExportPage) -> Iterator[str]:
     rotation = (exported.page.rotation + block.rotation) % 360
     facts = attributes(
         dir="rtl" if block.direction == "rtl" else None,
@@ -52,7 +52,7 @@ def _block(name: str, block: Block, frame: ScanFrame, exported: ExportPage) -> I
     yield "</p></div>\n"
 
 
-def _word(run: Run, frame: ScanFrame) -> str:
+def _word(run: TextRun, frame: ScanFrame) -> str:
     title = f"{_bbox(frame.box(run.box))}; x_wconf {round(100 * float(probability(run.confidence)))}"
     note = ' data-role="note"' if run.note_row else ""
     content = "".join([_character(glyph, frame) for glyph in run.glyphs]) or escaped(run.text)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from inkmill.export.markup import ScanFrame, legal
-from inkmill.export.text_blocks import ExportPage, Line, blocks_of
+from inkmill.export.text_blocks import ExportPage, TextLine, blocks_of
 
 Resource = dict[str, Any]
 CONTEXT = "http://iiif.io/api/presentation/3/context.json"
@@ -119,7 +119,7 @@ def _painted_area(canvas: Resource) -> tuple[int, int, int, int]:
     return 0, 0, canvas["width"], canvas["height"]
 
 
-def _body(line: Line, language: str | None) -> Resource:
+def _body(line: TextLine, language: str | None) -> Resource:
     """Viewers show any body as HTML, whatever its format says, so text that would pass for markup is escaped."""
     text = legal(line.text)
     if "<" in text or "&" in text:

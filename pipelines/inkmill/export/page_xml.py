@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from inkmill.export.markup import DECLARATION, ScanFrame, attributes, escaped, probability, release, xml_name
-from inkmill.export.text_blocks import LITERARY_CHINESE, Block, ExportPage, Line, blocks_of
+from inkmill.export.text_blocks import LITERARY_CHINESE, ExportPage, TextBlock, TextLine, blocks_of
 from inkmill.page import Box
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
@@ -55,7 +55,7 @@ def _graphic(name: str, kind: str, box: Box) -> str:
     return f"<{element}{facts}>{_coords(box)}</{element}>"
 
 
-def _writing(block: Block, language: str | None) -> str:
+def _writing(block: TextBlock, language: str | None) -> str:
     facts = ""
     if block.direction != "ltr" or block.of_glyphs:
         order = "right-to-left" if block.direction == "ttb" else "top-to-bottom"
@@ -63,7 +63,7 @@ def _writing(block: Block, language: str | None) -> str:
     return facts + _CHINESE if block.language(language) == LITERARY_CHINESE else facts
 
 
-def _region(name: str, block: Block, frame: ScanFrame, exported: ExportPage) -> Iterator[str]:
+def _region(name: str, block: TextBlock, frame: ScanFrame, exported: ExportPage) -> Iterator[str]:
     facts = _writing(block, exported.language)
     if block.rotation:
         facts += _orientation(exported.page.rotation + block.rotation)
@@ -75,14 +75,14 @@ def _region(name: str, block: Block, frame: ScanFrame, exported: ExportPage) -> 
     yield f"<TextEquiv><Unicode>{text}</Unicode></TextEquiv></TextRegion>"
 
 
-def _with_notes_apart(line: Line) -> list[Line]:
+def _with_notes_apart(line: TextLine) -> list[TextLine]:
     """PAGE has no inline notes, so each row of one is a line of its own."""
     if not any(run.note_row for run in line.runs):
         return [line]
     return [line._replace(runs=[run], box=run.box, confidence=run.confidence) for run in line.runs]
 
 
-def _line(name: str, line: Line, frame: ScanFrame) -> Iterator[str]:
+def _line(name: str, line: TextLine, frame: ScanFrame) -> Iterator[str]:
     facts = attributes(
         custom="structure {type:Commentary;}" if line.runs[0].note_row else None,
         readingDirection=None if line.direction == "ltr" else _DIRECTIONS[line.direction],

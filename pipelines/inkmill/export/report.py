@@ -15,7 +15,7 @@ _PAGE_COLUMNS = ("document", "page", "status", "error", "label", "confidence", "
 _LINE_COLUMNS = ("document", "page", "line", "role", "x0", "y0", "x1", "y1", "confidence", "text")
 
 
-class Evidence(NamedTuple):
+class EvidenceCell(NamedTuple):
     """A cell that links to `page.evidence[name]`."""
 
     page: Page
@@ -24,7 +24,7 @@ class Evidence(NamedTuple):
     """A workbook holds the picture too."""
 
 
-class Link(NamedTuple):
+class LinkCell(NamedTuple):
     """A cell that links to a file by its absolute path or its address."""
 
     address: str
@@ -39,7 +39,7 @@ class Source(NamedTuple):
     """Equal for the same page of identical files."""
 
 
-Cell = str | int | float | Decimal | date | Evidence | Link | None
+Cell = str | int | float | Decimal | date | EvidenceCell | LinkCell | None
 """A string always stays text, however much it looks like a number or a formula."""
 
 

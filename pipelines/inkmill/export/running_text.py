@@ -10,19 +10,19 @@ from inkmill.export.text_blocks import ExportPage, lines_of
 from inkmill.page import Region
 
 
-class Passage(NamedTuple):
+class PunctuatedPassage(NamedTuple):
     role: Literal["body", "note", "page"]
     """A `page` was not collated, and stands as in a plain text export."""
     text: str
     ends_paragraph: bool = False
 
 
-def passages_of(exported: ExportPage) -> list[Passage]:
+def passages_of(exported: ExportPage) -> list[PunctuatedPassage]:
     page = exported.page
     if page.status == "blank":
         return []
     if not is_collated(page):
-        return [Passage("page", text_page(exported).decode())]
+        return [PunctuatedPassage("page", text_page(exported).decode())]
     units = [
         (glyph, " " if run.spaced and glyph is run.glyphs[-1] else "")
         for line in lines_of(page)
@@ -31,11 +31,11 @@ def passages_of(exported: ExportPage) -> list[Passage]:
         for glyph in run.glyphs
     ]
     replaced = _replaced_punctuation([glyph for glyph, _ in units])
-    passages: list[Passage] = []
+    passages: list[PunctuatedPassage] = []
     for glyph, space in units:
         collation = collation_of(glyph)
         text = f"{collation.before}{'' if glyph.id in replaced else glyph.text}{collation.after}{space}"
-        passage = Passage("note" if glyph.label == "note" else "body", text, collation.paragraph)
+        passage = PunctuatedPassage("note" if glyph.label == "note" else "body", text, collation.paragraph)
         if passages and passages[-1].role == passage.role and not passages[-1].ends_paragraph:
             passages[-1] = passage._replace(text=passages[-1].text + text)
         elif text:
@@ -43,7 +43,7 @@ def passages_of(exported: ExportPage) -> list[Passage]:
     return passages
 
 
-def paragraphs(passages: Iterable[Passage]) -> Iterator[str]:
+def paragraphs(passages: Iterable[PunctuatedPassage]) -> Iterator[str]:
     """In pieces. A note runs on across columns and pages, and stays in the paragraph whose last words it follows."""
     last, ended = "page", False
     for role, text, ends_paragraph in passages:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from inkmill.export.text_blocks import Line
+from inkmill.export.text_blocks import TextLine
 from inkmill.page import Box
 
 _MIN_BLANK = 0.6
@@ -30,7 +30,7 @@ class _Unit(NamedTuple):
     last: float
 
 
-def blanks_of(lines: Sequence[Line], skew: float = 0.0) -> list[Blanks]:
+def blanks_of(lines: Sequence[TextLine], skew: float = 0.0) -> list[Blanks]:
     """An indent is counted from the line of its tier that starts first. Margins and rotated lines have none."""
     slope = math.tan(math.radians(skew))
     units = [list(_units(line, slope)) for line in lines]
@@ -45,7 +45,7 @@ def blanks_of(lines: Sequence[Line], skew: float = 0.0) -> list[Blanks]:
     return blanks
 
 
-def _blanks(line: Line, units: list[_Unit], origin: float, pitch: float) -> Blanks:
+def _blanks(line: TextLine, units: list[_Unit], origin: float, pitch: float) -> Blanks:
     blanks: Blanks = {}
     previous = furthest = origin - pitch
     for unit in units:
@@ -61,7 +61,7 @@ def _blanks(line: Line, units: list[_Unit], origin: float, pitch: float) -> Blan
     return blanks
 
 
-def _tiers(lines: Sequence[Line]) -> list[list[int]]:
+def _tiers(lines: Sequence[TextLine]) -> list[list[int]]:
     tiers: list[list[int]] = []
     for at, line in enumerate(lines):
         if line.margin or line.rotation:
@@ -73,7 +73,7 @@ def _tiers(lines: Sequence[Line]) -> list[list[int]]:
     return tiers
 
 
-def _continues(tier: list[Line], line: Line) -> bool:
+def _continues(tier: list[TextLine], line: TextLine) -> bool:
     """A new tier goes back across the page, or lies wholly before this one, as at the top of the next leaf."""
     last = tier[-1]
     goes_back = line.box[0] >= last.box[2] if line.vertical else line.box[3] <= last.box[1]
@@ -81,7 +81,7 @@ def _continues(tier: list[Line], line: Line) -> bool:
     return line.direction == last.direction and not goes_back and not lies_before
 
 
-def _units(line: Line, slope: float) -> Iterator[_Unit]:
+def _units(line: TextLine, slope: float) -> Iterator[_Unit]:
     for number, run in enumerate(line.runs):
         for index, box in enumerate([glyph.box for glyph in run.glyphs] or [run.box]):
             start, end = _extent(line, box, slope)
@@ -89,13 +89,13 @@ def _units(line: Line, slope: float) -> Iterator[_Unit]:
             yield _Unit(number, index, start + half, end - half)
 
 
-def _steps(line: Line, units: list[_Unit]) -> list[float]:
+def _steps(line: TextLine, units: list[_Unit]) -> list[float]:
     if line.runs[0].glyphs:
         return [following.first - unit.last for unit, following in pairwise(units) if following.glyph]
     return [_character_size(line)]
 
 
-def _character_size(line: Line) -> float:
+def _character_size(line: TextLine) -> float:
     sizes = []
     for run in line.runs:
         for box in [glyph.box for glyph in run.glyphs] or [run.box]:
@@ -104,7 +104,7 @@ def _character_size(line: Line) -> float:
     return median(sizes)
 
 
-def _extent(line: Line, box: Box, slope: float = 0.0) -> tuple[float, float]:
+def _extent(line: TextLine, box: Box, slope: float = 0.0) -> tuple[float, float]:
     """Where a box starts and ends in the direction of reading, once the page is deskewed."""
     x0, y0, x1, y1 = box
     if line.vertical:

@@ -18,7 +18,7 @@ from PIL import Image
 
 from inkmill.errors import InkmillError
 from inkmill.export.markup import legal
-from inkmill.export.report import Cell, Evidence, Link, Sheet
+from inkmill.export.report import Cell, EvidenceCell, LinkCell, Sheet
 
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 16_384
@@ -36,7 +36,7 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
 _ROWS_MEASURED = 200
 _MAX_COLUMN_WIDTH = 60
 
-Linker = Callable[[Evidence], str | None]
+Linker = Callable[[EvidenceCell], str | None]
 """Gives the path of an evidence file from the spreadsheet's folder, or its address."""
 
 
@@ -76,7 +76,7 @@ class _Pictures:
     def __init__(self) -> None:
         self._bytes = 0
 
-    def take(self, evidence: Evidence) -> tuple[bytes, tuple[int, int]] | None:
+    def take(self, evidence: EvidenceCell) -> tuple[bytes, tuple[int, int]] | None:
         """The file and its size in pixels. None if the workbook is full, or the file is gone."""
         if not evidence.shown or self._bytes >= MAX_PICTURE_BYTES:
             return None
@@ -102,13 +102,13 @@ class _Worksheet:
         rows = iter(sheet.rows)
         first = list(islice(rows, _ROWS_MEASURED))
         for column, heading in enumerate(sheet.columns):
-            cells = [heading, *(row[column] for row in first if not isinstance(row[column], Evidence | Link))]
+            cells = [heading, *(row[column] for row in first if not isinstance(row[column], EvidenceCell | LinkCell))]
             self._sheet.set_column(column, column, min(_MAX_COLUMN_WIDTH, max(len(str(cell)) for cell in cells) + 5))
             self._write_text(0, column, heading, self._bold)
         number = 0
         for number, row in enumerate(chain(first, rows), 1):
             for column, cell in enumerate(row):
-                if isinstance(cell, Evidence) and (picture := self._pictures.take(cell)):
+                if isinstance(cell, EvidenceCell) and (picture := self._pictures.take(cell)):
                     self._show(number, column, cell.name, *picture)
             for column, cell in enumerate(row):
                 self._write(number, column, cell)
@@ -132,9 +132,9 @@ class _Worksheet:
             self._sheet.write_number(row, column, float(cell), None if cell == int(cell) else self._amount)
         elif isinstance(cell, date) and cell.year > 1900:
             self._sheet.write_datetime(row, column, cell, self._date)
-        elif isinstance(cell, Evidence):
+        elif isinstance(cell, EvidenceCell):
             self._write_link(row, column, self._link(cell))
-        elif isinstance(cell, Link):
+        elif isinstance(cell, LinkCell):
             self._write_link(row, column, cell.address, web=cell.address.startswith(("http://", "https://")))
         else:
             self._write_text(row, column, str(cell))
@@ -160,7 +160,7 @@ class _Worksheet:
 
 
 def _csv_value(cell: Cell, link: Linker) -> Cell:
-    cell = link(cell) if isinstance(cell, Evidence) else cell.address if isinstance(cell, Link) else cell
+    cell = link(cell) if isinstance(cell, EvidenceCell) else cell.address if isinstance(cell, LinkCell) else cell
     if isinstance(cell, str):
         return _fitted("'" + cell if _FORMULA.match(cell) else cell)
     return f"{cell:f}" if isinstance(cell, Decimal) else cell

@@ -19,7 +19,7 @@ from inkmill.export.markup import (
     xml_name,
 )
 from inkmill.export.spacing import Blanks, blanks_of
-from inkmill.export.text_blocks import Block, ExportPage, Line, blocks_of
+from inkmill.export.text_blocks import ExportPage, TextBlock, TextLine, blocks_of
 from inkmill.page import UNREADABLE, Box
 from inkmill.words import enclosing
 
@@ -103,7 +103,7 @@ class _PageEncoder:
             else:
                 yield f"<figure{attributes(type=xml_name(kind), facs=self._zone(kind, box))}/>\n"
 
-    def _block(self, block: Block, blanks: Iterator[Blanks]) -> Iterator[str]:
+    def _block(self, block: TextBlock, blanks: Iterator[Blanks]) -> Iterator[str]:
         field = block.lines[0].field
         element = "fw" if block.margin else "ab"
         facts = {
@@ -122,7 +122,7 @@ class _PageEncoder:
             yield from self._line(line, next(blanks))
         yield f"\n</{element}>\n"
 
-    def _line(self, line: Line, blanks: Blanks) -> Iterator[str]:
+    def _line(self, line: TextLine, blanks: Blanks) -> Iterator[str]:
         for in_note, group in groupby(range(len(line.runs)), lambda at: bool(line.runs[at].note_row)):
             numbers = list(group)
             yield _space(blanks.pop((numbers[0], 0), 0))
@@ -136,7 +136,7 @@ class _PageEncoder:
             if in_note:
                 yield "</note>"
 
-    def _run(self, line: Line, number: int, blanks: Blanks) -> Iterator[str]:
+    def _run(self, line: TextLine, number: int, blanks: Blanks) -> Iterator[str]:
         run = line.runs[number]
         if not run.glyphs:
             yield _space(blanks.get((number, 0), 0)) + self._reading(run.text, run.confidence, run.box, "word")

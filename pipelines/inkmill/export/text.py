@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from inkmill.export.spacing import Blanks, blanks_of
-from inkmill.export.text_blocks import ExportPage, Line, lines_of, whole_text
+from inkmill.export.text_blocks import ExportPage, TextLine, lines_of, whole_text
 from inkmill.words import is_unspaced
 
 _IDEOGRAPHIC_SPACE = "\u3000"
@@ -23,7 +23,7 @@ def text_page(exported: ExportPage, indents: bool = False) -> bytes:
     return "\n".join([" ".join(f"<pb:{marker}>{status}".splitlines()), *rows, ""]).encode(errors="replace")
 
 
-def _with_notes_marked(line: Line, blanks: Blanks) -> Iterator[str]:
+def _with_notes_marked(line: TextLine, blanks: Blanks) -> Iterator[str]:
     space = _IDEOGRAPHIC_SPACE if blanks and any(map(is_unspaced, line.text)) else " "
     stretches = [(row, list(runs)) for row, runs in groupby(range(len(line.runs)), lambda at: line.runs[at].note_row)]
     rows = [None, *(row for row, _ in stretches), None]
@@ -40,7 +40,7 @@ def _with_notes_marked(line: Line, blanks: Blanks) -> Iterator[str]:
             yield f"({text}" if after == "left" else f"({text})"
 
 
-def _with_blanks(line: Line, number: int, blanks: Blanks, space: str) -> str:
+def _with_blanks(line: TextLine, number: int, blanks: Blanks, space: str) -> str:
     run = line.runs[number]
     if not blanks:
         return run.spaced_text

@@ -58,7 +58,7 @@ class ExportPage(NamedTuple):
         return self.label or (str(leaf) if leaf else None)
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     """A word, a stretch of a column's body, or one row of a note."""
 
     text: str
@@ -75,8 +75,8 @@ class Run(NamedTuple):
         return f"{self.text} " if self.spaced else self.text
 
 
-class Line(NamedTuple):
-    runs: list[Run]
+class TextLine(NamedTuple):
+    runs: list[TextRun]
     """In reading order, whatever the direction."""
     box: Box
     confidence: float
@@ -97,8 +97,8 @@ class Line(NamedTuple):
         return "".join(run.spaced_text for run in self.runs)
 
 
-class Block(NamedTuple):
-    lines: list[Line]
+class TextBlock(NamedTuple):
+    lines: list[TextLine]
     box: Box
     direction: Direction
     margin: bool
@@ -124,7 +124,7 @@ def without_graphics(page: Page, pipeline: type[Declarations]) -> Page:
     return replace(page, regions=[region for region in page.regions if region.kind not in kinds])
 
 
-def lines_of(page: Page) -> list[Line]:
+def lines_of(page: Page) -> list[TextLine]:
     """In reading order, margins last. None is empty. A region that is no line, field or glyph is a word."""
     members: dict[int | None, list[Region]] = defaultdict(list)
     lines = {region.id: region for region in page.regions if region.kind == "line" and _has_text(region)}
@@ -149,15 +149,15 @@ def lines_of(page: Page) -> list[Line]:
     return [line for region in tops for line in _lines(region, members[region.id])]
 
 
-def blocks_of(page: Page) -> list[Block]:
-    groups: list[list[Line]] = []
+def blocks_of(page: Page) -> list[TextBlock]:
+    groups: list[list[TextLine]] = []
     for line in lines_of(page):
         if groups and _follows(groups[-1][-1], line):
             groups[-1].append(line)
         else:
             groups.append([line])
     return [
-        Block(lines, enclosing(line.box for line in lines), lines[0].direction, lines[0].margin) for lines in groups
+        TextBlock(lines, enclosing(line.box for line in lines), lines[0].direction, lines[0].margin) for lines in groups
     ]
 
 
@@ -192,37 +192,37 @@ def _in_margin(region: Region) -> bool:
     return region.label == "margin" and region.kind != "field"
 
 
-def _lines(region: Region, units: list[Region]) -> Iterator[Line]:
+def _lines(region: Region, units: list[Region]) -> Iterator[TextLine]:
     details, margin = region.details or {}, _in_margin(region)
     field = region.label if region.kind == "field" else None
     rotation = details["rotation"] if details.get("rotation") in (90, 180, 270) else 0
-    stated = "ltr" if rotation else details.get("direction")
+    stated: Direction | None = "ltr" if rotation else details.get("direction")
     if runs := _runs(units if _is_line(region) else [region]):
         direction = stated or _direction(runs, region.box)
-        yield Line(runs, region.box, region.confidence, direction, margin, None, details.get("block"), rotation)
+        yield TextLine(runs, region.box, region.confidence, direction, margin, None, details.get("block"), rotation)
         return
     x0, y0, x1, y1 = region.box
     rows = [row.strip() for row in (region.text or "").splitlines() if row.strip()]
     for at, row in enumerate(rows):
         box = x0, y0 + (y1 - y0) * at // len(rows), x1, y0 + (y1 - y0) * (at + 1) // len(rows)
-        runs = [Run(row, box, region.confidence)]
-        yield Line(runs, box, region.confidence, stated or _direction(runs, box), margin, field, None, rotation)
+        runs = [TextRun(row, box, region.confidence)]
+        yield TextLine(runs, box, region.confidence, stated or _direction(runs, box), margin, field, None, rotation)
 
 
-def _runs(units: list[Region]) -> list[Run]:
+def _runs(units: list[Region]) -> list[TextRun]:
     if units and units[0].kind == "glyph":
         return _stretches(units)
     return list(_words([unit for unit in units if _has_text(unit)]))
 
 
-def _stretches(glyphs: list[Region]) -> list[Run]:
-    runs: list[Run] = []
+def _stretches(glyphs: list[Region]) -> list[TextRun]:
+    runs: list[TextRun] = []
     for (written, row), group in groupby(glyphs, lambda glyph: (_has_text(glyph), _note_row(glyph))):
         if written:
             members = list(group)
             text, box = "".join(glyph.text or "" for glyph in members), enclosing(glyph.box for glyph in members)
             confidence = sum(glyph.confidence for glyph in members) / len(members)
-            runs.append(Run(text, box, confidence, members, note_row=row))
+            runs.append(TextRun(text, box, confidence, members, note_row=row))
         elif runs:
             runs[-1] = runs[-1]._replace(spaced=True)
     return runs
@@ -232,14 +232,14 @@ def _note_row(glyph: Region) -> str | None:
     return (glyph.details or {}).get("row", "right") if glyph.label == "note" else None
 
 
-def _words(words: list[Region]) -> Iterator[Run]:
+def _words(words: list[Region]) -> Iterator[TextRun]:
     texts = [word.text or "" for word in words]
     for word, text, following in zip(words, texts, [*texts[1:], ""], strict=False):
         spaced = bool(following) and not (is_unspaced(text[-1]) and is_unspaced(following[0]))
-        yield Run(text, word.box, word.confidence, alternatives=word.alternatives, spaced=spaced)
+        yield TextRun(text, word.box, word.confidence, alternatives=word.alternatives, spaced=spaced)
 
 
-def _direction(runs: list[Run], box: Box) -> Direction:
+def _direction(runs: list[TextRun], box: Box) -> Direction:
     """For a line that states none."""
     is_column = runs[0].glyphs or (
         sum(len(run.text) for run in runs) > 1
@@ -249,7 +249,7 @@ def _direction(runs: list[Run], box: Box) -> Direction:
     return "ttb" if is_column else "ltr"
 
 
-def _follows(last: Line, line: Line) -> bool:
+def _follows(last: TextLine, line: TextLine) -> bool:
     """Whether `line` is the next of the same block, and not the start of another tier, leaf or column of print."""
     if (last.direction, last.margin) != (line.direction, line.margin) or line.margin or line.field or last.field:
         return False

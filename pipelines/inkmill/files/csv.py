@@ -19,7 +19,7 @@ _DELIMITERS = "\t;,"
 _SAMPLE_ROWS = 50
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -39,7 +39,7 @@ def read_text(source: bytes | Path, name: str | None = None) -> str:
         raise UsageError(f'{name} is not UTF-8 text. Save it again as "CSV UTF-8" or "UTF-8".') from error
 
 
-def read_rows(source: bytes | Path, name: str | None = None, headings: Collection[str] = ()) -> Iterator[Row]:
+def read_rows(source: bytes | Path, name: str | None = None, headings: Collection[str] = ()) -> Iterator[CsvRow]:
     """The rows that are not blank, with cells trimmed.
 
     If a row near the top holds one of `headings`, it comes first, with its cells as `heading` spells them.
@@ -49,12 +49,12 @@ def read_rows(source: bytes | Path, name: str | None = None, headings: Collectio
         delimiter, header = _dialect(text, headings)
         for row in _rows(text, delimiter):
             if row.line == header:
-                yield Row(header, [heading(cell) for cell in row.cells])
+                yield CsvRow(header, [heading(cell) for cell in row.cells])
             elif row.line > header:
                 yield row
 
 
-def all_rows(source: bytes | Path, name: str | None = None, headings: Collection[str] = ()) -> Iterator[Row]:
+def all_rows(source: bytes | Path, name: str | None = None, headings: Collection[str] = ()) -> Iterator[CsvRow]:
     """Like `read_rows`, but with the titles and the header as they stand. `headings` only help find the delimiter."""
     text = read_text(source, name)
     with _invalid_named(name):
@@ -96,7 +96,7 @@ def _dialect(text: str, headings: Collection[str]) -> tuple[str, int]:
     return (best if stated or 2 * split[best] > len(samples[best]) else "\t"), 0
 
 
-def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
+def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[CsvRow]:
     lines = (line[0] for line in re.finditer(r'(?m)^(?!"?sep=."?$).*\n?|\n', text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
@@ -105,5 +105,5 @@ def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
         if strict and cells and cells[-1].count("\n") > 1 and text.endswith(cells[-1]):
             raise csv.Error(f"line {line}")
         if any(trimmed := [cell.strip() for cell in cells]):
-            yield Row(line, trimmed)
+            yield CsvRow(line, trimmed)
         line = reader.line_num + 1

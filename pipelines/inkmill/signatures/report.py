@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from inkmill.export.report import Cell, Evidence, Findings, Link, Sheet
+from inkmill.export.report import Cell, EvidenceCell, Findings, LinkCell, Sheet
 from inkmill.signatures.declarations import SignaturesDeclarations
 from inkmill.signatures.policy import DISMISSED, EMPTY, NOT_ACCEPTED, PLACE, SIGNED, UNCERTAIN
 
@@ -25,7 +25,7 @@ _ANSWERS = {True: "yes", False: "no", None: "unknown"}
 
 
 class _File(NamedTuple):
-    link: Link | None = None
+    link: LinkCell | None = None
     copy_of: str | None = None
 
 
@@ -66,13 +66,13 @@ def _files(findings: Findings) -> Iterator[tuple[str, _File]]:
         address = pages[0].address if is_one_file else posixpath.dirname(pages[0].address)
         digests = [page.digest for page in pages]
         first = firsts.setdefault(hashlib.sha256(repr(digests).encode()).digest(), document) if all(digests) else None
-        yield document, _File(Link(address), None if first == document else first)
+        yield document, _File(LinkCell(address), None if first == document else first)
 
 
-def _most_telling_evidence(findings: Findings) -> dict[str, Evidence]:
+def _most_telling_evidence(findings: Findings) -> dict[str, EvidenceCell]:
     """The picture that each verdict names. Without one, that of the first empty place, or else of the first place."""
     named = {each.document: (each.details or {}).get("evidence") for each in findings.documents()}
-    best: dict[str, tuple[int, Evidence]] = {}
+    best: dict[str, tuple[int, EvidenceCell]] = {}
     for page in findings.pages():
         ranked = [
             (_STATES.index(place.label), name)
@@ -83,7 +83,7 @@ def _most_telling_evidence(findings: Findings) -> dict[str, Evidence]:
             ranked.append((-1, wanted[1]))
         for rank, name in ranked:
             if page.document not in best or rank < best[page.document][0]:
-                best[page.document] = rank, Evidence(replace(page, regions=(), details=None), name)
+                best[page.document] = rank, EvidenceCell(replace(page, regions=(), details=None), name)
     return {document: evidence for document, (_, evidence) in best.items()}
 
 
@@ -96,7 +96,7 @@ def _places(findings: Findings) -> Iterator[list[Cell]]:
                 yield [
                     *(page.document, page.number, details.get("party"), details.get("role"), place.text, place.label),
                     *(details.get("mark"), round(place.confidence, 3), details.get("note"), *place.box),
-                    block and Evidence(page, block, shown=place.label != SIGNED),
+                    block and EvidenceCell(page, block, shown=place.label != SIGNED),
                     *(details.get(key) for key in ("name", "title", "date")),
-                    attention and Evidence(page, attention),
+                    attention and EvidenceCell(page, attention),
                 ]

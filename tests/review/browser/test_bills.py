@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from inkmill.forms.enrolment.form_file import read_form
 from inkmill_worker.corrections import review_of
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.runners.embedded import run_local
 from inkmill_worker.store import open_store
 from tests.review.browser.hands import button, drag, press, told
@@ -43,7 +43,7 @@ def test_the_second_to_type_a_field_is_told_by_whom_and_may_type_it_again(review
 
 def test_from_no_forms_to_a_pile_that_is_read_all_in_s3(s3, serve):
     open_store(s3).write("scans/1.jpg", (FORM / "1.jpg").read_bytes())
-    run_local(Request("forms", [f"{s3}/scans"], dest := f"{s3}/job", {"forms": f"{s3}/forms"}))
+    run_local(JobRequest("forms", [f"{s3}/scans"], dest := f"{s3}/job", {"forms": f"{s3}/forms"}))
     tab = serve(dest, "page?document=1.jpg")
     expect(tab.locator(".fields")).to_contain_text("no form is enrolled")
     button(tab, "Page is right").click()

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from inkmill.editing.layout import middle
 from inkmill.words import enclosing
 from inkmill_worker.exporting.run import export
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.runners.embedded import run_local
 from tests.review.browser.hands import button, cell, drag, press, told, type_in
 from tests.review.support import leaf, letter, pages_in
@@ -75,7 +75,7 @@ def test_lines_of_print_are_moved_and_deleted(review, dest):
 @pytest.mark.parametrize("name", ["illustration-above-text_c0.jpg", "title-page_n39.jpg"])
 def test_a_real_page_is_mended(serve, shared_data, dest, tmp_path, name):
     shutil.copy(shared_data / "books/unlabelled" / name, tmp_path)
-    run_local(Request("books", [str(tmp_path / name)], str(dest), {}))
+    run_local(JobRequest("books", [str(tmp_path / name)], str(dest), {}))
     tab = serve(dest, f"page?document={name}")
     (page,) = pages_in(dest)
     lines = page.text.split("\n")

@@ -17,7 +17,7 @@ from inkmill_worker.cli.options import BROKER, CLUSTER, Device, DeviceOption, Js
 from inkmill_worker.system.limits import default_workers
 
 if TYPE_CHECKING:
-    from inkmill_worker.job.model import Request
+    from inkmill_worker.job.model import JobRequest
 
 _INTERRUPTED = 130
 
@@ -78,7 +78,7 @@ def command(
     metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Read scans into Parquet tables. Run it again to resume, or to take in new and changed files."""
-    from inkmill_worker.job.model import Request
+    from inkmill_worker.job.model import JobRequest
 
     if (window or metrics_port or gpu_queue) and not broker:
         raise UsageError("--window, --gpu-queue and --metrics-port need --broker.")
@@ -86,7 +86,7 @@ def command(
     named |= {"detector": detector, "trust_roots": trust_roots}
     options = {name: value for name, value in named.items() if value not in (None, False)}
     options |= ({"rotate": False} if no_rotate else {}) | dict(map(_key_and_value, option or ()))
-    request = Request(
+    request = JobRequest(
         pipeline=pipeline,
         sources=sources,
         dest=out,
@@ -118,7 +118,7 @@ def command(
 
 
 def _run(
-    request: "Request",
+    request: "JobRequest",
     broker: str | None,
     window: int | None,
     gpu_queue: bool,
@@ -166,7 +166,7 @@ def _corrections_set_aside(dest: str) -> list[str]:
     return set_aside(Results(dest), remember=True)
 
 
-def _forecast(request: "Request", deadline: float, as_json: bool) -> None:
+def _forecast(request: "JobRequest", deadline: float, as_json: bool) -> None:
     from dataclasses import asdict
 
     from inkmill_worker.runners.forecast import forecast
@@ -175,7 +175,7 @@ def _forecast(request: "Request", deadline: float, as_json: bool) -> None:
     typer.echo(json.dumps(asdict(found)) if as_json else "\n".join(display.forecast_lines(found)))
 
 
-def _detach(request: "Request", broker: str | None) -> None:
+def _detach(request: "JobRequest", broker: str | None) -> None:
     """Planning happens here, so that a mistake is reported at once. The background run then resumes the job."""
     import shlex
     import subprocess

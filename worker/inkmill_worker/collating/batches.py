@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from inkmill.books.recognition import GlyphReader
 from inkmill.collation.collator import Collator
-from inkmill.collation.picture import Picture, Reader
+from inkmill.collation.picture import CharacterScorer, PageImage
 from inkmill.collation.record import Record
 from inkmill.collation.report import PageReport, report_of
 from inkmill.editing.edits import Edit, review_of
@@ -22,7 +22,7 @@ from inkmill_worker.collating.text_files import TextFile, texts_of
 from inkmill_worker.corrections.applying import PageEdit, collation_in
 from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Action, Correction
-from inkmill_worker.corrections.scans import Match, SourcePageKey
+from inkmill_worker.corrections.scans import ScanMatch, SourcePageKey
 from inkmill_worker.exporting.open_files import OpenFileCache
 from inkmill_worker.job import tables
 from inkmill_worker.results import Results
@@ -34,7 +34,7 @@ _MAX_FAILURES_IN_A_ROW = 3
 """Of scans that cannot be opened. Then the rest of the batch is not tried, since a server that is down is slow."""
 
 
-class Request(NamedTuple):
+class CollationRequest(NamedTuple):
     """What is the same for the whole of one collation."""
 
     dest: str
@@ -67,7 +67,7 @@ class _Source(NamedTuple):
     digest: str | None
 
 
-def collate_batch(request: Request, batch: Batch) -> Collated:
+def collate_batch(request: CollationRequest, batch: Batch) -> Collated:
     try:
         return _collating(request).collate(batch)
     except FileNotFoundError as error:
@@ -81,12 +81,12 @@ def results_changed() -> InkmillError:
 class _Collating:
     """What a process keeps from one batch to the next."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CollationRequest) -> None:
         self._request, self._results = request, Results(request.dest)
         if self._results.revision != request.revision:
             raise results_changed()
         self._corrected, self._files = Corrected(self._results), OpenFileCache()
-        self._reader = Reader(lambda: GlyphReader(self._results.load_pipeline().models.network("glyphs")))
+        self._reader = CharacterScorer(lambda: GlyphReader(self._results.load_pipeline().models.network("glyphs")))
         self._unopened, self._failures_in_a_row = 0, 0
         self._problem: str | None = None
 
@@ -100,7 +100,7 @@ class _Collating:
             # An earlier collation is no evidence for this one.
             shown = applier.page(page, [each for each in edits if each.edit.operation != "collate"])
             reader = self._reader if self._request.opens_scans else None
-            picture = Picture(shown, reader, partial(self._pixels, source, page))
+            picture = PageImage(shown, reader, partial(self._pixels, source, page))
             record = collator.collate(shown, picture, may_emend=not (review_of(shown.details) or {}).get("checked"))
             if record and not self._is_in_force(record, page, edits):
                 new[len(pages)] = record
@@ -111,7 +111,7 @@ class _Collating:
         for index, (page, scan, edits, record) in enumerate(pages):
             if index in pointers:
                 corrections.append(Correction(scan, edit := Edit("collate", page.rotation, text=pointers[index])))
-                edits = [*edits, PageEdit(pending, edit, Match.SAME)]
+                edits = [*edits, PageEdit(pending, edit, ScanMatch.SAME)]
             reports.append(report_of(page, applier.page(page, edits) if record else None, record))
         return self._summed(batch, corrections, reports)
 
@@ -125,7 +125,7 @@ class _Collating:
 
     def _is_in_force(self, record: Record, page: Page, edits: Sequence[PageEdit]) -> bool:
         last = collation_in(edits)
-        if not last or last.match is not Match.SAME or last.edit.rotation != page.rotation:
+        if not last or last.match is not ScanMatch.SAME or last.edit.rotation != page.rotation:
             return False
         return self._corrected.applier.collations.record(last.edit.text or "") == record
 
@@ -156,5 +156,5 @@ class _Collating:
 
 
 @lru_cache(1)
-def _collating(request: Request) -> _Collating:
+def _collating(request: CollationRequest) -> _Collating:
     return _Collating(request)

@@ -13,7 +13,7 @@ from inkmill.collation.report import PageReport, sheets_of
 from inkmill.errors import InkmillError, UsageError
 from inkmill.export.spreadsheets import within_limits, write_xlsx
 from inkmill.pipeline import declarations_of
-from inkmill_worker.collating.batches import Batch, Collated, Request, collate_batch, results_changed
+from inkmill_worker.collating.batches import Batch, Collated, CollationRequest, collate_batch, results_changed
 from inkmill_worker.collating.text_files import text_files, texts_of
 from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Action, Correction, Ledger
@@ -30,7 +30,7 @@ _BATCH_PAGES = 128
 
 
 @dataclass
-class Outcome:
+class CollationOutcome:
     pages: int = 0
     collated: int = 0
     """The pages that have a passage."""
@@ -54,11 +54,11 @@ def collate(
     workers: int | None = None,
     opens_scans: bool = True,
     advance: Callable[[int, int], None] = lambda done, total: None,
-) -> Outcome:
+) -> CollationOutcome:
     """`advance` is told how many pages are done, and of how many."""
     results = _finished_books(dest)
-    request = Request(results.store.address, results.revision, text_files(list(map(str, texts))), opens_scans)
-    outcome, total = Outcome(), sum(fragment.length for fragment in results.fragments)
+    request = CollationRequest(results.store.address, results.revision, text_files(list(map(str, texts))), opens_scans)
+    outcome, total = CollationOutcome(), sum(fragment.length for fragment in results.fragments)
     corrections: dict[Batch, list[Correction]] = {}
     with scratch_folder() as scratch:
         batches = list(_batches(results, scratch))
@@ -114,7 +114,7 @@ def _batches(results: Results, scratch: Path) -> Iterator[Batch]:
             yield Batch(number, start, min(start + _BATCH_PAGES, fragment.length), scratch / f"{number}-{start}.spool")
 
 
-def _collated(pool: Pool, request: Request, batches: Sequence[Batch]) -> Iterator[tuple[Batch, Collated]]:
+def _collated(pool: Pool, request: CollationRequest, batches: Sequence[Batch]) -> Iterator[tuple[Batch, Collated]]:
     waiting = list(reversed(batches))
     while waiting or pool.running:
         while waiting and pool.has_room:
@@ -125,14 +125,14 @@ def _collated(pool: Pool, request: Request, batches: Sequence[Batch]) -> Iterato
             yield batch, collated
 
 
-def _count(outcome: Outcome, collated: Collated) -> None:
+def _count(outcome: CollationOutcome, collated: Collated) -> None:
     for name, count in collated.counts.items():
         setattr(outcome, name, getattr(outcome, name) + count)
     outcome.texts += collated.names
     outcome.problem = outcome.problem or collated.problem
 
 
-def _summary(outcome: Outcome) -> str:
+def _summary(outcome: CollationOutcome) -> str:
     first, others = min(outcome.texts, key=lambda name: (-outcome.texts[name], name)), len(outcome.texts) - 1
     texts = f"{first} and {others:,} more" if others else first
     return f"Collated with {texts}: {outcome.changes:,} changed, {outcome.variants:,} listed as variants"

@@ -11,7 +11,7 @@ from inkmill.page import Page
 from inkmill_worker.corrections.applying import PageEdit, collation_in
 from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Ledger
-from inkmill_worker.results import Document, Results
+from inkmill_worker.results import DocumentResult, Results
 from inkmill_worker.sources.entries import printable
 
 __all__ = [
@@ -31,7 +31,7 @@ def corrected_pages(results: Results, document: str | None = None) -> Iterator[P
     return map(_current(results).page, results.pages(document))
 
 
-def corrected_documents(results: Results) -> Iterator[Document]:
+def corrected_documents(results: Results) -> Iterator[DocumentResult]:
     return map(_current(results).document, results.documents())
 
 

@@ -16,8 +16,8 @@ from inkmill.page import Page
 from inkmill_worker.corrections import checks
 from inkmill_worker.corrections.collations import Collations
 from inkmill_worker.corrections.ledger import Action
-from inkmill_worker.corrections.scans import Match, SourcePageKey
-from inkmill_worker.job.tables import Document
+from inkmill_worker.corrections.scans import ScanMatch, SourcePageKey
+from inkmill_worker.job.tables import DocumentResult
 from inkmill_worker.store import Store
 
 UNREVIEWED = {"checked": False, "applied": 0, "set_aside": 0}
@@ -32,7 +32,7 @@ class PageEdit(NamedTuple):
 
     action: Action
     edit: Edit
-    match: Match
+    match: ScanMatch
 
 
 class Prediction(NamedTuple):
@@ -76,21 +76,21 @@ class Applier:
     def basis(self, page: Page, edits: Sequence[PageEdit]) -> tuple[Page, PageEdit | None, str | None]:
         """The prediction that edits start from, the last check, and why that does not hold."""
         marks = [each for each in edits if each.edit.operation in ("check", "uncheck")]
-        check = max(marks, key=lambda each: (each.match is not Match.OTHER, each.action.number), default=None)
+        check = max(marks, key=lambda each: (each.match is not ScanMatch.OTHER, each.action.number), default=None)
         if not check or not check.edit.text:
             return page, None, None
         if refusal := _refusal(page, check):
             return page, check, refusal
         seen = checks.kept(self._store, check.edit.text, page)
-        if check.match is Match.LIKELY and fuzz.ratio(seen.text or "", page.text or "") < _MIN_SAME_TEXT_RATIO:
+        if check.match is ScanMatch.LIKELY and fuzz.ratio(seen.text or "", page.text or "") < _MIN_SAME_TEXT_RATIO:
             return page, check, _CHANGED
         if not (held := page if seen is page else self.editor(seen, self._declared).held_against(page)):
             return page, check, "the page has since been read in another way"
         return held, check, None
 
     def document(
-        self, document: Document, predictions: Sequence[Prediction], judge: Judge
-    ) -> tuple[Document, list[Page]]:
+        self, document: DocumentResult, predictions: Sequence[Prediction], judge: Judge
+    ) -> tuple[DocumentResult, list[Page]]:
         """With its pages. `details["review"]` has the `predicted` verdict, whether a person has `settled` the
         document, and whether that was by a verdict given outright (`ruled`)."""
         extent = extent_of([each.scan for each in predictions])
@@ -143,10 +143,10 @@ class Applier:
                 refusal = "it was made on another pipeline's results"
             elif not refusal and each.edit.rotation != page.rotation:
                 refusal = _TURNED
-            if not refusal and editor.apply(each.edit, cautious=each.match is Match.LIKELY and not is_checked):
+            if not refusal and editor.apply(each.edit, cautious=each.match is ScanMatch.LIKELY and not is_checked):
                 applied += 1
             else:
-                lost = "the scan may have changed" if each.match is Match.LIKELY else "its place is no longer found"
+                lost = "the scan may have changed" if each.match is ScanMatch.LIKELY else "its place is no longer found"
                 refused.append((each, refusal or lost))
         page = _with_review(editor.finished() if applied else page, applied=_review(page)["applied"] + applied)
         for each, reason in refused:
@@ -157,7 +157,7 @@ class Applier:
 def collation_in(edits: Sequence[PageEdit]) -> PageEdit | None:
     """A page follows the last collation that found a passage for it."""
     collations = [each for each in edits if each.edit.operation == "collate"]
-    return max(collations, key=lambda each: (each.match is not Match.OTHER, each.action.number), default=None)
+    return max(collations, key=lambda each: (each.match is not ScanMatch.OTHER, each.action.number), default=None)
 
 
 def _emending(page: Page, edits: Sequence[PageEdit], check: PageEdit | None) -> str | None:
@@ -179,7 +179,7 @@ def _fits(ruling: PageEdit, extent: dict[str, Any], predicted: str | None) -> bo
     then = ruling.edit.details or {}
     if then.get("digest") and extent["digest"]:
         return bool(then["digest"] == extent["digest"])
-    is_same = ruling.match is Match.SAME or (ruling.match is Match.LIKELY and ruling.edit.was == predicted)
+    is_same = ruling.match is ScanMatch.SAME or (ruling.match is ScanMatch.LIKELY and ruling.edit.was == predicted)
     return is_same and all(then.get(measure) == extent[measure] for measure in ("pages", "bytes"))
 
 
@@ -191,7 +191,9 @@ def _has_lapsed(ruling: PageEdit, predictions: Sequence[Prediction]) -> bool:
 
 
 def _refusal(page: Page, edit: PageEdit) -> str | None:
-    return "the page could not be read" if page.status == "failed" else _CHANGED if edit.match is Match.OTHER else None
+    return (
+        "the page could not be read" if page.status == "failed" else _CHANGED if edit.match is ScanMatch.OTHER else None
+    )
 
 
 def _review(page: Page) -> dict[str, Any]:

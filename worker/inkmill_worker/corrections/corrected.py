@@ -16,7 +16,7 @@ from inkmill_worker.corrections.applying import Applier, PageEdit, Prediction
 from inkmill_worker.corrections.digests import digests_of_files, read_digests, write_digests
 from inkmill_worker.corrections.ledger import Action, Ledger
 from inkmill_worker.corrections.scans import Content, Link, Match, SourcePageKey, links_between
-from inkmill_worker.results import Document, Results
+from inkmill_worker.results import DocumentResult, Results
 from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.system.faults import StoreError
 from inkmill_worker.system.secrets import public
@@ -31,7 +31,7 @@ class SetAside(NamedTuple):
     reason: str
 
 
-class Outcome(NamedTuple):
+class PageOutcome(NamedTuple):
     document: str
     page: int
     reasons: Mapping[str, str]
@@ -57,12 +57,12 @@ class Corrected:
             return self._last_judged(page.document, self.ledger.head)[page.number]
         return self.applier.page(page, self.edits(scans[page.number])) if page.number in scans else page
 
-    def document(self, document: Document) -> Document:
+    def document(self, document: DocumentResult) -> DocumentResult:
         if document.verdict is None or document.document not in self.scans:
             return document
         return self.judged(document, self.scans[document.document])[0]
 
-    def judged(self, document: Document, scans: Mapping[int, SourcePageKey]) -> tuple[Document, list[Page]]:
+    def judged(self, document: DocumentResult, scans: Mapping[int, SourcePageKey]) -> tuple[DocumentResult, list[Page]]:
         """A document that has a verdict, with its pages. `scans` are those of all its pages, by number."""
         predictions = [
             Prediction(page, scans[page.number], self.edits(scans[page.number]))
@@ -108,7 +108,7 @@ class Corrected:
                     page = self.page(self.results.page(document, number))
                     reasons = (review_of(page.details) or {}).get("reasons", {})
                 for corrected in (scan, *(link.corrected for link in self._links.get(scan, ()))):
-                    outcomes[corrected.content].append(Outcome(document, number, reasons))
+                    outcomes[corrected.content].append(PageOutcome(document, number, reasons))
         for number, action in self.ledger.actions.items():
             if number not in self.ledger.undone:
                 yield from set_aside_of(action, lambda scan: outcomes.get(scan.content, ()))
@@ -198,10 +198,13 @@ class Corrected:
 
     def _judged_pages(self, name: str) -> dict[int, Page]:
         predicted = self.pipeline.judge(list(self.results.pages(name)))
-        return {page.number: page for page in self.judged(Document(name, 0, 0, predicted.verdict), self.scans[name])[1]}
+        return {
+            page.number: page
+            for page in self.judged(DocumentResult(name, 0, 0, predicted.verdict), self.scans[name])[1]
+        }
 
 
-def set_aside_of(action: Action, outcomes_of: Callable[[SourcePageKey], Sequence[Outcome]]) -> Iterator[SetAside]:
+def set_aside_of(action: Action, outcomes_of: Callable[[SourcePageKey], Sequence[PageOutcome]]) -> Iterator[SetAside]:
     """`outcomes_of` gives the pages on which a corrected scan bears."""
     for scan in dict.fromkeys(correction.scan for correction in action.edits):
         if not (outcomes := outcomes_of(scan)):

@@ -39,7 +39,7 @@ class SourcePageKey(NamedTuple):
         return not self.size and ":" in self.file
 
 
-class Match(Enum):
+class ScanMatch(Enum):
     """Whether a page is the scan that was corrected."""
 
     SAME = "same"
@@ -47,14 +47,14 @@ class Match(Enum):
     OTHER = "other"
 
 
-class Link(NamedTuple):
+class ScanLink(NamedTuple):
     corrected: SourcePageKey
-    match: Match
+    match: ScanMatch
 
 
 def links_between(
     corrected: Sequence[SourcePageKey], pages: Sequence[SourcePageKey], digests: Mapping[Content, str]
-) -> dict[SourcePageKey, list[Link]]:
+) -> dict[SourcePageKey, list[ScanLink]]:
     """For each page, the corrected scans that bear on it although their `content` is not its own.
 
     `digests` are those that were learned for scans that were corrected without one.
@@ -69,18 +69,18 @@ def links_between(
     found: dict[Content, list[SourcePageKey]] = defaultdict(list)
     for key in {key.content: key for key in wanted}.values():
         page, match = finder.find(key, key.digest or digests.get(key.content))
-        if page and match is Match.SAME:
+        if page and match is ScanMatch.SAME:
             found[page.content].append(key)
         elif page and key.content not in present:
-            links[page].append(Link(key, match))
+            links[page].append(ScanLink(key, match))
     for content, keys in found.items():
         # Format 1 kept each copy's corrections apart. Together they would insert a character twice.
         unused, copies = set(keys), finder.by_content[content]
         for page in copies:
             own = [key for key in keys if _same_name(key, page)] or [key for key in keys if key.file == keys[0].file]
-            links[page] += [Link(key, Match.SAME) for key in own]
+            links[page] += [ScanLink(key, ScanMatch.SAME) for key in own]
             unused -= set(own)
-        links[copies[0]] += [Link(key, Match.OTHER) for key in keys if key in unused]
+        links[copies[0]] += [ScanLink(key, ScanMatch.OTHER) for key in keys if key in unused]
     return dict(links)
 
 
@@ -91,9 +91,9 @@ class _Finder:
         self._by_stamp = _grouped(pages, lambda page: (page.size, page.version, page.page))
         self._by_size = _grouped(pages, lambda page: (page.size, page.page))
 
-    def find(self, key: SourcePageKey, digest: str | None) -> tuple[SourcePageKey | None, Match]:
+    def find(self, key: SourcePageKey, digest: str | None) -> tuple[SourcePageKey | None, ScanMatch]:
         if digest and (same := self.by_content.get((digest, key.page))):
-            return same[0], Match.SAME
+            return same[0], ScanMatch.SAME
 
         def is_comparable(page: SourcePageKey) -> bool:
             """Sizes and times count only where there are no two digests to compare."""
@@ -106,13 +106,13 @@ class _Finder:
         stamped = self._by_stamp.get((key.size, key.version, key.page), []) if key.size else []
         for group in (named, related, namesakes if key.size else [], stamped):
             if page := _sole(page for page in group if page.version == key.version and is_comparable(page)):
-                return page, Match.SAME
+                return page, ScanMatch.SAME
         lone = namesakes if key.size and _sole(self._by_size.get((key.size, key.page), [])) else []
         for group in (named, related if key.size else [], lone):
             if page := _sole(filter(is_comparable, group)):
-                return page, Match.LIKELY
+                return page, ScanMatch.LIKELY
         # An image server may encode the same canvas anew for each request.
-        return next(iter(named or related), None), Match.LIKELY if named and key.is_canvas else Match.OTHER
+        return next(iter(named or related), None), ScanMatch.LIKELY if named and key.is_canvas else ScanMatch.OTHER
 
 
 def _same_name(one: SourcePageKey, other: SourcePageKey) -> bool:

@@ -8,7 +8,7 @@ from inkmill.editing.edits import Conflict, Edit, Question
 from inkmill.errors import UsageError
 from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Action
-from inkmill_worker.corrections.scans import Match, SourcePageKey
+from inkmill_worker.corrections.scans import ScanMatch, SourcePageKey
 
 _MAX_NAMED = 3
 
@@ -53,7 +53,7 @@ def _in_the_way(corrected: Corrected, action: Action, restore: bool) -> list[int
 
 def _later(corrected: Corrected, action: Action, scan: SourcePageKey) -> Iterator[tuple[int, Edit]]:
     for each in corrected.edits(next(iter(corrected.linked_pages(scan)), scan)):
-        if each.action.number > action.number and not each.action.automatic and each.match is not Match.OTHER:
+        if each.action.number > action.number and not each.action.automatic and each.match is not ScanMatch.OTHER:
             yield each.action.number, each.edit
 
 

@@ -62,7 +62,7 @@ class WorkerContext:
 
 
 @dataclass
-class Reader:
+class ShardReader:
     """Reads one shard. When `isolate`, it goes a page at a time, and counts the deaths on each under `work`."""
 
     pipeline: Pipeline

@@ -15,7 +15,7 @@ from inkmill.errors import SetupError
 from inkmill.pipeline import STAGES, Stage
 from inkmill_worker.execution.batches import (
     UNFIT,
-    Reader,
+    ShardReader,
     SourcedPage,
     WorkerContext,
     encoded_or_failed,
@@ -34,7 +34,7 @@ from inkmill_worker.store.keys import EVIDENCE
 _WRITERS = 8
 
 
-class Outcome(NamedTuple):
+class ShardOutcome(NamedTuple):
     counts: Counts | None = None
     """Once the shard is committed."""
     worked: bool = False
@@ -50,7 +50,7 @@ def run_stages(
     context: WorkerContext,
     overrides: Mapping[str, str] | None = None,
     on_batch: Callable[[int], None] = lambda _: None,
-) -> Outcome:
+) -> ShardOutcome:
     """Pages stay in memory between these stages, and go through the store before and after them.
 
     `overrides` are those of `Reader`. Raises `Obsolete` if the shard is no longer wanted.
@@ -61,13 +61,13 @@ def run_stages(
     work = f"{job.plan.id}/{shard.part}/{shard.number}/{stages[0]}"
     try:
         if rows_key in present:
-            return Outcome(_mark_done(job, shard, None))
+            return ShardOutcome(_mark_done(job, shard, None))
         if f"{folder}/{stages[-1]}" in present:
-            return Outcome()
+            return ShardOutcome()
         with exit_when_unsound(), context.crash_counts.at(work) as deaths:
             spans = job.spans(shard) if stages[0] == STAGES[0] else ()
             pipeline = working_pipeline(job, context.scratch, context.device)
-            reader = Reader(pipeline, stages, context, work, isolate=deaths > 0, overrides=overrides or {})
+            reader = ShardReader(pipeline, stages, context, work, isolate=deaths > 0, overrides=overrides or {})
             if spans:
                 batches = reader.from_files(spans)
             else:
@@ -78,7 +78,7 @@ def run_stages(
             if stages[-1] != STAGES[-1]:
                 intermediates.save(stages[-1], batches)
                 _require_open(job, shard)
-                return Outcome(None, True, deaths)
+                return ShardOutcome(None, True, deaths)
             finished: list[SourcedPage] = []
             for batch in batches:
                 on_batch(len(batch))
@@ -87,7 +87,7 @@ def run_stages(
             rows = stored_rows(job, finished)
             won = store.create(rows_key, tables.encode_rows(rows))
         store.delete(present)
-        return Outcome(_mark_done(job, shard, rows if won else None), won, deaths)
+        return ShardOutcome(_mark_done(job, shard, rows if won else None), won, deaths)
     except FileNotFoundError as error:
         _require_open(job, shard)
         if store.stat(rows_key):

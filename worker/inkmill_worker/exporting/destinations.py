@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from inkmill.errors import UsageError
 from inkmill_worker.corrections.ledger import FOLDER as CORRECTIONS
-from inkmill_worker.exporting.formats import IMAGES, Format
+from inkmill_worker.exporting.formats import IMAGES, ExportFormat
 from inkmill_worker.results import Results
 from inkmill_worker.sources.addresses import is_local, local_path
 from inkmill_worker.store import Store
@@ -18,7 +18,9 @@ from inkmill_worker.store.keys import EVIDENCE, PLANS, TABLES
 _JOB_FOLDERS = (*TABLES, EVIDENCE, CORRECTIONS, PLANS.partition("/")[0])
 
 
-def refuse_harm(results: Results, out: Store, format: Format, names: Iterable[str], inputs: Iterable[str] = ()) -> None:
+def refuse_harm(
+    results: Results, out: Store, format: ExportFormat, names: Iterable[str], inputs: Iterable[str] = ()
+) -> None:
     """An export must neither replace an input, nor spoil the tables, nor be read as scans by the next run."""
     sources, dest = results.job.plan.sources, results.store
     barred = {real_address(address).casefold() for address in (*sources, *inputs)}

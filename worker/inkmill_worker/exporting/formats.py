@@ -8,7 +8,7 @@ from inkmill.errors import UsageError
 IMAGES = "images"
 
 
-class Format(NamedTuple):
+class ExportFormat(NamedTuple):
     name: str
     description: str
     scope: Literal["page", "volume", "job"]
@@ -43,15 +43,17 @@ _PAGES, _JOBS = "inkmill.export", "inkmill_worker.exporting.writers"
 FORMATS = {
     format.name: format
     for format in (
-        Format("text", "plain text", "volume", ".txt", f"{_JOBS}.text:TextWriter", ("indents", "punctuate")),
-        Format("alto", "ALTO XML", "page", ".xml", f"{_PAGES}.alto:alto_page"),
-        Format("page", "PAGE XML", "page", ".xml", f"{_PAGES}.page_xml:page_xml_page"),
-        Format("hocr", "hOCR", "page", ".hocr", f"{_PAGES}.hocr:hocr_page"),
-        Format("pdf", "a searchable PDF", "volume", ".pdf", f"{_JOBS}.pdf:PdfWriter", ("shrink",), holds_scans=True),
-        Format("csv", "CSV sheets", "job", ".csv", f"{_JOBS}.sheets:csv_files"),
-        Format("xlsx", "an Excel workbook", "job", ".xlsx", f"{_JOBS}.sheets:xlsx_files"),
-        Format("tei", "a TEI edition", "volume", ".xml", f"{_JOBS}.tei:TeiWriter"),
-        Format(
+        ExportFormat("text", "plain text", "volume", ".txt", f"{_JOBS}.text:TextWriter", ("indents", "punctuate")),
+        ExportFormat("alto", "ALTO XML", "page", ".xml", f"{_PAGES}.alto:alto_page"),
+        ExportFormat("page", "PAGE XML", "page", ".xml", f"{_PAGES}.page_xml:page_xml_page"),
+        ExportFormat("hocr", "hOCR", "page", ".hocr", f"{_PAGES}.hocr:hocr_page"),
+        ExportFormat(
+            "pdf", "a searchable PDF", "volume", ".pdf", f"{_JOBS}.pdf:PdfWriter", ("shrink",), holds_scans=True
+        ),
+        ExportFormat("csv", "CSV sheets", "job", ".csv", f"{_JOBS}.sheets:csv_files"),
+        ExportFormat("xlsx", "an Excel workbook", "job", ".xlsx", f"{_JOBS}.sheets:xlsx_files"),
+        ExportFormat("tei", "a TEI edition", "volume", ".xml", f"{_JOBS}.tei:TeiWriter"),
+        ExportFormat(
             "iiif",
             "a IIIF manifest",
             "volume",
@@ -60,12 +62,12 @@ FORMATS = {
             ("base_url",),
             holds_scans=True,
         ),
-        Format("mets", "a METS package", "volume", "/mets.xml", f"{_JOBS}.mets:MetsWriter", holds_scans=True),
+        ExportFormat("mets", "a METS package", "volume", "/mets.xml", f"{_JOBS}.mets:MetsWriter", holds_scans=True),
     )
 }
 
 
-def format_named(name: str, options: Options) -> Format:
+def format_named(name: str, options: Options) -> ExportFormat:
     """Refuses an option that the format does not take."""
     if name not in FORMATS:
         raise UsageError(f"There is no format {name!r}. Choose from {', '.join(FORMATS)}.")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from inkmill.decode import SUFFIXES
 from inkmill.files.walk import suffix_of
 from inkmill.pipeline import declarations_of
-from inkmill_worker.exporting.formats import IMAGES, Format
+from inkmill_worker.exporting.formats import IMAGES, ExportFormat
 from inkmill_worker.results import Results
 from inkmill_worker.sources import Entry
 from inkmill_worker.sources.addresses import is_web, name_of
@@ -84,7 +84,7 @@ class _Candidates(NamedTuple):
 
 
 class Catalogue:
-    def __init__(self, database: sqlite3.Connection, results: Results, format: Format) -> None:
+    def __init__(self, database: sqlite3.Connection, results: Results, format: ExportFormat) -> None:
         self._database, self._format, self._sources = database, format, results.job.plan.sources
         self._pdf_per_page = declarations_of(results.pipeline).pdf_per_page
         self.inputs: set[str] = set()

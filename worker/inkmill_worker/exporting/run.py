@@ -19,8 +19,8 @@ from inkmill_worker.exporting.naming import Catalogue, Slot
 from inkmill_worker.exporting.output import Output, recording
 from inkmill_worker.exporting.spool import Spools
 from inkmill_worker.exporting.writing import (
+    ExportPart,
     ExportRequest,
-    Part,
     Problems,
     assemble,
     attempt,
@@ -38,7 +38,7 @@ _MIN_BATCH_PAGES, _MAX_BATCH_PAGES = 8, 64
 
 
 @dataclass
-class Outcome:
+class ExportOutcome:
     status: Status
     files: int = 0
     """A package counts as one."""
@@ -59,11 +59,11 @@ def export(
     indents: bool = False,
     punctuate: bool = False,
     base_url: str | None = None,
-) -> Outcome:
+) -> ExportOutcome:
     """`advance` is told how many pages are done, and of how many."""
     options = Options(shrink=shrink, indents=indents, punctuate=punctuate, base_url=base_url)
     chosen, results, store = format_named(format, options), Results(dest), open_store(out)
-    outcome = Outcome(results.status())
+    outcome = ExportOutcome(results.status())
     if outcome.status.pending and not unfinished:
         raise InkmillError(
             f"The job has not read {outcome.status.pending:,} of its pages. Let it finish, or add --unfinished."
@@ -85,7 +85,7 @@ def export(
     return outcome
 
 
-def _write_job(request: ExportRequest, results: Results, store: Store, outcome: Outcome) -> None:
+def _write_job(request: ExportRequest, results: Results, store: Store, outcome: ExportOutcome) -> None:
     with closing(Output(store, request.scratch, results.job.plan.sources)) as output:
         for name, write in request.format.load()(results, store, request.scratch):
             refuse_harm(results, store, request.format, [name])
@@ -108,7 +108,7 @@ class _Dispatcher:
     """Small volumes share a batch. A large one is split among several, and is assembled when the last is done."""
 
     def __init__(
-        self, request: ExportRequest, pool: Pool, outcome: Outcome, advance: Callable[[int, int], None]
+        self, request: ExportRequest, pool: Pool, outcome: ExportOutcome, advance: Callable[[int, int], None]
     ) -> None:
         self._request, self._pool, self._outcome, self._advance = request, pool, outcome, advance
         self._total, self._done = outcome.status.pages - outcome.status.pending, 0
@@ -136,8 +136,8 @@ class _Dispatcher:
                     self._note(part)
             self._advance(self._done, self._total)
 
-    def _batches(self, slots: Iterator[Slot]) -> Iterator[list[Part]]:
-        batch: list[Part] = []
+    def _batches(self, slots: Iterator[Slot]) -> Iterator[list[ExportPart]]:
+        batch: list[ExportPart] = []
         pages, numbers = 0, count()
         for name, group in groupby(slots, lambda slot: slot.file):
             self._outcome.files += 1
@@ -145,14 +145,14 @@ class _Dispatcher:
                 if pages + len(some) > self._batch_pages:
                     yield batch
                     batch, pages = [], 0
-                batch.append(part := Part(some, self._request.scratch / f"{next(numbers)}.spool"))
+                batch.append(part := ExportPart(some, self._request.scratch / f"{next(numbers)}.spool"))
                 pages += len(some)
                 if self._is_split(part):
                     self._first_slots.setdefault(name, some[0])
                     self._spools[name].append(part.spool)
         yield batch
 
-    def _note(self, part: Part) -> None:
+    def _note(self, part: ExportPart) -> None:
         self._done += len(part.slots)
         if not self._is_split(part):
             return
@@ -164,5 +164,5 @@ class _Dispatcher:
         else:
             self._ready.append(part.file)
 
-    def _is_split(self, part: Part) -> bool:
+    def _is_split(self, part: ExportPart) -> bool:
         return self._request.format.scope == "volume" and not part.is_whole

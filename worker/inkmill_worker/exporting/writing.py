@@ -14,7 +14,7 @@ from inkmill.errors import InkmillError, PageError
 from inkmill.export.text_blocks import ExportPage
 from inkmill.pipeline import declarations_of
 from inkmill_worker.corrections import Corrected
-from inkmill_worker.exporting.formats import Format, Options
+from inkmill_worker.exporting.formats import ExportFormat, Options
 from inkmill_worker.exporting.naming import Slot
 from inkmill_worker.exporting.output import WRITE_THREADS, Output
 from inkmill_worker.exporting.spool import Spools, write_spool
@@ -33,13 +33,13 @@ class ExportRequest(NamedTuple):
 
     dest: str
     out: str
-    format: Format
+    format: ExportFormat
     options: Options
     revision: str
     scratch: Path
 
 
-class Part(NamedTuple):
+class ExportPart(NamedTuple):
     """Consecutive pages of one file. Those of a volume are rendered to a spool, from which it is assembled."""
 
     slots: list[Slot]
@@ -54,7 +54,7 @@ class Part(NamedTuple):
         return len(self.slots) == self.slots[0].volume_pages
 
 
-def write_batch(request: ExportRequest, parts: Sequence[Part]) -> Problems:
+def write_batch(request: ExportRequest, parts: Sequence[ExportPart]) -> Problems:
     state = _state(request)
     try:
         pages = list(state.pages([slot for part in parts for slot in part.slots]))
@@ -112,7 +112,7 @@ class _ExportState:
             ]
         return {name: cause for write in writes for name, cause in write.result().items()}
 
-    def write_parts(self, parts: Sequence[Part], pages: Sequence[tuple[Slot, ExportPage]]) -> Problems:
+    def write_parts(self, parts: Sequence[ExportPart], pages: Sequence[tuple[Slot, ExportPage]]) -> Problems:
         scans = [slot.entry for slot, each in pages if each.page.status != "failed" and self._writer.needs_scan(slot)]
         problems: Problems = {}
         remaining, writes = iter(pages), []
@@ -133,7 +133,7 @@ class _ExportState:
         spools.delete()
         return problems
 
-    def _render(self, part: Part, pages: Sequence[tuple[Slot, ExportPage]]) -> None:
+    def _render(self, part: ExportPart, pages: Sequence[tuple[Slot, ExportPage]]) -> None:
         write_spool(part.spool, self._writer.render(self._volume(part.slots[0]), pages))
 
     def _volume(self, slot: Slot) -> Volume:

@@ -13,7 +13,7 @@ from inkmill.errors import SetupError
 from inkmill.nets.models import BUNDLED
 from inkmill.pipeline import Pipeline, load_pipeline, pipeline_class
 from inkmill_worker.job.bundles import Bundle, local_copy, unpacked
-from inkmill_worker.job.model import Identity, Job, Plan, Request
+from inkmill_worker.job.model import Identity, Job, JobRequest, Plan
 from inkmill_worker.store import absolute
 
 _MODELS = "--models"
@@ -41,7 +41,7 @@ def release() -> str:
     return metadata.version("inkmill")
 
 
-def set_up(request: Request, scratch: Path) -> Setup:
+def set_up(request: JobRequest, scratch: Path) -> Setup:
     """Raises now whatever would otherwise fail every page."""
     kind = pipeline_class(request.pipeline)
     defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}

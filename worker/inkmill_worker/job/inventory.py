@@ -16,7 +16,7 @@ from inkmill.decode import SUFFIXES
 from inkmill.errors import PageError, SetupError
 from inkmill.files.walk import suffix_of
 from inkmill.pipeline import declarations_of
-from inkmill_worker.job.model import Request
+from inkmill_worker.job.model import JobRequest
 from inkmill_worker.sources import Entry, Opener, Skipped, list_sources, mounts
 from inkmill_worker.sources.addresses import is_local, name_of
 from inkmill_worker.sources.entries import entry_of, printable
@@ -55,7 +55,7 @@ class Inventory:
     def __init__(
         self,
         database: sqlite3.Connection,
-        request: Request,
+        request: JobRequest,
         signed: SignedEntries,
         known_sources: Collection[str],
         was_read: Callable[[Entry], bool],
@@ -141,7 +141,7 @@ class Inventory:
 
 @contextmanager
 def take_inventory(
-    request: Request,
+    request: JobRequest,
     signed: SignedEntries,
     known_sources: Collection[str] = (),
     was_read: Callable[[Entry], bool] = lambda entry: False,

@@ -32,7 +32,7 @@ class Obsolete(SetupError):
 
 
 @dataclass(frozen=True)
-class Request:
+class JobRequest:
     """What a user asks of `inkmill run`."""
 
     pipeline: str

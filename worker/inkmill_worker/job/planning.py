@@ -17,7 +17,7 @@ from inkmill_worker.job import cleanup
 from inkmill_worker.job.fragments import fragments_of
 from inkmill_worker.job.identity import Setup, difference, release
 from inkmill_worker.job.inventory import Inventory, count_pages, take_inventory
-from inkmill_worker.job.model import PLAN_FORMAT, Job, Plan, Request
+from inkmill_worker.job.model import PLAN_FORMAT, Job, JobRequest, Plan
 from inkmill_worker.job.progress import Progress
 from inkmill_worker.job.reuse import ReusableRows, previous_files, read_before, surviving
 from inkmill_worker.job.sharding import PartWriter, parts_of, segments_of
@@ -38,7 +38,9 @@ log = logging.getLogger(__name__)
 class Planner:
     """Plans shards small enough to keep `workers` processes busy."""
 
-    def __init__(self, request: Request, setup: Setup, signed: SignedEntries, pool: Pool, scratch: Path, workers: int):
+    def __init__(
+        self, request: JobRequest, setup: Setup, signed: SignedEntries, pool: Pool, scratch: Path, workers: int
+    ):
         self._request, self._setup, self._signed = request, setup, signed
         self._pool, self._scratch, self._workers = pool, scratch, workers
         own_output = OwnOutput(normalised(request.dest))

@@ -25,7 +25,7 @@ from inkmill_worker.job import cleanup, tables
 from inkmill_worker.job.fragments import fragments_of
 from inkmill_worker.job.model import FORMAT, Job, Obsolete
 from inkmill_worker.job.progress import Counts, Progress, part_marker, shard_markers
-from inkmill_worker.job.tables import Document
+from inkmill_worker.job.tables import DocumentResult
 from inkmill_worker.store import Store
 from inkmill_worker.store.keys import CANCELLED, HEARTBEAT, PARTIAL, RECEIPT, SUCCESS, TABLES, table_key
 
@@ -40,7 +40,7 @@ class Summary:
     def __init__(self, pipeline: Pipeline, store: Store, unfinished: Container[str] = ()) -> None:
         self._pipeline, self._store, self._unfinished = pipeline, store, unfinished
 
-    def documents(self, rows: Iterable[pa.Table]) -> Iterator[Document]:
+    def documents(self, rows: Iterable[pa.Table]) -> Iterator[DocumentResult]:
         for name, pages in groupby(self._pages(rows), lambda page: page.document):
             if name in self._unfinished:
                 continue
@@ -55,10 +55,10 @@ class Summary:
                     length = max(1, len(page.text or ""))
                     characters, errors = characters + length, errors + length * (1 - page.confidence)
             error_rate = errors / characters if characters else None
-            document = Document(name, statuses.total(), statuses["failed"], estimated_error_rate=error_rate)
+            document = DocumentResult(name, statuses.total(), statuses["failed"], estimated_error_rate=error_rate)
             yield self._judge(document, judged) if judged else document
 
-    def _judge(self, document: Document, pages: list[Page]) -> Document:
+    def _judge(self, document: DocumentResult, pages: list[Page]) -> DocumentResult:
         try:
             return document._replace(**self._pipeline.judge(pages)._asdict())
         except (SetupError, MemoryError):

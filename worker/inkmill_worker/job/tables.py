@@ -93,7 +93,7 @@ NESTED = "found"
 ROWS = PAGES.append(pa.field(NESTED, pa.list_(_REGION)))
 
 
-class Document(NamedTuple):
+class DocumentResult(NamedTuple):
     document: str
     pages: int
     failed_pages: int
@@ -114,7 +114,7 @@ class Origin(NamedTuple):
     digest: str | None = None
 
 
-class Evidence(Mapping[str, bytes]):
+class StoredEvidence(Mapping[str, bytes]):
     """A stored page's evidence. A file is read when it is asked for."""
 
     def __init__(self, paths: dict[str, str], read: Callable[[str], bytes]) -> None:
@@ -221,22 +221,22 @@ def pages_of(rows: pa.Table, read: Callable[[str], bytes]) -> Iterator[Page]:
                 regions=tuple(islice(regions, row["regions"])),
                 flags=tuple(row["flags"]),
                 details=_decoded(row["details"]),
-                evidence=Evidence({file["name"]: file["path"] for file in row["evidence"]}, read),
+                evidence=StoredEvidence({file["name"]: file["path"] for file in row["evidence"]}, read),
                 **{name: row[name] for name in _PLAIN_COLUMNS},
             )
 
 
-def document_rows(documents: Sequence[Document]) -> pa.Table:
-    columns = _transposed(documents, Document._fields)
+def document_rows(documents: Sequence[DocumentResult]) -> pa.Table:
+    columns = _transposed(documents, DocumentResult._fields)
     columns[_PROMOTED_DETAIL] = [(document.details or {}).get(_PROMOTED_DETAIL) for document in documents]
     columns["details"] = list(map(_encoded, columns["details"]))
     return pa.Table.from_arrays(_arrays(columns, DOCUMENTS), schema=DOCUMENTS)
 
 
-def documents_of(rows: pa.Table) -> Iterator[Document]:
+def documents_of(rows: pa.Table) -> Iterator[DocumentResult]:
     for row in rows.to_pylist():
         row.pop(_PROMOTED_DETAIL, None)
-        yield Document(**row | {"details": _decoded(row["details"])})
+        yield DocumentResult(**row | {"details": _decoded(row["details"])})
 
 
 def encode_rows(rows: pa.Table) -> bytes:

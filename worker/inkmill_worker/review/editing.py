@@ -13,10 +13,10 @@ from inkmill.errors import UsageError
 from inkmill.page import Page, Region
 from inkmill_worker.corrections.applying import PageEdit, extent_of
 from inkmill_worker.corrections.ledger import Action, Correction
-from inkmill_worker.corrections.scans import Match
+from inkmill_worker.corrections.scans import ScanMatch
 from inkmill_worker.corrections.undoing import reverse
 from inkmill_worker.review.books.characters import MAX_CROPS
-from inkmill_worker.review.requests import PageChange, Seen
+from inkmill_worker.review.requests import PageChange, ViewedVersion
 from inkmill_worker.search.index import Index, scan_of
 from inkmill_worker.search.records import units_at, unpacked
 
@@ -31,7 +31,7 @@ _DIRECTIONS = {
 
 
 def save(
-    index: Index, changes: Sequence[PageChange], by: str = "", seen: Seen | None = None, request: str = ""
+    index: Index, changes: Sequence[PageChange], by: str = "", seen: ViewedVersion | None = None, request: str = ""
 ) -> tuple[Action, int]:
     """One action for all the changes that still fit what is there, and the number of those that do not.
 
@@ -182,7 +182,7 @@ class _PageEditing:
             (each, row["id"] == self._row["id"])
             for row in rows
             for each in reversed(index.corrected.edits(scan_of(row), undone=unseen is not None))
-            if each.match is not Match.OTHER and (unseen is None or each.action.number in unseen)
+            if each.match is not ScanMatch.OTHER and (unseen is None or each.action.number in unseen)
         ]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from inkmill.editing.edits import review_of
 from inkmill.errors import UsageError
 from inkmill.page import Region
-from inkmill_worker.corrections.corrected import Outcome, SetAside, set_aside_of
+from inkmill_worker.corrections.corrected import PageOutcome, SetAside, set_aside_of
 from inkmill_worker.corrections.ledger import Action
 from inkmill_worker.corrections.scans import SourcePageKey
 from inkmill_worker.review.books.characters import SECTION
@@ -143,9 +143,9 @@ def history(index: Index, before: int, only_set_aside: bool = False) -> list[dic
 
 
 def _set_aside(index: Index, action: Action) -> list[SetAside]:
-    def outcomes(scan: SourcePageKey) -> list[Outcome]:
+    def outcomes(scan: SourcePageKey) -> list[PageOutcome]:
         rows = index.rows_bearing(scan)
-        return [Outcome(row["document"], row["number"], json.loads(row["reasons"] or "{}")) for row in rows]
+        return [PageOutcome(row["document"], row["number"], json.loads(row["reasons"] or "{}")) for row in rows]
 
     # What was corrected on these very readings needs no look at its pages, unless a scan has gone or changed.
     lost = index.corrected.lost_scans

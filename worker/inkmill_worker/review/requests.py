@@ -39,7 +39,7 @@ class PageChange(NamedTuple):
         return cls(document, page, checked)
 
 
-class Seen(NamedTuple):
+class ViewedVersion(NamedTuple):
     """What a person had before them: a plan of the job, and the corrections up to a number."""
 
     plan: str
@@ -48,7 +48,7 @@ class Seen(NamedTuple):
     """Later actions that they made themselves."""
 
     @classmethod
-    def parse(cls, sent: str, own: list[Any]) -> Seen:
+    def parse(cls, sent: str, own: list[Any]) -> ViewedVersion:
         if not (parts := re.fullmatch(r"(\w+)\.(\d{1,12})", sent)) or not all(isinstance(each, int) for each in own):
             raise UsageError("`seen` is that of an earlier answer, and `own` a list of the numbers of corrections.")
         return cls(parts[1], int(parts[2]), frozenset(own))

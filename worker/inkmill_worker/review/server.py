@@ -23,11 +23,11 @@ from inkmill.editing.edits import Conflict, Question
 from inkmill.errors import InkmillError, PageError, SetupError, UsageError
 from inkmill_worker.review import editing, forms, pages, signatures
 from inkmill_worker.review.auth import protect, token_for
-from inkmill_worker.review.books.characters import Characters, Volume
+from inkmill_worker.review.books.characters import Characters, VolumeSection
 from inkmill_worker.review.books.crops import Crops
 from inkmill_worker.review.pictures import Pictures
 from inkmill_worker.review.refresher import Refresher
-from inkmill_worker.review.requests import PageChange, Seen, box_from, typed
+from inkmill_worker.review.requests import PageChange, ViewedVersion, box_from, typed
 from inkmill_worker.review.rereading import Rereader
 from inkmill_worker.search.finding import Query, count_pages, search
 from inkmill_worker.search.index import Index, Reread
@@ -116,7 +116,7 @@ def _view(app: Flask, index: Index, name: str, view: Callable[[], Json]) -> None
     """The answer says which plan and corrections it shows, so that a change or picture can be held against that."""
 
     def answer() -> Json:
-        seen = Seen(index.plan, index.indexed_head)
+        seen = ViewedVersion(index.plan, index.indexed_head)
         return view() | {"plan": seen.plan, "seen": str(seen)}
 
     app.add_url_rule(f"/api/{name}", name, answer)
@@ -157,8 +157,8 @@ def _route_changes(app: Flask, index: Index) -> None:
     def by() -> str:
         return typed(_sent("by", str, ""), _LONGEST_NAME)
 
-    def seen() -> Seen | None:
-        return Seen.parse(sent, _sent("own", list, [])) if (sent := _sent("seen", str, "")) else None
+    def seen() -> ViewedVersion | None:
+        return ViewedVersion.parse(sent, _sent("own", list, [])) if (sent := _sent("seen", str, "")) else None
 
     @app.post("/api/changes")
     def change() -> Json:
@@ -228,7 +228,7 @@ def _route_pictures(app: Flask, index: Index, pictures: Pictures) -> None:
 def _route_characters(app: Flask, index: Index, crops: Crops) -> None:
     characters = Characters(index, crops)
 
-    def volume() -> Volume:
+    def volume() -> VolumeSection:
         return characters.volume(request.args["volume"], _number("section"))
 
     app.add_url_rule("/api/volumes", "volumes", lambda: characters.volumes(request.args.get("name", ""), pages.LISTED))

@@ -15,7 +15,7 @@ from inkmill.errors import InkmillError, SetupError
 from inkmill.pipeline import Pipeline, pipeline_class
 from inkmill_worker.job import publishing
 from inkmill_worker.job.identity import set_up
-from inkmill_worker.job.model import Job, Obsolete, Request, Shard, Span
+from inkmill_worker.job.model import Job, JobRequest, Obsolete, Shard, Span
 from inkmill_worker.job.planning import Planner
 from inkmill_worker.job.progress import HEARTBEAT_SECONDS, Progress, Status, write_heartbeat
 from inkmill_worker.sources import mounts, pacing
@@ -52,7 +52,7 @@ class Runner(Protocol):
 class JobRun:
     """One run of a planned job."""
 
-    request: Request
+    request: JobRequest
     pipeline: Pipeline
     progress: Progress
     pool: Pool
@@ -191,7 +191,7 @@ class _Pace:
 
 
 @contextmanager
-def planned(request: Request, workers: int) -> Iterator[JobRun]:
+def planned(request: JobRequest, workers: int) -> Iterator[JobRun]:
     """Check the request, and plan its job for that many processes."""
     runs_networks = bool(pipeline_class(request.pipeline).weights)
     with (

@@ -12,7 +12,7 @@ from inkmill_worker.execution.batches import WorkerContext, exit_when_unsound
 from inkmill_worker.execution.crash_counts import LocalCrashCounts
 from inkmill_worker.execution.shard import run_stages
 from inkmill_worker.job.identity import working_pipeline
-from inkmill_worker.job.model import Job, Obsolete, Request, Shard
+from inkmill_worker.job.model import Job, JobRequest, Obsolete, Shard
 from inkmill_worker.job.progress import Counts, Status
 from inkmill_worker.job.publishing import publish
 from inkmill_worker.runners.driver import JobRun, Watcher, planned
@@ -25,7 +25,7 @@ _MAX_REFUSED_SHARDS = 1000
 log = logging.getLogger(__name__)
 
 
-def run_local(request: Request, watch: Watcher | None = None) -> Status:
+def run_local(request: JobRequest, watch: Watcher | None = None) -> Status:
     with planned(request, request.workers) as run:
         return run.run(_LocalRunner(run), watch)
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from inkmill.pipeline import STAGES, Pipeline, load_pipeline
-from inkmill_worker.execution.batches import Reader, WorkerContext, exit_when_unsound
+from inkmill_worker.execution.batches import ShardReader, WorkerContext, exit_when_unsound
 from inkmill_worker.execution.crash_counts import LocalCrashCounts
 from inkmill_worker.job.identity import Setup, set_up
 from inkmill_worker.job.inventory import File, count_pages, take_inventory
-from inkmill_worker.job.model import Request, Span
+from inkmill_worker.job.model import JobRequest, Span
 from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.sources.signed import SignedEntries
 from inkmill_worker.sources.spool import temporary_database
@@ -47,7 +47,7 @@ class Forecast:
     workers: int
 
 
-def forecast(request: Request, deadline_hours: float) -> Forecast:
+def forecast(request: JobRequest, deadline_hours: float) -> Forecast:
     rng = random.Random(0)
     with scratch_folder() as scratch, Pool(1, scratch, runs_networks=True) as pool, temporary_database() as database:
         setup, signed = set_up(request, scratch), SignedEntries(database)
@@ -99,7 +99,7 @@ def _some_pages(files: list[File], counts: list[int | None], rng: random.Random)
     return spans
 
 
-def _loading(request: Request, setup: Setup) -> dict[str, Any]:
+def _loading(request: JobRequest, setup: Setup) -> dict[str, Any]:
     return {"name": request.pipeline, "models": setup.local_models, "device": request.device, **setup.local_options}
 
 
@@ -111,7 +111,9 @@ def _time(
     pipeline = load_pipeline(**loading) if cold else _warm[context.scratch]
     began = _cpu_seconds()
     with exit_when_unsound():
-        ((sourced,),) = Reader(pipeline, STAGES, context, "", isolate=False, overrides=overrides).from_files([span])
+        ((sourced,),) = ShardReader(pipeline, STAGES, context, "", isolate=False, overrides=overrides).from_files(
+            [span]
+        )
     if cold and sourced.page.status == "ok":
         _warm[context.scratch] = pipeline
         return _time(span, overrides, loading, context)

@@ -6,7 +6,7 @@ import hashlib
 
 from inkmill.declarations import Declarations
 from inkmill.editing.edits import review_of
-from inkmill_worker.results import Document
+from inkmill_worker.results import DocumentResult
 from inkmill_worker.search.cache import Database
 
 _SUMMARISE = """
@@ -37,7 +37,7 @@ def predicted(db: Database, document: str) -> str | None:
 
 
 def note_verdict(
-    db: Database, document: Document, predicted: str | None, declared: type[Declarations], seed: str
+    db: Database, document: DocumentResult, predicted: str | None, declared: type[Declarations], seed: str
 ) -> None:
     if document.verdict is None:
         return

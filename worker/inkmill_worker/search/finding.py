@@ -22,7 +22,7 @@ _FILTERED_TOKENS, _MAX_MARKS_BETWEEN = 3, 4
 _CONTEXT_CHARACTERS, _CONTEXT_WORDS = 14, 7
 
 
-class Span(NamedTuple):
+class HitSpan(NamedTuple):
     """The part of a hit that lies on one page."""
 
     document: str
@@ -36,7 +36,7 @@ class Hit(NamedTuple):
     text: str
     after: str
     role: str
-    spans: list[Span]
+    spans: list[HitSpan]
 
 
 class _Token(NamedTuple):
@@ -152,10 +152,10 @@ def _hit(index: Index, tokens: list[_Token], start: int, stop: int) -> Hit:
     return Hit(before, text(start, stop), after, role, spans)
 
 
-def _span(index: Index, row: sqlite3.Row, matches: list[re.Match[str]]) -> Span:
+def _span(index: Index, row: sqlite3.Row, matches: list[re.Match[str]]) -> HitSpan:
     units = sorted({phrases.unit_at(match.string, at) for match in matches for at in (match.start(), match.end() - 1)})
     boxes = unpacked(index.db.value("SELECT measures FROM measures WHERE id = ?", [row["id"]]))[units, :4]
-    return Span(row["document"], row["number"], units, list(map(tuple, boxes.tolist())))
+    return HitSpan(row["document"], row["number"], units, list(map(tuple, boxes.tolist())))
 
 
 def _written(tokens: list[_Token]) -> str:

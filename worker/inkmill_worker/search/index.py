@@ -18,19 +18,19 @@ from inkmill.page import Page
 from inkmill_worker.corrections.applying import UNREVIEWED, PageEdit
 from inkmill_worker.corrections.corrected import Corrected
 from inkmill_worker.corrections.ledger import Ledger
-from inkmill_worker.corrections.scans import Match, SourcePageKey
+from inkmill_worker.corrections.scans import ScanMatch, SourcePageKey
 from inkmill_worker.job import tables
 from inkmill_worker.job.fragments import Fragment
-from inkmill_worker.results import Document, Results
+from inkmill_worker.results import DocumentResult, Results
 from inkmill_worker.search import documents
 from inkmill_worker.search.cache import Database, cache_folder
 from inkmill_worker.search.phrase_rows import PhraseRows
-from inkmill_worker.search.records import Content, Place, contents_of, places_of, with_readings
+from inkmill_worker.search.records import IndexedContent, PagePosition, contents_of, places_of, with_readings
 
 _PART = 1 << 32
 """A page's id is its part's number times this, plus its place in the part."""
 _ATTEMPTS = 3
-_FACTS = Content._fields[:-3]
+_FACTS = IndexedContent._fields[:-3]
 _PAGES_AT_ONCE = 256
 # The file's name holds a digest of this text, so a new version here makes a new index.
 _SCHEMA = """
@@ -201,9 +201,9 @@ class Index:
         """Of a document that has a verdict."""
         return self._judged(document)[1]
 
-    def _judged(self, name: str) -> tuple[Document, list[Page]]:
+    def _judged(self, name: str) -> tuple[DocumentResult, list[Page]]:
         scans = {row["number"]: scan_of(row) for row in self.rows_of(name)}
-        return self.corrected.judged(Document(name, 0, 0, documents.predicted(self.db, name)), scans)
+        return self.corrected.judged(DocumentResult(name, 0, 0, documents.predicted(self.db, name)), scans)
 
     def _stale_rows(self) -> list[sqlite3.Row]:
         numbers = self.ledger.changed_since(0 if self._has_new_rows else self.indexed_head)
@@ -222,7 +222,7 @@ class Index:
 
     def _add(self, db: sqlite3.Connection, part: int, pieces: Sequence[Fragment]) -> Iterator[int]:
         """Yields the number of pages in each step."""
-        first, columns = part * _PART, ("id", *Place._fields, *_FACTS)
+        first, columns = part * _PART, ("id", *PagePosition._fields, *_FACTS)
         for rows in (rows for piece in pieces for rows in piece.rows(0, piece.length)):
             places = list(places_of(rows, self.declared.continuous_text))
             ids, contents = range(first, first := first + len(places)), list(contents_of(rows, self.declared))
@@ -237,7 +237,7 @@ class Index:
             self.phrases.write({*ids, *self.phrases.reaching(ids[0] - 1, places[0].volume)})
             yield len(places)
 
-    def _store(self, contents: Iterable[tuple[int, Content]]) -> None:
+    def _store(self, contents: Iterable[tuple[int, IndexedContent]]) -> None:
         for page, content in contents:
             self.db("REPLACE INTO texts VALUES (?, ?)", [page, content.units])
             self.db("REPLACE INTO measures VALUES (?, ?)", [page, content.measures])
@@ -251,14 +251,14 @@ class Index:
             some = rest[start : start + _PAGES_AT_ONCE]
             self._replace(some, list(map(self.page, some)))
 
-    def _patched(self, row: sqlite3.Row) -> tuple[Content, dict[str, Any]] | None:
+    def _patched(self, row: sqlite3.Row) -> tuple[IndexedContent, dict[str, Any]] | None:
         """New readings of single characters come by the thousand, so they are indexed without opening the page."""
         edits = self.corrected.edits(scan_of(row))
         new = [each for each in edits if each.action.number > self.indexed_head]
         readings = [(edit.box, edit.text) for _, edit, _ in new if edit.box and edit.text]
         if not (self.by_character and new and row["stamp"] == _stamp(edits[: -len(new)]) and len(readings) == len(new)):
             return None
-        plain = "set", row["rotation"], self.declared.unit_kind, None, Match.SAME, False
+        plain = "set", row["rotation"], self.declared.unit_kind, None, ScanMatch.SAME, False
         for action, edit, match in new:
             if (edit.operation, edit.rotation, edit.kind, edit.label, match, action.automatic) != plain:
                 return None
@@ -272,7 +272,7 @@ class Index:
         reviews = [review | {"reasons": json.dumps(review.get("reasons", {}))} for review in reviews]
         self._update(list(zip(rows, contents_of(stored, self.declared), reviews, strict=True)))
 
-    def _update(self, pages: Sequence[tuple[sqlite3.Row, Content, dict[str, Any]]]) -> None:
+    def _update(self, pages: Sequence[tuple[sqlite3.Row, IndexedContent, dict[str, Any]]]) -> None:
         columns = ", ".join(f"{name} = :{name}" for name in (*_FACTS, *UNREVIEWED, "reasons", "stamp"))
         reached = set()
         for row, content, review in pages:

@@ -32,7 +32,7 @@ _UNIT = re.compile(f"{MARKS.pattern}[^{MARKS.pattern[1:]}*")
 _CODEC = pa.Codec("zstd", 1)
 
 
-class Place(NamedTuple):
+class PagePosition(NamedTuple):
     """Where a page belongs. No correction changes it."""
 
     document: str
@@ -46,7 +46,7 @@ class Place(NamedTuple):
     error: str | None
 
 
-class Content(NamedTuple):
+class IndexedContent(NamedTuple):
     status: str
     label: str | None
     flags: str
@@ -62,19 +62,19 @@ class Content(NamedTuple):
     """Like `units`, with each character's alternatives after it, and folded. Empty unless the units are characters."""
 
 
-def places_of(rows: pa.Table, folders_are_volumes: bool) -> Iterator[Place]:
+def places_of(rows: pa.Table, folders_are_volumes: bool) -> Iterator[PagePosition]:
     names = ["document", "page", "source_entry", "source_page", "source_pages", "source_digest", "error"]
     for row in rows.select(names).to_pylist():
         document, entry = row["document"], entry_of(row["source_entry"])
         is_loose = (row["source_pages"] or 1) == 1 and document == entry.document and not entry.manifest
         folder = f"{posixpath.dirname(document) or posixpath.basename(entry.folder)}/"
         scan = SourcePageKey.of(entry, row["source_page"], row["source_digest"])
-        yield Place(
+        yield PagePosition(
             document, row["page"], folder if folders_are_volumes and is_loose else document, *scan, row["error"]
         )
 
 
-def contents_of(rows: pa.Table, declared: type[Declarations]) -> Iterator[Content]:
+def contents_of(rows: pa.Table, declared: type[Declarations]) -> Iterator[IndexedContent]:
     for batch in rows.to_batches():
         regions = batch[tables.NESTED].flatten()
         wanted = _are_units(batch[tables.NESTED], declared)
@@ -122,7 +122,7 @@ def units_at(units: str, measures: Array, boxes: Sequence[Box]) -> list[tuple[in
 
 def with_readings(
     page: Mapping[str, Any], readings: Sequence[tuple[Box, str]], declared: type[Declarations]
-) -> Content | None:
+) -> IndexedContent | None:
     """A stored page of running text after a person has set these readings, if each has exactly one unit's box."""
     measures = unpacked(page["measures"])
     if (found := units_at(page["units"], measures, [box for box, _ in readings])) is None:
@@ -142,14 +142,14 @@ def with_readings(
 
 def _content(
     page: Mapping[str, Any], units: str, measures: Array, in_text: Array, declared: type[Declarations]
-) -> Content:
+) -> IndexedContent:
     probabilities, confidence = _probabilities(measures, in_text), page["confidence"]
     weakest = float(probabilities.min()) if len(probabilities) else None
     errors = len(probabilities) - float(probabilities.sum())
     # The confidence of a page of running text also allows for what was not found.
     if confidence is not None and (declared.continuous_text or not len(probabilities)):
         errors = max(errors, (1 - confidence) * max(len(probabilities), 1))
-    return Content(
+    return IndexedContent(
         status=page["status"],
         label=page["label"],
         flags=page["flags"],

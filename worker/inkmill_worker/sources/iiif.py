@@ -27,7 +27,7 @@ _LARGEST_SIZES = ("full", "max")
 _COLLECTIONS = ("Collection", "CollectionPage", "OrderedCollection", "OrderedCollectionPage")
 
 
-class Canvas(NamedTuple):
+class IiifCanvas(NamedTuple):
     id: str | None
     label: str | None
     image: str | None
@@ -44,7 +44,7 @@ class Canvas(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    canvases: list[Canvas]
+    canvases: list[IiifCanvas]
     members: list[str]
     """The manifests of a collection, or of one page of it."""
     next_page: str | None = None
@@ -65,7 +65,7 @@ def parse(data: bytes) -> Manifest | None:
     canvases = _all(root, "items") or _all(_first(root, "sequences"), "canvases")
     if not 0 < len(canvases) <= MAX_PAGES:
         raise PageError(f"The manifest has {len(canvases):,} canvases, and the limit is 1 to {MAX_PAGES:,}.")
-    return Manifest([Canvas(_id(canvas), _label(canvas), *_image(canvas)) for canvas in canvases], [])
+    return Manifest([IiifCanvas(_id(canvas), _label(canvas), *_image(canvas)) for canvas in canvases], [])
 
 
 def members(collection: Manifest, address: str, fetch: Callable[[str], bytes]) -> Iterator[str]:

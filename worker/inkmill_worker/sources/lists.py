@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from inkmill.decode import SUFFIXES
 from inkmill.errors import UsageError
-from inkmill.files.csv import Row, all_rows, heading
+from inkmill.files.csv import CsvRow, all_rows, heading
 from inkmill.files.walk import suffix_of
 from inkmill_worker.sources.addresses import (
     beside,
@@ -101,7 +101,7 @@ def _is_faulty_address(reference: str, address: str) -> bool:
     return not (is_local(address) and os.path.exists(beside(address, reference)))  # noqa: PTH110
 
 
-def _references(rows: Iterable[Row], column: int, address: str) -> Iterator[str]:
+def _references(rows: Iterable[CsvRow], column: int, address: str) -> Iterator[str]:
     for row in rows:
         if not row.cell(column):
             raise UsageError(
@@ -112,7 +112,7 @@ def _references(rows: Iterable[Row], column: int, address: str) -> Iterator[str]
         yield row.cell(column)
 
 
-def _unsplit_name(sample: list[Row], exists: Exists) -> str | None:
+def _unsplit_name(sample: list[CsvRow], exists: Exists) -> str | None:
     """Names such as `Smith, John.pdf` pass for two columns."""
     lines = (comma.join(row.cells) for row in sample[:3] if len(row.cells) > 1 for comma in (", ", ","))
     return next(filter(exists, lines), None)
@@ -123,7 +123,7 @@ def _holds_rows(cell: str) -> bool:
     return any(suffix_of(value) in SUFFIXES for value in values)
 
 
-def _file_column(sample: list[Row], header: Row | None, exists: Exists, address: str) -> int:
+def _file_column(sample: list[CsvRow], header: CsvRow | None, exists: Exists, address: str) -> int:
     headings = [heading(cell) for cell in header.cells] if header else []
     named = [headings.index(name) for name in HEADINGS if name in headings]
     below = sample[sample.index(header) + 1 :] if header else sample
@@ -142,7 +142,7 @@ def _file_column(sample: list[Row], header: Row | None, exists: Exists, address:
     return named[0] if named else 0
 
 
-def _is_header(header: Row, sample: list[Row], column: int, exists: Exists) -> bool:
+def _is_header(header: CsvRow, sample: list[CsvRow], column: int, exists: Exists) -> bool:
     """A word such as "image" may also be a value, or the name of a folder."""
     index, cell = sample.index(header), header.cell(column)
     if any(_looks_like_file(row.cell(column)) or exists(row.cell(column)) for row in sample[:index]):
@@ -156,7 +156,7 @@ def _is_header(header: Row, sample: list[Row], column: int, exists: Exists) -> b
     return holds_the_rest or (len(header.cells) > 1 and not _names_folders(below, column, exists))
 
 
-def _first_entry(sample: list[Row], column: int, exists: Exists, address: str) -> int:
+def _first_entry(sample: list[CsvRow], column: int, exists: Exists, address: str) -> int:
     """Without a known header. Among folders, a word that names nothing may as well be a missing folder as a title."""
     first = next((index for index, row in enumerate(sample) if _is_entry(row.cell(column), exists)), None)
     if first is None:
@@ -173,7 +173,7 @@ def _first_entry(sample: list[Row], column: int, exists: Exists, address: str) -
     return first
 
 
-def _names_folders(rows: list[Row], column: int, exists: Exists) -> bool:
+def _names_folders(rows: list[CsvRow], column: int, exists: Exists) -> bool:
     cells = (row.cell(column) for row in rows)
     return any(not _looks_like_file(cell.rstrip("/")) and _is_entry(cell, exists) for cell in cells)
 
@@ -183,11 +183,11 @@ def _is_entry(cell: str, exists: Exists) -> bool:
     return _looks_like_file(cell) or bool(_LIKE_A_PATH.fullmatch(cell)) or exists(cell)
 
 
-def _width(row: Row) -> int:
+def _width(row: CsvRow) -> int:
     return sum(map(bool, row.cells))
 
 
-def _text(row: Row) -> str:
+def _text(row: CsvRow) -> str:
     return ", ".join(filter(None, row.cells))
 
 

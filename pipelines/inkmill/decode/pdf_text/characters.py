@@ -13,7 +13,7 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from inkmill.decode.pdf_content import Placement
+from inkmill.decode.pdf_content import PageTransform
 from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import sizes
 
@@ -50,7 +50,7 @@ def _rows(array: Array) -> range:
 class Glyphs:
     """In PDFium's reading order, with the spaces and line ends that it infers. Boxes are in pixels of the page."""
 
-    def __init__(self, textpage: pdfium.PdfTextPage, placement: Placement) -> None:
+    def __init__(self, textpage: pdfium.PdfTextPage, placement: PageTransform) -> None:
         self._textpage = textpage
         handle, count = address(textpage.raw), textpage.count_chars()
         rectangles, loose, origins = np.zeros((count, 4)), np.zeros((count, 4), np.float32), np.zeros((count, 2))

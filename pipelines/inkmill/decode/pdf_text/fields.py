@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from inkmill.decode.pdf_content import Placement, annotations_of
+from inkmill.decode.pdf_content import PageTransform, annotations_of
 from inkmill.decode.pdf_text.segments import cleaned
 from inkmill.page import Box
 from inkmill.words import Line, Word
@@ -41,7 +41,7 @@ class TypedValue(NamedTuple):
             ]
 
 
-def typed_values(page: pdfium.PdfPage, placement: Placement) -> Iterator[TypedValue]:
+def typed_values(page: pdfium.PdfPage, placement: PageTransform) -> Iterator[TypedValue]:
     for annotation in annotations_of(page):
         text, bounds = _typed_text(page, annotation), raw.FS_RECTF()
         if not text.strip() or not raw.FPDFAnnot_GetRect(annotation, bounds):

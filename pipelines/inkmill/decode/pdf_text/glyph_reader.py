@@ -21,7 +21,7 @@ _BORDER = 10
 _MAX_STRIP = 8000
 
 
-class GlyphReader:
+class FontGlyphReader:
     """Draws glyphs alone, upright and at one size, and reads them."""
 
     def __init__(self, objects: PageObjects, glyphs: Glyphs, size: tuple[int, int], language: str) -> None:

@@ -13,13 +13,13 @@ import pypdfium2 as pdfium
 
 from inkmill import tesseract
 from inkmill.decode.document import TextLayer
-from inkmill.decode.pdf_content import Content, Placement, render
+from inkmill.decode.pdf_content import PageContent, PageTransform, render
 from inkmill.decode.pdf_text.characters import Glyphs
 from inkmill.decode.pdf_text.fields import TypedValue, typed_values
-from inkmill.decode.pdf_text.glyph_reader import GlyphReader
+from inkmill.decode.pdf_text.glyph_reader import FontGlyphReader
 from inkmill.decode.pdf_text.segments import Segment, cleaned, columns_from_the_right, segments_of
 from inkmill.decode.pdf_text.shapes import folded
-from inkmill.decode.pdf_text.verification import Verdict, verdicts
+from inkmill.decode.pdf_text.verification import TextCheck, verdicts
 from inkmill.decode.pdf_text.visibility import PageObjects, visible_glyphs
 from inkmill.lines import interleaved
 from inkmill.page import Box
@@ -36,7 +36,9 @@ _MIN_REPLACING_CONFIDENCE = 0.6
 _MIN_CONTRADICTING_CONFIDENCE = 0.88
 
 
-def checked_text(page: pdfium.PdfPage, content: Content, placement: Placement, language: str) -> TextLayer | None:
+def checked_text(
+    page: pdfium.PdfPage, content: PageContent, placement: PageTransform, language: str
+) -> TextLayer | None:
     """None where no text shows, or where most of it is wrong, so that the page is best read as an image."""
     scale = min(_CHECK_DPI / 72, math.sqrt(_MAX_CHECK_PIXELS / math.prod(content.size)))
     small = placement._replace(size=(max(1, round(content.size[0] * scale)), max(1, round(content.size[1] * scale))))
@@ -50,14 +52,14 @@ def checked_text(page: pdfium.PdfPage, content: Content, placement: Placement, l
         without_text = render(page, small.size, colour=bool(content.pictures or content.drawings))
         shown = visible_glyphs(objects, glyphs, glyphs.boxes * to_small, without_text)
         lines = list(segments_of(glyphs, shown))
-        reader = GlyphReader(objects, glyphs, placement.size, language)
+        reader = FontGlyphReader(objects, glyphs, placement.size, language)
         found = verdicts(reader, lines)
         # On a scan they are more likely an earlier OCR.
         undrawn = [] if content.is_scan else glyphs.lacking_a_font()
         if np.count_nonzero(found) > (np.count_nonzero(shown) + len(undrawn)) / 2:
             return None
         if undrawn:
-            shown[undrawn], found[undrawn] = True, Verdict.UNDRAWN
+            shown[undrawn], found[undrawn] = True, TextCheck.UNDRAWN
             lines = list(segments_of(glyphs, shown))
         words = [line for line in _words(reader, lines, found, placement.size) if line]
     if not words and not typed:
@@ -67,14 +69,14 @@ def checked_text(page: pdfium.PdfPage, content: Content, placement: Placement, l
     return TextLayer(interleaved(columns_from_the_right(words), typed), not content.is_scan, boxes)
 
 
-def claimed_text(page: pdfium.PdfPage, placement: Placement) -> tuple[list[str], list[str]]:
+def claimed_text(page: pdfium.PdfPage, placement: PageTransform) -> tuple[list[str], list[str]]:
     with closing(page.get_textpage()) as textpage:
         text = textpage.get_text_range().replace("\ufffe", "-\n").replace("\x02", "-\n")
     typed = [text_of(line) for value in typed_values(page, placement) for line in value.lines()]
     return [line for line in text.splitlines() if line.strip()], typed
 
 
-def _words(reader: GlyphReader, lines: list[list[Segment]], found: Array, size: tuple[int, int]) -> Iterator[Line]:
+def _words(reader: FontGlyphReader, lines: list[list[Segment]], found: Array, size: tuple[int, int]) -> Iterator[Line]:
     """Each line, with what Tesseract reads in place of each stretch of words that has a wrong glyph."""
     glyphs, segments = reader.glyphs, [segment.glyphs for line in lines for segment in line]
     if not segments:
@@ -91,9 +93,9 @@ def _words(reader: GlyphReader, lines: list[list[Segment]], found: Array, size: 
             texts = (cleaned("".join([glyphs.texts[glyph] for glyph in segment.glyphs])) for segment in stretch)
             claimed = [Word(text.strip() or "\ufffd", next(boxes), 0.0 if verdict else 1.0) for text in texts]
             continues = [segment.continues_word for segment in stretch]
-            is_legible = verdict in (Verdict.DOUBTFUL, Verdict.WRONG)
+            is_legible = verdict in (TextCheck.DOUBTFUL, TextCheck.WRONG)
             read = reader.read([glyph for segment in stretch for glyph in segment.glyphs]) if is_legible else []
-            if read and (verdict == Verdict.WRONG or confidence_of(read) >= _MIN_REPLACING_CONFIDENCE):
+            if read and (verdict == TextCheck.WRONG or confidence_of(read) >= _MIN_REPLACING_CONFIDENCE):
                 claimed, continues = read, [continues[0], *[False] * (len(read) - 1)]
             for word, continuing in zip(claimed, continues, strict=True):
                 words.append(_joined(words.pop(), word) if continuing and words else word)
@@ -104,7 +106,9 @@ def _joined(first: Word, second: Word) -> Word:
     return Word(first.text + second.text, box_of([first, second]), min(first.confidence, second.confidence))
 
 
-def _typed_lines(page: pdfium.PdfPage, placement: Placement, values: list[TypedValue], language: str) -> Iterator[Line]:
+def _typed_lines(
+    page: pdfium.PdfPage, placement: PageTransform, values: list[TypedValue], language: str
+) -> Iterator[Line]:
     """A field's value is a claim too: what shows is its appearance, which a program may have left as it was."""
     shown = bare = None
     for value in values:
@@ -137,7 +141,7 @@ def _moved(box: Box, x: int, y: int, size: tuple[int, int]) -> Box:
     return round_and_clip(np.add(box, (x, y, x, y)), size)
 
 
-def _print_in(without_text: Pixels, content: Content, placement: Placement, typed: list[Array]) -> list[Box]:
+def _print_in(without_text: Pixels, content: PageContent, placement: PageTransform, typed: list[Array]) -> list[Box]:
     """Where the page still shows print when its text is taken away."""
     if not (content.pictures or content.drawings or content.annotations):
         return []

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from inkmill.decode.pdf_text.glyph_reader import GlyphReader
+from inkmill.decode.pdf_text.glyph_reader import FontGlyphReader
 from inkmill.decode.pdf_text.segments import Segment, cleaned
 from inkmill.decode.pdf_text.shapes import folded, has_template, similarities
 from inkmill.vision.arrays import Array
@@ -41,7 +41,7 @@ _LIGATURES = {
 _HOMOGLYPHS = str.maketrans("авекмнорстухиптгьбзαβεζηικμνορτυχ", "abekmhopctyxunmrb63abezhlkmnoptyx")
 
 
-class Verdict(IntEnum):
+class TextCheck(IntEnum):
     RIGHT = 0
     DOUBTFUL = 1
     """Believe OCR if it is confident."""
@@ -60,8 +60,8 @@ class Suspect(NamedTuple):
         return max(self.scores.values()) - self.own_score
 
 
-def verdicts(reader: GlyphReader, lines: list[list[Segment]]) -> Array:
-    """A `Verdict` for each glyph."""
+def verdicts(reader: FontGlyphReader, lines: list[list[Segment]]) -> Array:
+    """A `TextCheck` for each glyph."""
     glyphs = reader.glyphs
     places = {glyph: (line, at) for line in lines for at, segment in enumerate(line) for glyph in segment.glyphs}
     fonts: dict[int, dict[tuple[str, bytes], list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -75,10 +75,10 @@ def verdicts(reader: GlyphReader, lines: list[list[Segment]]) -> Array:
 
 
 class _FontCheck:
-    def __init__(self, reader: GlyphReader, places: dict[int, tuple[list[Segment], int]]) -> None:
+    def __init__(self, reader: FontGlyphReader, places: dict[int, tuple[list[Segment], int]]) -> None:
         self._reader, self._places, self._texts = reader, places, reader.glyphs.texts
 
-    def verdicts(self, distinct: list[list[int]]) -> Iterator[tuple[list[int], Verdict]]:
+    def verdicts(self, distinct: list[list[int]]) -> Iterator[tuple[list[int], TextCheck]]:
         """`distinct` holds the occurrences of each glyph of the font."""
         everything = [glyph for occurrences in distinct for glyph in occurrences]
         nameless = [each for each in distinct if _is_nameless(self._texts[each[0]])]
@@ -87,17 +87,17 @@ class _FontCheck:
         in_words = [glyph for each in nameless for glyph in each if len(self._segment(glyph)) > 1]
         if len(nameless) >= _MIN_GLYPHS_TO_JUDGE_A_FONT and len(in_words) > _MAX_NAMELESS_SHARE * len(everything):
             # The font has no map, and those of its codes that happen to be printable mean nothing either.
-            yield everything, Verdict.DOUBTFUL
+            yield everything, TextCheck.DOUBTFUL
             return
-        yield in_words, Verdict.DOUBTFUL
+        yield in_words, TextCheck.DOUBTFUL
         if verdict := self._other_scripts([each for each, comparable in named if not comparable]):
             yield everything, verdict
             return
         latin = [each for each, comparable in named if comparable]
         suspects = self._suspects(latin)
         mostly_suspect = len(latin) >= _MIN_GLYPHS_TO_JUDGE_A_FONT and len(suspects) > 0.6 * len(latin)
-        tried: dict[Verdict, list[Suspect]] = defaultdict(list)
-        right, undecided, wrong = tried[Verdict.RIGHT], tried[Verdict.DOUBTFUL], tried[Verdict.WRONG]
+        tried: dict[TextCheck, list[Suspect]] = defaultdict(list)
+        right, undecided, wrong = tried[TextCheck.RIGHT], tried[TextCheck.DOUBTFUL], tried[TextCheck.WRONG]
         for suspect in suspects:
             if len(right) >= _ENOUGH_VERDICTS and not wrong and not self._looks_like_another(suspect, 0):
                 continue
@@ -107,12 +107,12 @@ class _FontCheck:
                 and not right
                 and (len(wrong) >= _ENOUGH_VERDICTS or len(undecided) >= 2 * _ENOUGH_VERDICTS)
             ):
-                yield everything, Verdict.WRONG if wrong else Verdict.DOUBTFUL
+                yield everything, TextCheck.WRONG if wrong else TextCheck.DOUBTFUL
                 return
-        yield from ((self._with_rest_of_word(suspect.occurrences), Verdict.WRONG) for suspect in wrong)
+        yield from ((self._with_rest_of_word(suspect.occurrences), TextCheck.WRONG) for suspect in wrong)
         for suspect in undecided:
             if len(wrong) > 1 or self._looks_like_another(suspect, _CLEAR_ADVANTAGE):
-                yield suspect.occurrences, Verdict.DOUBTFUL
+                yield suspect.occurrences, TextCheck.DOUBTFUL
 
     def _with_rest_of_word(self, occurrences: list[int]) -> list[int]:
         """A digit that claims to be Chinese is a segment of its own, but is best read with its number."""
@@ -162,7 +162,7 @@ class _FontCheck:
             and suspect.shortfall > advantage
         )
 
-    def _second_opinion(self, suspect: Suspect) -> Verdict:
+    def _second_opinion(self, suspect: Suspect) -> TextCheck:
         """Doubtful where Tesseract neither confirms the glyph nor agrees with its shape on something else."""
         text, against = self._texts[suspect.occurrences[0]], 0
         # Far apart, so that they are likely to be in different words.
@@ -170,7 +170,7 @@ class _FontCheck:
         for glyph in samples:
             seen, confidence = self._seen_at(glyph)
             if seen and seen == folded(cleaned(text)).strip():
-                return Verdict.RIGHT
+                return TextCheck.RIGHT
             if len(seen) != 1:
                 fits = seen in _LIGATURES
             elif text.isascii() and len(text) == 1:
@@ -179,7 +179,7 @@ class _FontCheck:
                 # Tesseract's language may lack the character, and give the nearest that it has.
                 fits = suspect.scores.get(seen, 0) > max(suspect.own_score + _CLEAR_ADVANTAGE, _CLEAR_SIMILARITY)
             against += fits and confidence >= _MIN_READING_CONFIDENCE
-        return Verdict.WRONG if against else Verdict.DOUBTFUL
+        return TextCheck.WRONG if against else TextCheck.DOUBTFUL
 
     def _seen_at(self, glyph: int) -> tuple[str, float]:
         """What Tesseract reads in the glyph's place, folded, and how confidently."""
@@ -208,21 +208,21 @@ class _FontCheck:
         first = max(0, run.index(glyph) - length)
         return run if len(run) <= 3 * length else run[first : first + 2 * length + 2]
 
-    def _other_scripts(self, distinct: list[list[int]]) -> Verdict:
+    def _other_scripts(self, distinct: list[list[int]]) -> TextCheck:
         """Without shapes to compare, only a font that is wrong as a whole can be told."""
         letters = [occurrences for occurrences in distinct if self._texts[occurrences[0]].isalpha()]
         if len(letters) < 4:
-            return Verdict.RIGHT
+            return TextCheck.RIGHT
         runs = [
             self._around(occurrences[0], _SCRIPT_SAMPLE_GLYPHS // 2)
             for occurrences in letters[:: -(-len(letters) // 3)]
         ]
         agreements = list(takewhile(lambda agreement: agreement < _SURE_AGREEMENT, map(self._agreement, runs)))
         if len(agreements) == len(runs) and sum(agreements) < 0.5 * len(runs):
-            return Verdict.WRONG
+            return TextCheck.WRONG
         han = [text for occurrences in letters if "\u3400" <= (text := self._texts[occurrences[0]][0]) <= "\u9fff"]
         is_rare = len(han) >= _MIN_HAN_TO_JUDGE_A_FONT and sum(map(_is_common_han, han)) < _MIN_COMMON_HAN * len(han)
-        return Verdict.DOUBTFUL if is_rare else Verdict.RIGHT
+        return TextCheck.DOUBTFUL if is_rare else TextCheck.RIGHT
 
     def _agreement(self, run: list[int]) -> float:
         """From 0 to 1. A reading without confidence, as of a script that Tesseract lacks, counts as agreeing."""

@@ -11,7 +11,7 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from inkmill.decode.pdf_content import Placement, objects_of, render
+from inkmill.decode.pdf_content import PageTransform, objects_of, render
 from inkmill.decode.pdf_text.characters import Glyphs, address, set_active
 from inkmill.decode.pdf_text.fields import typed_values
 from inkmill.vision.arrays import Array, Boxes, Pixels
@@ -63,7 +63,7 @@ class PageObjects:
         return pixels
 
 
-def background(page: pdfium.PdfPage, placement: Placement, colour: bool) -> Pixels:
+def background(page: pdfium.PdfPage, placement: PageTransform, colour: bool) -> Pixels:
     """The page without its text, and without what is typed into its fields."""
     PageObjects(page).show_texts(())
     pixels = render(page, placement.size, colour)

@@ -14,13 +14,13 @@ from pikepdf import Array, Dictionary, Name, Stream
 
 from inkmill import tesseract
 from inkmill.decode.pdf import PdfScan
-from inkmill.decode.pdf_content import Placement
+from inkmill.decode.pdf_content import PageTransform
 from inkmill.decode.pdf_structure import entry, inherited, members
 from inkmill.errors import SetupError
 from inkmill.export.pdf.font import unicode_map
 from inkmill.export.pdf.objects import Object, numbers
 from inkmill.export.pdf.pages import text_page
-from inkmill.export.text_blocks import Line, lines_of
+from inkmill.export.text_blocks import TextLine, lines_of
 from inkmill.lines import rotated_lines
 from inkmill.page import Page
 from inkmill.words import regions_of
@@ -51,13 +51,13 @@ def text_for_original(source: Hashable, key: Hashable, page: Page, scan: PdfScan
     rotation = (content.rotation + page.rotation) % 360
     # The page of text has its origin at the bottom.
     upwards = np.array([[1, 0, 0], [0, -1, points[1]], [0, 0, 1]])
-    matrix = np.linalg.inv(Placement(content.bounds, rotation, points).transform) @ upwards  # type: ignore[arg-type]
+    matrix = np.linalg.inv(PageTransform(content.bounds, rotation, points).transform) @ upwards  # type: ignore[arg-type]
     lines, mute = _text_to_add(page, scan)
     yield Original(source, scan.index, rotation, tuple(matrix[:2].T.ravel().tolist()), mute, content.shown_texts > 0)
     yield from text_page(key, page, lines, points)
 
 
-def _text_to_add(page: Page, scan: PdfScan) -> tuple[list[Line], bool]:
+def _text_to_add(page: Page, scan: PdfScan) -> tuple[list[TextLine], bool]:
     """The lines that the page lacks, and whether its own text has to go. If so, it lacks them all."""
     claimed, typed = (list(map(_letters, lines)) for lines in scan.claimed_text())
     lines = lines_of(page)
@@ -94,14 +94,14 @@ def _letters(text: str) -> str:
     return "".join(text.split())
 
 
-def _lies_on(line: Line, others: list[Line]) -> bool:
+def _lies_on(line: TextLine, others: list[TextLine]) -> bool:
     x, y = (line.box[0] + line.box[2]) / 2, (line.box[1] + line.box[3]) / 2
     return any(
         x0 <= x <= x1 and y0 <= y <= y1 for other in others for x0, y0, x1, y1 in (run.box for run in other.runs)
     )
 
 
-def _without(lines: list[Line], texts: list[str]) -> list[Line]:
+def _without(lines: list[TextLine], texts: list[str]) -> list[TextLine]:
     """Each of `texts` cancels one line."""
     left, kept = Counter(texts), []
     for line in lines:
@@ -111,7 +111,7 @@ def _without(lines: list[Line], texts: list[str]) -> list[Line]:
     return kept
 
 
-class Editor:
+class PdfEditor:
     """Changes the pages of one open PDF, in memory."""
 
     def __init__(self, pdf: pikepdf.Pdf) -> None:

@@ -9,7 +9,7 @@ from inkmill.decode import Scan
 from inkmill.export.pdf.objects import PAGE_TREE, Object, Ref, Syntax, deflated, numbers
 from inkmill.export.pdf.pictures import ORIENTATIONS, TURNS, picture_of, then
 from inkmill.export.pdf.text_layer import InvisibleText
-from inkmill.export.text_blocks import Line, lines_of
+from inkmill.export.text_blocks import TextLine, lines_of
 from inkmill.page import Page
 
 _A4 = 595, 842
@@ -31,7 +31,12 @@ def searchable_page(key: Hashable, page: Page, scan: Scan, shrink: bool = False)
 
 
 def text_page(
-    key: Hashable, page: Page, lines: list[Line], points: tuple[float, float], resources: Syntax = (), drawing: str = ""
+    key: Hashable,
+    page: Page,
+    lines: list[TextLine],
+    points: tuple[float, float],
+    resources: Syntax = (),
+    drawing: str = "",
 ) -> Iterator[Object]:
     """A page of that size in points, with the lines as invisible text over the drawing."""
     layer = InvisibleText(key, (page.width or 1, page.height or 1), points)

@@ -41,7 +41,7 @@ _QUALITY = 85
 _LONGEST_JPEG = 65_500
 
 
-class Picture(NamedTuple):
+class EmbeddedImage(NamedTuple):
     objects: list[Object]
     """The first is the image to draw."""
     matrix: Matrix = UPRIGHT
@@ -53,22 +53,22 @@ def then(first: Matrix, second: Matrix) -> Matrix:
     return a * p + b * r, a * q + b * s, c * p + d * r, c * q + d * s, e * p + f * r + t, e * q + f * s + u
 
 
-def picture_of(ref: Ref, scan: Scan, shrink: bool) -> Picture:
+def picture_of(ref: Ref, scan: Scan, shrink: bool) -> EmbeddedImage:
     """With `shrink`, JPEG 2000 and PNG are not copied."""
     copier = _COPIERS.get(scan.document.format) if not shrink or scan.document.format == "JPEG" else None
     with scan.document.reading():
         copied = copier and copier(ref, scan)
-    return copied or Picture([_encoded(ref, scan)])
+    return copied or EmbeddedImage([_encoded(ref, scan)])
 
 
-def _jpeg(ref: Ref, scan: RasterScan) -> Picture | None:
+def _jpeg(ref: Ref, scan: RasterScan) -> EmbeddedImage | None:
     header = scan.document.header
     # Adobe's CMYK, which is nearly all there is, is stored inverted.
     inverted = "/Decode[1 0 1 0 1 0 1 0]" if header.mode == "CMYK" else ""
     return _copy(ref, scan, f"/Filter/DCTDecode{inverted}", scan.document.contents())
 
 
-def _jpeg_2000(ref: Ref, scan: RasterScan) -> Picture | None:
+def _jpeg_2000(ref: Ref, scan: RasterScan) -> EmbeddedImage | None:
     data = scan.document.contents()
     # The depth of the first component stands at a fixed place in the code stream's header.
     start = data.find(b"\xff\x4f\xff\x51")
@@ -76,7 +76,7 @@ def _jpeg_2000(ref: Ref, scan: RasterScan) -> Picture | None:
     return _copy(ref, scan, "/Filter/JPXDecode", data) if plain else None
 
 
-def _png(ref: Ref, scan: RasterScan) -> Picture | None:
+def _png(ref: Ref, scan: RasterScan) -> EmbeddedImage | None:
     header, data = scan.document.header, scan.document.contents()
     bits, interlaced = data[24], data[28]
     if header.mode not in ("1", "L", "RGB") or bits > 8 or interlaced or header.has_transparency_data:
@@ -91,7 +91,7 @@ def _png(ref: Ref, scan: RasterScan) -> Picture | None:
     return _copy(ref, scan, f"/Filter/FlateDecode/DecodeParms<<{rows}>>", b"".join(chunks), bits)
 
 
-def _copy(ref: Ref, scan: RasterScan, coding: str, data: bytes, bits: int = 8) -> Picture:
+def _copy(ref: Ref, scan: RasterScan, coding: str, data: bytes, bits: int = 8) -> EmbeddedImage:
     header, profile = scan.document.header, scan.document.header.info.get("icc_profile") or b""
     space: Syntax = [f"/Device{_SPACES[header.mode]}"]
     profiles = []
@@ -99,11 +99,11 @@ def _copy(ref: Ref, scan: RasterScan, coding: str, data: bytes, bits: int = 8) -
         profiles = [deflated(Ref(hashlib.sha256(profile).digest()), [f"/N {len(header.getbands())}"], profile)]
         space = ["[/ICCBased", profiles[0].ref, "]"]
     image = Object(ref, [*_image(header.size, space, bits), coding], data)
-    return Picture([image, *profiles], ORIENTATIONS[scan.orientation()])
+    return EmbeddedImage([image, *profiles], ORIENTATIONS[scan.orientation()])
 
 
 # Fax data is not copied: libtiff forgives faults in it at which PDF readers garble the rest of the page.
-_COPIERS: dict[str, Callable[..., Picture | None]] = {"JPEG": _jpeg, "JPEG 2000": _jpeg_2000, "PNG": _png}
+_COPIERS: dict[str, Callable[..., EmbeddedImage | None]] = {"JPEG": _jpeg, "JPEG 2000": _jpeg_2000, "PNG": _png}
 
 
 def _encoded(ref: Ref, scan: Scan) -> Object:

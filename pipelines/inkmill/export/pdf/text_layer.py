@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from inkmill.export.markup import legal
 from inkmill.export.pdf.font import DESCENT, EM, MAX_CODES, Font
 from inkmill.export.pdf.objects import numbers
-from inkmill.export.text_blocks import Direction, Line, Run
+from inkmill.export.text_blocks import Direction, TextLine, TextRun
 from inkmill.page import Box
 
 _MAX_DRIFT = 1.5
@@ -43,7 +43,7 @@ class InvisibleText:
         self._scale = points[0] / size[0], points[1] / size[1]
         self.fonts: list[Font] = []
 
-    def content(self, lines: Iterable[Line]) -> str:
+    def content(self, lines: Iterable[TextLine]) -> str:
         strings = [self._string(cells, _direction(line)) for line in lines for cells in _pieces(line)]
         return "\n".join(["BT 3 Tr", *strings, "ET"]) if strings else ""
 
@@ -79,7 +79,7 @@ class InvisibleText:
         return f"{string} <{font.code(' ', 0.25)}> Tj" if direction == "ttb" else string
 
 
-def _pieces(line: Line) -> Iterator[list[_Cell]]:
+def _pieces(line: TextLine) -> Iterator[list[_Cell]]:
     """The stretches of a line that can each be one straight string."""
     if line.runs[0].glyphs:
         for run in line.runs:
@@ -105,7 +105,7 @@ def _pieces(line: Line) -> Iterator[list[_Cell]]:
     yield piece
 
 
-def _direction(line: Line) -> _Course:
+def _direction(line: TextLine) -> _Course:
     """Words are laid out as they are seen, from the left."""
     if line.rotation:
         return _ROTATED[line.rotation]
@@ -123,7 +123,7 @@ def _extents(box: Box, direction: _Course) -> tuple[float, float, float, float]:
     }[direction]
 
 
-def _as_seen(line: Line) -> list[Run]:
+def _as_seen(line: TextLine) -> list[TextRun]:
     """Readers expect Arabic and Hebrew in the order of the page, from left to right, and reverse it themselves."""
     if line.text.isascii():
         return line.runs

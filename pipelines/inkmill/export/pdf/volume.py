@@ -14,7 +14,7 @@ import pikepdf
 from inkmill.decode.pdf_structure import open_structure
 from inkmill.errors import PageError
 from inkmill.export.pdf.objects import Object, write_pdf
-from inkmill.export.pdf.originals import Editor, Original
+from inkmill.export.pdf.originals import Original, PdfEditor
 
 OpenSource = Callable[[Any], AbstractContextManager[IO[bytes]]]
 
@@ -33,7 +33,7 @@ def write_volume(pieces: Iterable[Object | Original], file: IO[bytes], title: st
         originals = {at: original for at, original in originals.items() if original.source in readable}
         try:
             editors = {
-                source: Editor(opened.enter_context(_copied(source, open_source, scratch))) for source in readable
+                source: PdfEditor(opened.enter_context(_copied(source, open_source, scratch))) for source in readable
             }
             for at, text in enumerate(ours.pages):
                 if at in originals:
@@ -65,7 +65,7 @@ def _copied(source: Hashable, open_source: OpenSource, scratch: IO[bytes]) -> pi
 
 
 def _volume(
-    ours: pikepdf.Pdf, originals: dict[int, Original], editors: dict[Hashable, Editor], opened: ExitStack
+    ours: pikepdf.Pdf, originals: dict[int, Original], editors: dict[Hashable, PdfEditor], opened: ExitStack
 ) -> pikepdf.Pdf:
     """The source itself if the volume is the whole of one PDF. Otherwise the sources' pages, with their bookmarks."""
     indices = [originals[at].page_index if at in originals else None for at in range(len(ours.pages))]

@@ -26,7 +26,7 @@ _MAX_LOGIT, _MIN_LOGIT = 6.0, 0.8
 _GOOD_CORRELATION = 0.7
 
 
-class Match(NamedTuple):
+class MarkMatch(NamedTuple):
     """A sample's mark on a page."""
 
     logit: float
@@ -51,12 +51,12 @@ def logo_key(view: View, box: Array) -> Array:
     return key / (np.linalg.norm(key) + 1e-6)
 
 
-def match_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> Match:
+def match_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> MarkMatch:
     """Look for the logo about where `guess` lays it, at other sizes too, and judge what is there."""
     window = pad_box(box, *sizes(box) * 0.05)
     correlation, transform = _search(sample, window, page, guess)
     if correlation < _MIN_CORRELATION:
-        return Match(-2 * _MAX_LOGIT, correlation, transform)
+        return MarkMatch(-2 * _MAX_LOGIT, correlation, transform)
     return _judge(sample, window, page, _fit(sample, window, page, transform) or (correlation, transform), matcher)
 
 
@@ -68,7 +68,7 @@ def lost_its_greys(sample: View, box: Array, page: View) -> bool:
     return bool(before > 0.05 and after < 0.5 * before)
 
 
-def match_bilevel_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> Match:
+def match_bilevel_logo(sample: View, box: Array, page: View, guess: Array, matcher: Matcher) -> MarkMatch:
     """Compare the page with the closest of the ways in which a scanner makes the logo black and white."""
     grey, window = cv2.GaussianBlur(sample.image, (0, 0), 0.8), pad_box(box, *sizes(box) * 0.05)
     copies = [cv2.threshold(grey, threshold, 255, cv2.THRESH_BINARY)[1] for threshold in range(50, 240, 25)]
@@ -84,11 +84,11 @@ def match_bilevel_logo(sample: View, box: Array, page: View, guess: Array, match
     return _judge(views[best], window, page, _fit(views[best], window, page, placed[1]) or placed, matcher)
 
 
-def match_heading(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> Match:
+def match_heading(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> MarkMatch:
     """Judge a heading by its first line, the name. The other lines can vouch for a name that has faded."""
     logits, correlation = _compare_lines(sample, lines, page, guess, matcher)
     support = max(0.0, _combined_logit(np.concatenate(logits[1:]))) / 2 if logits[1:] else 0.0
-    return Match(_combined_logit(logits[0]) + support, correlation, guess)
+    return MarkMatch(_combined_logit(logits[0]) + support, correlation, guess)
 
 
 def same_print(sample: View, lines: Array, page: View, guess: Array, matcher: Matcher) -> bool:
@@ -114,9 +114,9 @@ def _compare_lines(sample: View, lines: Array, page: View, guess: Array, matcher
     return np.split(matcher(np.stack(pairs))[0][:, 0], ends[:-1]), float(np.mean(scores))
 
 
-def _judge(sample: View, window: Array, page: View, placed: tuple[float, Array], matcher: Matcher) -> Match:
+def _judge(sample: View, window: Array, page: View, placed: tuple[float, Array], matcher: Matcher) -> MarkMatch:
     pairs = [_pair(sample, piece, page.through(placed[1]), piece) for piece in _pieces(window)]
-    return Match(_combined_logit(matcher(np.stack(pairs))[0]), *placed)
+    return MarkMatch(_combined_logit(matcher(np.stack(pairs))[0]), *placed)
 
 
 def slide(sample: View, box: Array, page: View, scale: float, reach: Sequence[float]) -> tuple[float, Array]:

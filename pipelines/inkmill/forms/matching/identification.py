@@ -8,7 +8,7 @@ import numpy as np
 
 from inkmill.forms.matching.alignment import Alignment, FeatureMatches
 from inkmill.forms.matching.compare import (
-    Match,
+    MarkMatch,
     Matcher,
     logo_key,
     lost_its_greys,
@@ -27,14 +27,14 @@ _SIMILARITY_MARGIN = 0.08
 _LAYOUT_CANDIDATES = 3
 _MIN_COVERAGE = 0.12
 _ADDRESS_WEIGHT = 7.0
-_NO_MATCH = Match(-20.0, 0.0, np.eye(3))
+_NO_MATCH = MarkMatch(-20.0, 0.0, np.eye(3))
 _DECISIVE_LOGIT, _DECISIVE_CORRELATION, _DECISIVE_COVERAGE = 3.0, 0.8, 0.3
 
 
 @dataclass(frozen=True)
 class FormCandidate:
     entry: EnrolledSample
-    match: Match
+    match: MarkMatch
     coverage: float
     lacks_labels: bool = False
     """Whether the page turned out to have few of the form's anchors."""
@@ -155,13 +155,13 @@ class Comparison:
                 break
         return found
 
-    def _match(self, entry: EnrolledSample, guess: Array) -> Match:
+    def _match(self, entry: EnrolledSample, guess: Array) -> MarkMatch:
         features = entry.features
         if entry.sample.logo:
             return match_logo(features.mark_view, features.mark, self.page.view, guess, self.matcher)
         return match_heading(features.mark_view, features.lines, self.page.view, guess, self.matcher)
 
-    def _match_bilevel(self, entry: EnrolledSample, guess: Array) -> Match:
+    def _match_bilevel(self, entry: EnrolledSample, guess: Array) -> MarkMatch:
         """A second look at a logo that a black-and-white scan has spoilt. The address beside it may vouch for it."""
         features, page = entry.features, self.page.view
         if not lost_its_greys(features.mark_view, features.mark, page.through(guess)):
@@ -172,7 +172,7 @@ class Comparison:
             and len(features.lines)
             and same_print(features.mark_view, features.lines, page, guess, self.matcher)
         ):
-            return Match(match.logit + _ADDRESS_WEIGHT, match.correlation, guess)
+            return MarkMatch(match.logit + _ADDRESS_WEIGHT, match.correlation, guess)
         return match
 
     def _coverage(self, entry: EnrolledSample) -> float:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from inkmill.export.report import Evidence, Findings, Sheet, Source, sheets_of
+from inkmill.export.report import EvidenceCell, Findings, Sheet, Source, sheets_of
 from inkmill.export.spreadsheets import within_limits, write_csv, write_xlsx
 from inkmill.pipeline import declarations_of
 from inkmill_worker.corrections import corrected_documents, corrected_pages
@@ -51,7 +51,7 @@ def _sources(results: Results) -> Iterator[Source]:
         yield from map(Source, *batch.to_pydict().values())
 
 
-def _link(dest: Store, out: Store, evidence: Evidence) -> str | None:
+def _link(dest: Store, out: Store, evidence: EvidenceCell) -> str | None:
     """Relative where it can be, so that the two folders can be moved together."""
     if not (path := getattr(evidence.page.evidence, "paths", {}).get(evidence.name)):
         return None

@@ -35,9 +35,9 @@ _PAGES = "SELECT * FROM pages JOIN texts USING (id) JOIN measures USING (id) WHE
 class Characters:
     def __init__(self, index: Index, crops: Crops) -> None:
         self._index, self._crops = index, crops
-        self._kept = lru_cache(2)(lambda _generation, name, section: Volume(index, crops, name, section))
+        self._kept = lru_cache(2)(lambda _generation, name, section: VolumeSection(index, crops, name, section))
 
-    def volume(self, name: str, section: int) -> Volume:
+    def volume(self, name: str, section: int) -> VolumeSection:
         return self._kept(self._index.generation, name, section)
 
     def volumes(self, named: str, limit: int) -> list[dict[str, Any]]:
@@ -55,7 +55,7 @@ class Characters:
         raise UsageError("There is no such character.")
 
 
-class Volume:
+class VolumeSection:
     """One section of a volume, as it stood when this was made."""
 
     def __init__(self, index: Index, crops: Crops, name: str, section: int) -> None:

@@ -10,7 +10,7 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from inkmill.errors import SetupError
-from inkmill_worker.job.model import Job, Request
+from inkmill_worker.job.model import Job, JobRequest
 from inkmill_worker.job.progress import Status
 from inkmill_worker.job.publishing import publish
 from inkmill_worker.runners.celery import metrics
@@ -34,7 +34,7 @@ Key = tuple[int, int]
 
 
 def run_on_cluster(
-    request: Request,
+    request: JobRequest,
     url: str,
     window: int | None = None,
     serve_at: tuple[str, int] | None = None,

@@ -27,7 +27,7 @@ from inkmill_worker.system import logs
 
 if TYPE_CHECKING:
     from inkmill_worker.execution.batches import WorkerContext
-    from inkmill_worker.execution.shard import Outcome
+    from inkmill_worker.execution.shard import ShardOutcome
 
 SCRATCH, DEVICE = "INKMILL_SCRATCH", "INKMILL_DEVICE"
 """The variables through which a worker's settings reach its children."""
@@ -103,7 +103,7 @@ def _hand_over(task: Task, stage: Stage, ticket: Ticket, error: Exception) -> No
     raise Ignore
 
 
-def _record(job: Job, stage: Stage, outcome: Outcome, seconds: float) -> None:
+def _record(job: Job, stage: Stage, outcome: ShardOutcome, seconds: float) -> None:
     pipeline = job.plan.identity.pipeline
     metrics.STAGE_SECONDS.labels(pipeline, stage).observe(seconds)
     metrics.RETRIES.labels(stage).inc(outcome.deaths)
