@@ -15,7 +15,7 @@ from inkmill.pipeline import Pipeline, declarations_of
 from inkmill_worker.corrections.applying import Applier, PageEdit, Prediction
 from inkmill_worker.corrections.digests import digests_of_files, read_digests, write_digests
 from inkmill_worker.corrections.ledger import Action, Ledger
-from inkmill_worker.corrections.scans import Content, Link, Match, SourcePageKey, links_between
+from inkmill_worker.corrections.scans import Content, ScanLink, ScanMatch, SourcePageKey, links_between
 from inkmill_worker.results import DocumentResult, Results
 from inkmill_worker.sources.entries import entry_of
 from inkmill_worker.system.faults import StoreError
@@ -78,7 +78,7 @@ class Corrected:
 
     def edits(self, scan: SourcePageKey, undone: bool = False) -> list[PageEdit]:
         """Those in force on a page of the job, oldest first. With `undone`, the others too."""
-        links = [Link(scan, Match.SAME), *self._links.get(scan, ())]
+        links = [ScanLink(scan, ScanMatch.SAME), *self._links.get(scan, ())]
         found = [
             PageEdit(action, edit, match)
             for corrected, match in links
@@ -103,7 +103,7 @@ class Corrected:
             for number, scan in scans.items():
                 edits, reasons = self.edits(scan), {}
                 if (ruled and edits) or any(
-                    each.match is not Match.SAME or each.action.reader != self.reader for each in edits
+                    each.match is not ScanMatch.SAME or each.action.reader != self.reader for each in edits
                 ):
                     page = self.page(self.results.page(document, number))
                     reasons = (review_of(page.details) or {}).get("reasons", {})
@@ -122,7 +122,7 @@ class Corrected:
             link.corrected._replace(digest=page.digest)
             for page, links in self._links.items()
             for link in links
-            if link.match is Match.SAME and page.digest and not link.corrected.digest
+            if link.match is ScanMatch.SAME and page.digest and not link.corrected.digest
             if link.corrected.content not in self._digests
         }
         if hash_files:
@@ -160,11 +160,11 @@ class Corrected:
         return self._matching[1]
 
     @property
-    def _links(self) -> dict[SourcePageKey, list[Link]]:
+    def _links(self) -> dict[SourcePageKey, list[ScanLink]]:
         return self._matching[0]
 
     @cached_property
-    def _matching(self) -> tuple[dict[SourcePageKey, list[Link]], set[SourcePageKey]]:
+    def _matching(self) -> tuple[dict[SourcePageKey, list[ScanLink]], set[SourcePageKey]]:
         """It needs no refreshing: a later edit is made on a page of the job, and has that page's content."""
         return self._matched(self._all_pages())
 
@@ -182,7 +182,7 @@ class Corrected:
 
     def _matched(
         self, pages: Sequence[tuple[str, int, SourcePageKey]]
-    ) -> tuple[dict[SourcePageKey, list[Link]], set[SourcePageKey]]:
+    ) -> tuple[dict[SourcePageKey, list[ScanLink]], set[SourcePageKey]]:
         corrected, scans = list(self.ledger.scans) if pages else [], [scan for _, _, scan in pages]
         present = {scan.content for scan in scans}
         lost = {scan for scan in corrected if scan.content not in present}
