@@ -47,7 +47,9 @@ def test_a_change_after_signing_is_never_signed(executed, change):
     assert (verdict.verdict, verdict.details["objections"]) == ("needs_review", ["changed_after_signing"])
 
 
-@pytest.mark.parametrize("later", [{"box": RIGHT, "change": overprint}, {"box": [70, 665, 480, 685]}], ids=str)
+@pytest.mark.parametrize(
+    "later", [{"box": RIGHT, "change": overprint}, {"box": [70, 665, 480, 685]}], ids=["change", "cover"]
+)
 def test_a_later_signer_may_neither_change_nor_cover_the_text(draft, later):
     verdict, _ = judged(sign(sign(draft, "Ann Orel", LEFT), "Bo Tarn", **later))
     assert "changed_after_signing" in verdict.details["objections"]
