@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 import inkmill
 from inkmill.page import UNREADABLE
 from inkmill.variants import fold
+from inkmill_training.books.synthesis.pictures import picture
 
 
 def errors(page, truth):
@@ -112,13 +113,19 @@ def test_a_blotted_character_keeps_its_place_and_is_doubted(leaves, read_image):
 
 
 def test_a_picture_is_a_region_and_no_text(read_image):
-    rng, picture = np.random.default_rng(0), np.full((1100, 800), 215, np.uint8)
-    for centre in rng.integers((150, 200), (650, 900), (60, 2)).tolist():
-        for radius in range(8, 60, 8):
-            cv2.ellipse(picture, centre, (radius, radius // 2), centre[0], 0, 200, 40, 2)
-    page = read_image(picture)
+    woodcut = np.pad(picture(np.random.default_rng(1), (700, 500), 36), [(200, 200), (150, 150)])
+    page = read_image(215 - woodcut // 3 * 2)
     assert (page.status, page.text) == ("ok", "")
     assert of_kind(page, "picture")
+
+
+def test_ink_of_an_unknown_kind_is_neither_text_nor_blank(read_image):
+    rng, rings = np.random.default_rng(0), np.full((1100, 800), 215, np.uint8)
+    for centre in rng.integers((150, 200), (650, 900), (60, 2)).tolist():
+        for radius in range(8, 60, 8):
+            cv2.ellipse(rings, centre, (radius, radius // 2), centre[0], 0, 200, 40, 2)
+    page = read_image(rings)
+    assert (page.status, page.text) == ("ok", "")
 
 
 def test_crops_are_read_as_one_character(leaves, read_image):

@@ -63,11 +63,12 @@ def test_packages_and_editions_go_from_s3_to_s3(valid, s3, tmp_path):
     for name in files_in(with_scans(tmp_path, pages)):
         store.write(f"scans/{name}", (tmp_path / name).read_bytes())
     job = job_of(f"{s3}/job", pages, sources=f"{s3}/scans")
-    store.write("out/冊.txt", b"mine")
     for format, options in [("mets", {}), ("mets", {}), ("tei", {}), ("iiif", {"base_url": "https://example.org"})]:
         assert export(job, format, f"{s3}/out", workers=1, **options).files == 1
     assert len(pages_in(valid, lambda name: store.read(f"out/冊/{name}"))) == 2
     assert valid("tei", store.read("out/冊.xml")).find(".//{*}graphic").get("url") == "%E5%86%8A/0.jpg"
     assert "天地" in store.read("out/冊/manifest.json").decode()
+    export(job, "text", f"{s3}/out", workers=1)
+    store.write("out/冊.txt", b"mine")
     assert list(export(job, "text", f"{s3}/out", workers=1).problems) == ["冊.txt"]
     assert store.read("out/冊.txt") == b"mine"

@@ -7,6 +7,8 @@ NOT_A_CHARACTER = "\0"
 KANA, HANGUL, OTHER_SCRIPT = "\1", "\2", "\3"
 """Each stands for any letter of its script, which is told from Han but not read."""
 FOREIGN = KANA + HANGUL + OTHER_SCRIPT
+ANY_OTHER = "\4"
+"""To the small classifier, whatever it has no class for."""
 STOPS = "，。、；：？！"
 OPENING, CLOSING = "「『（《〈【〔“‘", "」』）》〉】〕”’"
 PUNCTUATION = STOPS + OPENING + CLOSING + "—…·"

@@ -10,6 +10,7 @@ from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections, sizes
 
 _INK_CONTRAST = 22
+_MAX_TEXT_SHARE = 0.25
 _MIN_STROKES = 1.3
 _MIN_WRITING_LOGIT = -3
 
@@ -21,11 +22,11 @@ def find_areas(view: ScanView, page_scale: float) -> PageAreas:
     borders, pictures, seals = (_outlines(view.maps[number] > 0) * LAYOUT_STRIDE for number in (BORDER, PICTURE, SEAL))
     writing = _unboxed_writing(view, size)
     pictures, seals = pictures[sizes(pictures).min(1) > 2 * size], seals[sizes(seals).min(1) > 0.8 * size]
-    # What is full of sure characters is text, and no seal is as large as a block of it.
-    seals = seals[
-        (intersections(seals, glyphs).sum(1) < 0.5 * areas(seals))
-        & (sizes(seals).max(1) < 0.5 * max(view.overview.shape))
-    ]
+    # What is full of sure characters is text, such as a rubbing. A seal may lie over a few.
+    pictures = pictures[intersections(pictures, glyphs).sum(1) < _MAX_TEXT_SHARE * areas(pictures)]
+    covered = intersections(seals, glyphs).sum(1)
+    is_over_text = covered > np.where(sizes(seals).min(1) > 6 * size, _MAX_TEXT_SHARE, 0.5) * areas(seals)
+    seals = seals[~is_over_text & (sizes(seals).max(1) < 0.5 * max(view.overview.shape))]
     return PageAreas(*(boxes * (page_scale / view.scale) for boxes in (borders, pictures, seals, writing)))
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
+from inkmill.books.colour import Inks, choose_crops, decode_inks
 from inkmill.books.crops import cut_glyphs, ground_shares
 from inkmill.books.recognition import GlyphReader
 from inkmill.books.roles import (
@@ -53,6 +54,8 @@ class ScanView:
     """Logits: `LAYOUT_MAPS` x the cells of `overview`."""
     rotation: int = 0
     inverted: bool = False
+    black: Pixels | None = None
+    """`image` without its coloured ink, if it has any."""
 
     @property
     def scale(self) -> float:
@@ -75,6 +78,9 @@ class ScanView:
         """Dark on light, even from a passage that is cut white on black."""
         crops = cut_glyphs(self.image, found.boxes, skew)
         inverted = self.are_inverted(found, crops)
+        if self.black is not None:
+            is_mark = found.class_shares[:, PUNCTUATION_MARK] > 0.5
+            crops = choose_crops(crops, cut_glyphs(self.black, found.boxes, skew), is_mark)
         crops[inverted] = 255 - crops[inverted]
         return crops
 
@@ -89,8 +95,17 @@ class Locator:
     def __init__(self, detector: Network, layout: Network, reader: GlyphReader, rotate: bool) -> None:
         self.detector, self.layout, self.reader, self.rotate = detector, layout, reader, rotate
 
-    def locate(self, scan: Scan, image: Pixels) -> ScanView:
-        """`image` is the scan's `first_pixels`."""
+    def locate(self, scan: Scan, inks: Inks) -> ScanView:
+        """`inks` are the scan's `first_pixels`."""
+        view = self._upright(scan, inks.grey)
+        if inks.black is None or view.inverted:
+            return view
+        black = inks.black if view.image.size == inks.grey.size else decode_inks(scan, max(view.image.shape)).black
+        if black is None or black.size != view.image.size:
+            return view
+        return replace(view, black=_rotate(black, view.rotation, False))
+
+    def _upright(self, scan: Scan, image: Pixels) -> ScanView:
         first = self._look(image, _first_scale(*scan.size) * max(scan.size) / max(image.shape))
         view = self._rescaled(scan, first)
         if _may_be_rubbing(first):
@@ -190,8 +205,8 @@ def _may_be_rubbing(view: ScanView) -> bool:
     return bool(middle.std() > 20 and ground_shares(middle[None])[0] < 0.5)
 
 
-def first_pixels(scan: Scan) -> Pixels:
-    return scan.pixels(longest_side=round(1.4 * _first_scale(*scan.size) * max(scan.size)))
+def first_pixels(scan: Scan) -> Inks:
+    return decode_inks(scan, round(1.4 * _first_scale(*scan.size) * max(scan.size)))
 
 
 def _first_scale(width: int, height: int) -> float:

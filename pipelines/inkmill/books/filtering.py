@@ -22,6 +22,7 @@ _MIN_SCORE, _MIN_SCORE_WITHIN_LINE, _MIN_MARK_SCORE = 0.66, 0.42, 0.52
 _MIN_CIRCLE_SCORE = 0.55
 _MAX_STRAY_RUN = 8
 _MIN_MARK_SHARE = 0.03
+_SIMPLE = "一二三丨丶丿十丁卜亠冖八人入口乙冂厂丫丌川山工土上下日曰目田"
 
 
 def weigh_scripts(readings: Readings, state: BookState, reader: GlyphReader) -> Readings:
@@ -35,7 +36,7 @@ def weigh_scripts(readings: Readings, state: BookState, reader: GlyphReader) -> 
     shares[[Script.HAN, Script.PUNCTUATION]] = 1
     probabilities *= (shares / _TRAINED_SHARES).clip(max=2)[candidates]
     # In a crop, a single quotation mark is a comma, and commas are far commoner.
-    probabilities[np.isin(readings.classes, [reader.alphabet.find(mark) for mark in "‘’"])] *= 0.02
+    probabilities[np.isin(readings.classes, reader.classes_of("‘’"))] *= 0.02
     total = probabilities.sum(1) + (1 - readings.probabilities.sum(1)) * 1.03
     ranks = np.argsort(-probabilities, axis=1, kind="stable")
     return replace(
@@ -64,6 +65,9 @@ def are_characters(
     sure = ((scores > _MIN_SCORE) | (found.scores > 0.7)) & possible & ~is_mark & (~boxed_as_mark | (evidence > 0.9))
     fills_place = _within_lines(sure, order.lines) & (scores > _MIN_SCORE_WITHIN_LINE)
     fills_place |= (company >= 3) & (attributes[:, WRITING] > 0.7) & (scores > _MIN_SCORE_WITHIN_LINE)
+    # Rules and specks read clearly too, but only as characters of very few strokes.
+    is_complex = reader.is_han[readings.classes[:, 0]] & ~np.isin(readings.classes[:, 0], reader.classes_of(_SIMPLE))
+    fills_place |= (company >= 3) & (evidence > 0.95) & is_complex
     kept = sure | (fills_place & possible & ~is_mark & ~boxed_as_mark)
     kept[kept] = (
         ~_in_stray_runs(found.take(kept), order.take(kept), evidence[kept]) | (is_word(found) & (evidence > 0.3))[kept]

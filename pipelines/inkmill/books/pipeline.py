@@ -8,6 +8,7 @@ import numpy as np
 
 from inkmill.books.areas import find_areas
 from inkmill.books.blocks import estimate_skew
+from inkmill.books.colour import Inks
 from inkmill.books.crops import cut_single
 from inkmill.books.declarations import BooksDeclarations
 from inkmill.books.detection import Locator, first_pixels
@@ -25,13 +26,12 @@ from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill.state import Lazy
-from inkmill.vision.arrays import Pixels
 
 
 class Books(BooksDeclarations, Pipeline):
     gpu_stages = ("detect", "recognize")
     revision = 2
-    weights = ("characters", "glyphs", "context", "scene-words")
+    weights = ("characters", "glyphs", "easy-glyphs", "context", "scene-words")
 
     def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:
         super().__init__(models)
@@ -39,7 +39,9 @@ class Books(BooksDeclarations, Pipeline):
 
     @cached_property
     def reader(self) -> GlyphReader:
-        return GlyphReader(self.models.network("glyphs"))
+        # A classifier that was taught a collection must see every character of it.
+        has_cascade = self.models.is_bundled("glyphs") or not self.models.is_bundled("easy-glyphs")
+        return GlyphReader(self.models.network("glyphs"), self.models.network("easy-glyphs") if has_cascade else None)
 
     @cached_property
     def latin_reader(self) -> LatinReader:
@@ -75,8 +77,8 @@ class Books(BooksDeclarations, Pipeline):
             for page, start, end in zip(pages, starts, starts[1:], strict=False)
         ]
 
-    def _find_characters(self, page: Page, scan: Scan, image: Pixels) -> Page:
-        view = resegment(self.locator.locate(scan, image), self.reader)
+    def _find_characters(self, page: Page, scan: Scan, inks: Inks) -> Page:
+        view = resegment(self.locator.locate(scan, inks), self.reader)
         width, height = scan.size[:: -1 if view.rotation % 180 else 1]
         is_level = view.attributes(view.sure)[:, HORIZONTAL].sum() > len(view.sure) / 2
         found, skew = join_words(view), estimate_skew(view.sure.boxes, is_level)

@@ -14,6 +14,7 @@ from inkmill.vision.arrays import Array, Pixels
 CANDIDATES = 11
 NO_CHARACTER = 0
 """The class of a crop that holds no whole character."""
+MIN_EASY_PROBABILITY = 0.99
 _KEPT = CANDIDATES + 1
 _MIN_CONFIDENT_PROBABILITY = 0.75
 _SECOND_ZOOMS = (1.1, 0.9)
@@ -31,18 +32,27 @@ class Readings:
 
 
 class GlyphReader:
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    """With `easy`, a cascade: that small network reads first, and `network` only what it is not sure of."""
+
+    def __init__(self, network: Network, easy: Network | None = None) -> None:
+        self.network, self.easy = network, easy
         self.alphabet: str = network.settings["alphabet"]
         self.scripts = np.array([script_of(character) for character in self.alphabet])
         self.is_han = self.scripts == Script.HAN
+        self._classes = {character: index for index, character in enumerate(self.alphabet)}
+        easy_alphabet = easy.settings["alphabet"] if easy else ""
+        self._class_of_easy = np.array([self._classes.get(character, NO_CHARACTER) for character in easy_alphabet])
+        self._is_named = np.array([character in self._classes for character in easy_alphabet])
+
+    def classes_of(self, characters: str) -> list[int]:
+        return [self._classes[character] for character in characters if character in self._classes]
 
     def read(self, crops: Pixels) -> Readings:
-        return _ranked(*self._likeliest(crops))
+        return _ranked(*self._cascade(crops))
 
     def read_carefully(self, crops: Pixels) -> Readings:
         """Read all crops, and the doubtful ones again, larger and smaller, and those under an overlay without it."""
-        classes, probabilities = self._likeliest(crops)
+        classes, probabilities = self._cascade(crops)
         # The detector may be wrong about which characters are white on black.
         labels = np.flatnonzero(probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY)
         labels = labels[ground_shares(crops[labels]) < MIN_GROUND_SHARE]
@@ -56,8 +66,9 @@ class GlyphReader:
         doubtful = np.flatnonzero((probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY) & ~empty)
         looks = [_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS]
         self._average_in(classes, probabilities, doubtful, np.array(looks))
-        overlaid, cleaned = without_overlays(crops)
-        self._average_in(classes, probabilities, overlaid, cleaned)
+        unsure = np.flatnonzero(probabilities.max(1) < MIN_EASY_PROBABILITY)
+        overlaid, cleaned = without_overlays(crops[unsure])
+        self._average_in(classes, probabilities, unsure[overlaid], cleaned)
         return _ranked(classes, probabilities)
 
     def _average_in(self, classes: Array, probabilities: Array, chosen: Array, looks: Pixels) -> None:
@@ -73,6 +84,15 @@ class GlyphReader:
         mean = (same * all_probabilities[:, None]).sum(2) / (1 + len(looks) / len(chosen))
         best = top(np.where(first_mention, mean, -1), _KEPT)
         classes[chosen], probabilities[chosen] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
+
+    def _cascade(self, crops: Pixels) -> tuple[Array, Array]:
+        if self.easy is None or not len(crops):
+            return self._likeliest(crops)
+        own, probabilities = self.easy.likeliest(standardise(crops), _KEPT)
+        classes, probabilities = self._class_of_easy[own], probabilities * self._is_named[own]
+        hard = probabilities.max(1) < MIN_EASY_PROBABILITY
+        classes[hard], probabilities[hard] = self._likeliest(crops[hard])
+        return classes, probabilities
 
     def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
         """The likeliest classes of each crop and their probabilities, in no order."""

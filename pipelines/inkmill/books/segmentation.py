@@ -8,7 +8,7 @@ import numpy as np
 
 from inkmill.books.detection import ScanView
 from inkmill.books.recognition import GlyphReader
-from inkmill.books.roles import MIN_CONFIDENT_SCORE, NOTE, PUNCTUATION_MARK, WORD
+from inkmill.books.roles import MARGIN, MIN_CONFIDENT_SCORE, NOTE, PUNCTUATION_MARK, WORD
 from inkmill.nets.detection import Detections
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import areas, intersections, sizes
@@ -54,13 +54,14 @@ class _Trials:
         weak, other, wholes = _halves(self.found, self.eligible, max(self.width, self.height))
         if not len(wholes):
             return
-        first, second, whole = self.read(self.found.take(weak), self.found.take(other), wholes)[1]
+        classes, (first, second, whole) = self.read(self.found.take(weak), self.found.take(other), wholes)
         score = self.found.scores[weak]
         # 十 and 一 also read well as 士, so the less the detector doubts its cut, the more it takes.
         better = (whole > 0.5) & (2 * whole * (1 - score) > first * second * score)
         better &= (score > 0.4) | (whole > np.maximum(first, second))
         for trial in np.flatnonzero(better)[np.argsort(-whole[better])].tolist():
-            yield _Change([weak[trial], other[trial]], wholes.take(np.array([trial])))
+            if classes[1, trial] != classes[2, trial] or whole[trial] > second[trial]:
+                yield _Change([weak[trial], other[trial]], wholes.take(np.array([trial])))
 
     def cuts(self) -> Iterator[_Change]:
         widths, heights = sizes(self.found.boxes).T
@@ -101,7 +102,8 @@ def _halves(found: Detections, eligible: Array, size: float) -> tuple[Array, Arr
     longer, shorter = sizes(hulls).max(2), sizes(hulls).min(2)
     fits = (longer < _MAX_WHOLE_SIZE * size) & (longer < _MAX_WHOLE_ASPECT * shorter)
     fits &= eligible & (found.scores > found.scores[doubtful, None]) & ~(is_note & is_note[doubtful, None])
-    rows, others = np.nonzero(fits)
+    in_margin = found.class_shares[:, MARGIN] > 0.5
+    rows, others = np.nonzero(fits & (in_margin == in_margin[doubtful, None]))
     return doubtful[rows], others, replace(found.take(others), boxes=hulls[rows, others])
 
 

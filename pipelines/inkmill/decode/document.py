@@ -54,6 +54,11 @@ class Scan(ABC):
     def dpi(self) -> float | None:
         return self._checked_layout.dpi
 
+    @property
+    def is_grey(self) -> bool:
+        """Whether it is known, without decoding, to have no colour."""
+        return False
+
     def pixels(self, longest_side: int | None = None, colour: bool = False) -> Pixels:
         """Decode the page, to grey or RGB. The array may be read-only.
 

@@ -20,6 +20,10 @@ _MAX_STRETCH = 4.5
 class RasterScan(Scan):
     document: RasterDocument
 
+    @property
+    def is_grey(self) -> bool:
+        return is_grey(self.document.header)
+
     def _layout(self) -> Layout:
         image = self.document.header
         size, dpi = image.size, image.info.get("dpi")
@@ -84,6 +88,10 @@ class BmpDocument(RasterDocument):
 
 class GifDocument(RasterDocument):
     format, plugin = "GIF", "Gif"
+
+
+def is_grey(image: Image.Image) -> bool:
+    return Image.getmodebase(image.mode) == "L"
 
 
 def decoded(image: Image.Image, colour: bool, reduction: float) -> Pixels:

@@ -15,7 +15,7 @@ from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import ImageFileDirectory_v2, TiffImageFile
 
 from inkmill.decode.document import MAX_PIXELS, Document, Layout, Scan
-from inkmill.decode.raster import decoded, square_layout
+from inkmill.decode.raster import decoded, is_grey, square_layout
 from inkmill.decode.tiff_index import Directories, Frame
 from inkmill.decode.tones import from_white_is_zero
 from inkmill.vision.arrays import Pixels
@@ -46,6 +46,11 @@ class TiffScan(Scan):
     def image(self) -> TiffImageFile:
         """The page at full size, unloaded."""
         return _FrameFile(self.document, self._frames[0]).image()
+
+    @property
+    def is_grey(self) -> bool:
+        with self.document.reading():
+            return is_grey(self.image())
 
     def _layout(self) -> Layout:
         image = self.image()

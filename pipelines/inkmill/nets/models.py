@@ -45,6 +45,9 @@ class Models:
             raise SetupError(f"There is no model {name!r}. The models are {', '.join(self.names())}.")
         return self._paths[name]
 
+    def is_bundled(self, name: str) -> bool:
+        return self.path(name).parent == BUNDLED
+
     def digest(self, name: str) -> str:
         with self.path(name).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -68,7 +68,8 @@ class Network:
 
     def detect(self, image: Pixels, threshold: float) -> Detections:
         """A detector's peaks on one image of any size, before overlaps are suppressed."""
-        return decode_maps(self.maps(image), self.settings["strides"], threshold)
+        strides = self.settings["strides"]
+        return decode_maps(self.maps(image)[: len(strides)], strides, threshold)
 
     def maps(self, image: Pixels) -> list[Array]:
         """A detector's prediction maps for one image of any size, valid only until the next."""

@@ -64,6 +64,8 @@ def _with_lines(row: dict[str, Any], dataset: BookDataset) -> dict[str, Any]:
 class Aligner:
     def __init__(self, books: Books) -> None:
         self.books, alphabet = books, books.reader.alphabet
+        # The small classifier must not be trained on its own readings.
+        books.reader.easy = None
         self.token_of = dict(zip(alphabet, books.context.tokens.tolist(), strict=True))
         simplify, from_japanese = opencc.OpenCC("t2s"), opencc.OpenCC("jp2t")
         usual = {self.token_of[character]: character for character in reversed(alphabet[1:])}
@@ -77,7 +79,7 @@ class Aligner:
         glyphs, scores = self._read(folder / row["image"])
         middles = centres(np.array([glyph.box for glyph in glyphs]).reshape(-1, 4))
         rivals: dict[int, str] = {}
-        ignored = []
+        ignored, in_a_line = [], np.full(len(glyphs), "lines" not in row)
         if "lines" not in row:
             in_text = [index for index, glyph in enumerate(glyphs) if glyph.label != "margin"]
             rivals = dict(self._pairs(in_text, glyphs, HAN.findall(row["text"])))
@@ -86,23 +88,21 @@ class Aligner:
             x, y, width, height = cv2.boundingRect(polygon)
             near = np.flatnonzero(((middles >= (x, y)) & (middles <= (x + width, y + height))).all(1))
             inside = [index for index in near.tolist() if cv2.pointPolygonTest(polygon, middles[index], False) >= 0]
+            in_a_line[inside] = True
             paired = dict(self._pairs(inside, glyphs, text)) if line["confidence"] > _TRUSTED_LINE else {}
             rivals |= paired
             if text and len(paired) < len(text):
                 ignored.append([x, y, x + width, y + height])
         chars = []
         for index, glyph in enumerate(glyphs):
-            rival = rivals.get(index)
-            if (
-                rival
-                or (scores[index] > 0.45 and glyph.confidence > 0.7)
-                or (glyph.label == "margin" and scores[index] > 0.35)
-            ):
+            # A piece of the frame reads as 一 too, but the other engine sees no line there.
+            rival, is_plausible = rivals.get(index), glyph.confidence > 0.7 and in_a_line[index]
+            if rival or (scores[index] > 0.45 and is_plausible) or (glyph.label == "margin" and scores[index] > 0.35):
                 chars.append(
                     {"char": self._label(glyphs, index, rival), "box": glyph.box, "role": _role(glyphs, index)}
                 )
                 chars[-1] |= {"ours": glyph.text, "rival": rival}
-            elif scores[index] > (0 if glyph.label == "margin" else 0.55) or glyph.confidence > 0.7:
+            elif scores[index] > (0 if glyph.label == "margin" else 0.6 if in_a_line[index] else 0.7) or is_plausible:
                 ignored.append(list(glyph.box))
         kept = {key: row[key] for key in ("image", "source", "book")}
         crops = cut_glyphs(read_grey(folder / row["image"]), np.reshape([glyph["box"] for glyph in chars], (-1, 4)))

@@ -21,7 +21,7 @@ from inkmill.page import UNREADABLE, Region
 from inkmill.pipeline import Pipeline
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres, sizes
-from inkmill_training.books.glyphs import labelled_crops, shuffled_batches
+from inkmill_training.books.crop_source import labelled_crops, shuffled_batches
 from inkmill_training.books.pages import UNLABELLED, BookPage, RealPageSampler
 from inkmill_training.evaluation import letters, read_page
 from inkmill_training.loop import Recipe

@@ -43,6 +43,7 @@ _STATUSES = {
     Question: (409, "question"),
     UsageError: (400, "mistake"),
     PageError: (404, "scan"),
+    InkmillError: (503, "unavailable"),
 }
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -94,7 +95,7 @@ def _share_memory_between_threads() -> None:
 def _answer_errors(app: Flask) -> None:
     @app.errorhandler(InkmillError)
     def ours(error: InkmillError) -> tuple[Json, int]:
-        status, kind = _STATUSES.get(type(error), (503, "unavailable"))
+        status, kind = next(_STATUSES[known] for known in type(error).__mro__ if known in _STATUSES)
         answers = {"answers": error.answers} if isinstance(error, Question) else {}
         return {"error": str(error), "kind": kind, **answers}, status
 

@@ -1,0 +1,45 @@
+"""Tell black ink from coloured: readers mark in red, and seals and watermarks are seldom black."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from inkmill.decode import Scan
+from inkmill.vision.arrays import Array, Pixels
+
+_SAMPLE_STEP = 4
+_MIN_COLOURFULNESS = 16
+"""By how many tones coloured ink is lighter in its lightest channel than in grey, beyond what the paper is."""
+_MIN_COLOURED_SHARE = 0.0002
+_MIN_BLACK_CONTRAST = 0.6
+
+
+class Inks(NamedTuple):
+    grey: Pixels
+    black: Pixels | None
+    """The lightest channel, in which coloured ink fades. None if the page has none."""
+
+
+def decode_inks(scan: Scan, longest_side: int) -> Inks:
+    if scan.is_grey:
+        return Inks(scan.pixels(longest_side), None)
+    rgb = scan.pixels(longest_side, colour=True)
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    sample = np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
+    gains = cv2.subtract(_lightest(rgb[sample]), grey[sample])
+    coloured = gains > np.median(gains[sample]) + _MIN_COLOURFULNESS
+    return Inks(grey, _lightest(rgb) if coloured.mean() > _MIN_COLOURED_SHARE else None)
+
+
+def choose_crops(grey: Pixels, black: Pixels, is_mark: Array) -> Pixels:
+    """A character that is itself coloured keeps its grey crop. A coloured mark beside black text is a reader's."""
+    grey_contrast, black_contrast = (crops[:, ::2, ::2].std((1, 2), dtype=np.float32) for crops in (grey, black))
+    is_black = black_contrast > _MIN_BLACK_CONTRAST * grey_contrast
+    is_black |= is_mark & (is_black[~is_mark].sum() > (~is_mark).sum() / 2)
+    return np.where(is_black[:, None, None], black, grey)
+
+
+def _lightest(rgb: Pixels) -> Pixels:
+    red, green, blue = cv2.split(rgb)
+    return cv2.max(cv2.max(red, green), blue)
