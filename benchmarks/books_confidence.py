@@ -21,7 +21,7 @@ from inkmill.pipeline import STAGES, run_stage
 from inkmill_training.books.dataset import BookDataset, is_validation
 from inkmill_training.datasets import read_jsonl
 
-REAL_PAGE_WEIGHT = 4
+REAL_PAGE_WEIGHT = 30
 
 
 def measured(books: Books, path: Path) -> tuple[str, quality.PageMeasures]:
@@ -64,6 +64,10 @@ def main(shared: Path, work: Path) -> None:
     for band in np.unique(bands):
         chosen = bands == band
         print(f"{chosen.sum()} pages: estimated {estimates[chosen].mean():.3f}, true {errors[chosen].mean():.3f}")
+    bad, good = errors > 0.1, errors <= 0.03
+    for limit in (0.04, 0.045, 0.05, 0.055, 0.065):
+        missed, needless = (estimates[bad] <= limit).mean(), (estimates[good] > limit).mean()
+        print(f"over {limit}: misses {missed:.1%} of {bad.sum()} bad pages, flags {needless:.1%} of {good.sum()} good")
 
 
 if __name__ == "__main__":

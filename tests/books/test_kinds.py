@@ -142,3 +142,39 @@ def test_a_grey_watermark_neither_enters_the_text_nor_spoils_it(paper, read_imag
     write(paper, ["某大學圖書館珍藏"] * 2, 230, 200, (44, 0), (0, 160), size=40, fill=165)
     write_columns(paper, columns)
     assert Levenshtein.distance(read_image(np.array(paper)).text, "\n".join(columns)) <= 1
+
+
+def circled(paper, colour):
+    """Verse in columns, with a circle at the lower right of each fifth character."""
+    page = paper.convert("RGB")
+    write_columns(
+        page, [first + second for first, second in zip(VERSE, VERSE[1:] + VERSE[:1], strict=True)], fill="#1e1e1e"
+    )
+    for column in range(len(VERSE)):
+        for row in (4, 9):
+            x, y = 622 - 60 * column, 134 + 40 * row
+            ImageDraw.Draw(page).ellipse((x - 5, y - 5, x + 5, y + 5), outline=colour, width=2)
+    return np.array(page)
+
+
+def test_printed_circles_are_read_and_a_readers_coloured_ones_are_not(paper, read_image):
+    lines = [f"{first}。{second}。" for first, second in zip(VERSE, VERSE[1:] + VERSE[:1], strict=True)]
+    assert Levenshtein.distance(read_image(circled(paper, "#1e1e1e")).text, "\n".join(lines)) <= 2
+    for colour in ("#c82014", "#1420c8"):
+        assert Levenshtein.distance(read_image(circled(paper, colour)).text, "\n".join(lines).replace("。", "")) <= 1
+
+
+def test_red_strokes_spoil_no_black_character_and_red_text_is_still_read(paper, read_image):
+    page = paper.convert("RGB")
+    write_columns(page, VERSE[:4], fill="#1e1e1e")
+    write(page, VERSE[4:], 360, 120, (0, 40), (-60, 0), fill="#c82014")
+    clean = np.array(page)
+    for x in range(420, 601, 60):
+        ImageDraw.Draw(page).line((x - 6, 100, x + 6, 300), "#c82014", 5)
+    assert Levenshtein.distance(read_image(np.minimum(clean, page)[..., ::-1]).text, "\n".join(VERSE)) <= 1
+
+
+def test_the_small_classifier_passes_on_a_rare_look_alike(paper, read_image):
+    lines = ["伏羲氏舂米春", "戍卒與戊戌年", "鳴呼嗚呼哀哉", "荼毒與茶水也"]
+    write_columns(paper, lines)
+    assert read_image(np.array(paper)).text == "\n".join(lines)

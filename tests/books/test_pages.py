@@ -156,7 +156,7 @@ def test_real_pages_of_books_left_out_of_training(shared_data):
     rows = map(json.loads, (shared_data / "books/train/truth.jsonl").read_text("utf-8").splitlines())
     pairs = [
         [
-            list(map(fold, text))
+            list(map(fold, text.replace("。", "")))  # The truth leaves out the printed circles.
             for text in (row["text"], next(inkmill.read(shared_data / "books/train" / row["image"])).text)
         ]
         for row in rows

@@ -18,7 +18,7 @@ def data(tiny_book_dataset, monkeypatch):
     return tiny_book_dataset
 
 
-@pytest.mark.parametrize(("name", "licensed_only"), [("characters", False), ("glyphs", True)])
+@pytest.mark.parametrize(("name", "licensed_only"), [("characters", False), ("glyphs", True), ("easy-glyphs", False)])
 def test_a_recipe_writes_a_model_with_its_card(data, tmp_path, name, licensed_only):
     train_model(name, TrainingOptions(data, tmp_path / "models", tmp_path / "work", None, 1, 7, "cpu", licensed_only))
     card = Models(tmp_path / "models").network(name).description.card

@@ -20,17 +20,20 @@ def find_areas(view: ScanView, page_scale: float) -> PageAreas:
     glyphs = view.sure.boxes * view.scale
     size = min(max(round(np.median(sizes(glyphs).max(1))) if len(glyphs) else 20, 8), 48)
     borders, pictures, seals = (_outlines(view.maps[number] > 0) * LAYOUT_STRIDE for number in (BORDER, PICTURE, SEAL))
-    writing = _unboxed_writing(view, size)
     pictures, seals = pictures[sizes(pictures).min(1) > 2 * size], seals[sizes(seals).min(1) > 0.8 * size]
-    # What is full of sure characters is text, such as a rubbing. A seal may lie over a few.
-    pictures = pictures[intersections(pictures, glyphs).sum(1) < _MAX_TEXT_SHARE * areas(pictures)]
-    covered = intersections(seals, glyphs).sum(1)
-    is_over_text = covered > np.where(sizes(seals).min(1) > 6 * size, _MAX_TEXT_SHARE, 0.5) * areas(seals)
-    seals = seals[~is_over_text & (sizes(seals).max(1) < 0.5 * max(view.overview.shape))]
+    # A rubbing passes for both, but what is full of sure characters is text. A small seal may lie over a few.
+    in_pictures, in_seals = (intersections(boxes, glyphs).sum(1) / areas(boxes) for boxes in (pictures, seals))
+    is_text = in_pictures > _MAX_TEXT_SHARE
+    is_sealed_text = in_seals > np.where(sizes(seals).min(1) > 6 * size, _MAX_TEXT_SHARE, 0.5)
+    writing = _unboxed_writing(view, size, np.vstack([pictures[is_text], seals[is_sealed_text]]))
+    pictures, seals = (
+        pictures[~is_text],
+        seals[~is_sealed_text & (sizes(seals).max(1) < 0.5 * max(view.overview.shape))],
+    )
     return PageAreas(*(boxes * (page_scale / view.scale) for boxes in (borders, pictures, seals, writing)))
 
 
-def _unboxed_writing(view: ScanView, size: int) -> Boxes:
+def _unboxed_writing(view: ScanView, size: int, text_areas: Boxes) -> Boxes:
     """Writing has several strokes each way in the space of a character. Rules, blots and fishtails do not.
 
     This looks at the ink itself, so that a script which the detector has never seen does not pass for blank paper.
@@ -45,6 +48,8 @@ def _unboxed_writing(view: ScanView, size: int) -> Boxes:
     across, down = (cv2.blur(cv2.subtract(ink, np.roll(ink, 1, axis)), window) for axis in (0, 1))
     strokes = cv2.min(across, down)[::LAYOUT_STRIDE, ::LAYOUT_STRIDE]
     explained: Pixels = (view.maps[[OUTSIDE, PICTURE, SEAL]].max(0) > -1).view(np.uint8)
+    for x0, y0, x1, y1 in (text_areas // LAYOUT_STRIDE).astype(int).tolist():
+        explained[y0:y1, x0:x1] = 0
     unexplained = cv2.dilate(explained, np.ones((3, 3), np.uint8)) == 0
     # An ornament or a torn edge has strokes too.
     unexplained &= cv2.blur(view.maps[WRITING], (3, 3)) > _MIN_WRITING_LOGIT

@@ -8,11 +8,13 @@ import numpy as np
 from inkmill.decode import Scan
 from inkmill.vision.arrays import Array, Pixels
 
-_SAMPLE_STEP = 4
+_SAMPLE_STEP = 3
 _MIN_COLOURFULNESS = 16
 """By how many tones coloured ink is lighter in its lightest channel than in grey, beyond what the paper is."""
 _MIN_COLOURED_SHARE = 0.0002
 _MIN_BLACK_CONTRAST = 0.6
+_MIDDLES = np.s_[:, 8:-8:2, 8:-8:2]
+"""A neighbour may reach into the rim of a crop."""
 
 
 class Inks(NamedTuple):
@@ -33,11 +35,13 @@ def decode_inks(scan: Scan, longest_side: int) -> Inks:
 
 
 def choose_crops(grey: Pixels, black: Pixels, is_mark: Array) -> Pixels:
-    """A character that is itself coloured keeps its grey crop. A coloured mark beside black text is a reader's."""
-    grey_contrast, black_contrast = (crops[:, ::2, ::2].std((1, 2), dtype=np.float32) for crops in (grey, black))
+    """A coloured character keeps its grey crop. A coloured mark beside black text is a reader's, and is erased."""
+    grey_contrast, black_contrast = (crops[_MIDDLES].std((1, 2), dtype=np.float32) for crops in (grey, black))
     is_black = black_contrast > _MIN_BLACK_CONTRAST * grey_contrast
-    is_black |= is_mark & (is_black[~is_mark].sum() > (~is_mark).sum() / 2)
-    return np.where(is_black[:, None, None], black, grey)
+    crops = np.where(is_black[:, None, None], black, grey)
+    if is_black[~is_mark].sum() >= (~is_mark).sum() / 2:
+        crops[is_mark & ~is_black] = 255
+    return crops
 
 
 def _lightest(rgb: Pixels) -> Pixels:

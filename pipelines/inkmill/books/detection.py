@@ -111,14 +111,13 @@ class Locator:
         if _may_be_rubbing(first):
             negative = self._rescaled(scan, self._look(255 - image, first.scale, inverted=True))
             view = negative if self._legible_area(negative) > 0.9 * self._legible_area(view) else view
-        if not len(view.found):
+        if not (self.rotate and len(view.found)) or _legibility(self._probe(view, quickly=True)) >= _MIN_LEGIBILITY:
             return view
-        legibility = self._probe(view).sum() / max(min(len(view.sure), _PROBES), _MIN_CHARACTERS)
+        legibility = _legibility(self._probe(view))
         # Rotating is believed only if it makes an illegible page legible.
-        for rotation in (180, 90, 270) if self.rotate and legibility < _MIN_LEGIBILITY else ():
+        for rotation in (180, 90, 270) if legibility < _MIN_LEGIBILITY else ():
             trial = self._look(_rotate(view.image, rotation, False), view.scale, rotation, view.inverted)
-            probes = self._probe(trial)
-            if probes.sum() / max(len(probes), _MIN_CHARACTERS) > max(legibility + 0.25, _MIN_LEGIBILITY):
+            if _legibility(self._probe(trial)) > max(legibility + 0.25, _MIN_LEGIBILITY):
                 return self._rescaled(scan, trial)
         return view
 
@@ -177,15 +176,19 @@ class Locator:
         shares = np.pad(found.class_shares, [(0, 0), (0, len(KINDS) - found.class_shares.shape[1])])
         return replace(found, class_shares=shares), self.layout.maps(tile)[-1]
 
-    def _probe(self, view: ScanView) -> Array:
+    def _probe(self, view: ScanView, quickly: bool = False) -> Array:
         """How surely a few characters, from the best box to the worst, read as Han."""
         chosen = np.linspace(0, len(view.sure) - 1, min(len(view.sure), _PROBES)).astype(int)
-        readings = self.reader.read(view.crops(view.sure.take(chosen)))
+        readings = (self.reader.glance if quickly else self.reader.read)(view.crops(view.sure.take(chosen)))
         return readings.probabilities[:, 0] * self.reader.is_han[readings.classes[:, 0]]
 
     def _legible_area(self, view: ScanView) -> float:
         probes = self._probe(view)
         return float(areas(view.sure.boxes).sum() / view.image.size * (probes**2).sum() / max(len(probes), 1))
+
+
+def _legibility(probes: Array) -> float:
+    return float(probes.sum() / max(len(probes), _MIN_CHARACTERS))
 
 
 def _is_latin(view: ScanView) -> bool:

@@ -19,6 +19,7 @@ _TRAINED_SHARES = np.array([1, 1, 0.003, 0.006, 0.02])
 _USUAL_SHARES = np.array([1, 1, 0.001, 0.0002, 0.0005])
 _PRIOR_CHARACTERS = 100
 _MIN_SCORE, _MIN_SCORE_WITHIN_LINE, _MIN_MARK_SCORE = 0.66, 0.42, 0.52
+_MIN_WORN_SCORE = 0.55
 _MIN_CIRCLE_SCORE = 0.55
 _MAX_STRAY_RUN = 8
 _MIN_MARK_SHARE = 0.03
@@ -64,7 +65,11 @@ def are_characters(
     boxed_as_mark = found.class_shares[:, PUNCTUATION_MARK] > 0.5
     sure = ((scores > _MIN_SCORE) | (found.scores > 0.7)) & possible & ~is_mark & (~boxed_as_mark | (evidence > 0.9))
     fills_place = _within_lines(sure, order.lines) & (scores > _MIN_SCORE_WITHIN_LINE)
-    fills_place |= (company >= 3) & (attributes[:, WRITING] > 0.7) & (scores > _MIN_SCORE_WITHIN_LINE)
+    fills_place |= (
+        (company >= 3)
+        & (attributes[:, WRITING] > 0.7)
+        & ((scores > _MIN_SCORE_WITHIN_LINE) | (found.scores > _MIN_WORN_SCORE))
+    )
     # Rules and specks read clearly too, but only as characters of very few strokes.
     is_complex = reader.is_han[readings.classes[:, 0]] & ~np.isin(readings.classes[:, 0], reader.classes_of(_SIMPLE))
     fills_place |= (company >= 3) & (evidence > 0.95) & is_complex

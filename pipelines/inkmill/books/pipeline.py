@@ -16,9 +16,10 @@ from inkmill.books.language_model import Context
 from inkmill.books.latin import LatinReader, LatinRun, cut_strips, is_word, join_words
 from inkmill.books.reading_order import lay_out
 from inkmill.books.recognition import GlyphReader
-from inkmill.books.roles import BODY, HORIZONTAL, KINDS, LAYOUT_MAPS, WRITING
+from inkmill.books.roles import BODY, HORIZONTAL, IN_MARGIN, KINDS, LAYOUT_MAPS, WRITING
 from inkmill.books.segmentation import resegment
 from inkmill.books.state import BookState, PageAreas
+from inkmill.books.stops import with_printed_stops
 from inkmill.books.transcript import transcribe
 from inkmill.decode import Scan
 from inkmill.nets.detection import Detections
@@ -26,6 +27,8 @@ from inkmill.nets.models import Models
 from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill.state import Lazy
+
+_WEAK_SCORE = 0.35
 
 
 class Books(BooksDeclarations, Pipeline):
@@ -68,7 +71,10 @@ class Books(BooksDeclarations, Pipeline):
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
         states: list[BookState] = [page.state for page in pages]
-        readings = self.reader.read_carefully(np.concatenate([state.crops.get() for state in states]))
+        crops = np.concatenate([state.crops.get() for state in states])
+        # A weak box that also reads badly is dropped, and the margin is no part of the text.
+        matters = [(state.characters.scores > _WEAK_SCORE) & (state.attributes[:, IN_MARGIN] < 0.9) for state in states]
+        readings = self.reader.read_carefully(crops, np.concatenate(matters))
         starts = np.cumsum([0, *(len(state.characters) for state in states)])
         return [
             transcribe(
@@ -78,7 +84,7 @@ class Books(BooksDeclarations, Pipeline):
         ]
 
     def _find_characters(self, page: Page, scan: Scan, inks: Inks) -> Page:
-        view = resegment(self.locator.locate(scan, inks), self.reader)
+        view = with_printed_stops(resegment(self.locator.locate(scan, inks), self.reader), self.reader)
         width, height = scan.size[:: -1 if view.rotation % 180 else 1]
         is_level = view.attributes(view.sure)[:, HORIZONTAL].sum() > len(view.sure) / 2
         found, skew = join_words(view), estimate_skew(view.sure.boxes, is_level)

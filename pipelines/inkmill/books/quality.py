@@ -24,6 +24,8 @@ class PageMeasures(NamedTuple):
     latin: float
     dropped: float
     """Boxes in writing that were not kept."""
+    dropped_marks: float
+    """Clear stops in black ink that were taken for a reader's."""
     unread: float
     """Writing without a box."""
     margin_doubt: float
@@ -33,18 +35,27 @@ class PageMeasures(NamedTuple):
 
 
 ERRORS_FOR_EACH = PageMeasures(
-    misread=1.0, foreign=1.0, latin=0.05, dropped=0.6, unread=0.2, margin_doubt=0.6, direction_doubt=0.15, fragments=0.2
+    misread=1.3,
+    foreign=1.0,
+    latin=0.05,
+    dropped=0.4,
+    dropped_marks=0.8,
+    unread=0.45,
+    margin_doubt=1.5,
+    direction_doubt=0.1,
+    fragments=0.06,
 )
 """Fitted by benchmarks/books_confidence.py."""
 _CAUSES = {
     "low_confidence": ("misread",),
     "other_script": ("foreign", "latin"),
     "doubtful_layout": ("margin_doubt", "direction_doubt", "fragments"),
-    "lost_text": ("dropped", "unread"),
+    "lost_text": ("dropped", "dropped_marks", "unread"),
 }
 MAX_UNFLAGGED_ERRORS = 0.065
 _MIN_CAUSE_SHARE = 0.25
 _MAX_FOREIGN_SHARE, _MAX_LATIN_SHARE = 0.03, 0.5
+_CHANCE_MARKS = 2
 _MIN_CHARACTERS = 20
 """A speck or two must not condemn a leaf with little on it."""
 
@@ -63,7 +74,7 @@ def assess(measures: PageMeasures) -> tuple[float, list[str]]:
 
 
 def measure_page(
-    page: Page, order: ReadingOrder, glyphs: Sequence[Region], scripts: Array, unread: Boxes
+    page: Page, order: ReadingOrder, glyphs: Sequence[Region], scripts: Array, unread: Boxes, dropped_marks: int
 ) -> PageMeasures:
     """`scripts` has an entry for each place in `order`. A run of Latin has one place, and a glyph for each letter."""
     state: BookState = page.state
@@ -79,6 +90,7 @@ def measure_page(
     doubts = np.array(
         [
             dropped,
+            max(dropped_marks - _CHANCE_MARKS, 0),
             areas(unread).sum() / size**2,
             np.minimum(margins, 1 - margins)[order.indices].sum(),
             np.abs(horizontal - (order.directions[in_text] != TOP_TO_BOTTOM)).sum(),

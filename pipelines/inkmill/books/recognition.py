@@ -15,8 +15,10 @@ CANDIDATES = 11
 NO_CHARACTER = 0
 """The class of a crop that holds no whole character."""
 MIN_EASY_PROBABILITY = 0.99
+_MIN_EMPTY_PROBABILITY = 0.85
 _KEPT = CANDIDATES + 1
 _MIN_CONFIDENT_PROBABILITY = 0.75
+_MAX_OVERLAID_PROBABILITY = 0.95
 _SECOND_ZOOMS = (1.1, 0.9)
 
 
@@ -50,8 +52,13 @@ class GlyphReader:
     def read(self, crops: Pixels) -> Readings:
         return _ranked(*self._cascade(crops))
 
-    def read_carefully(self, crops: Pixels) -> Readings:
-        """Read all crops, and the doubtful ones again, larger and smaller, and those under an overlay without it."""
+    def glance(self, crops: Pixels) -> Readings:
+        """By the small network alone, if there is one. It gives a rare character no probability."""
+        return _ranked(*self._easiest(crops))
+
+    def read_carefully(self, crops: Pixels, matters: Array) -> Readings:
+        """Read all crops. Of those that matter, read the doubtful ones again, larger and smaller, and those under an
+        overlay without it."""
         classes, probabilities = self._cascade(crops)
         # The detector may be wrong about which characters are white on black.
         labels = np.flatnonzero(probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY)
@@ -63,10 +70,10 @@ class GlyphReader:
             classes[labels], probabilities[labels] = other_classes[better], other_probabilities[better]
             crops[labels] = 255 - crops[labels]
         empty = (probabilities * (classes == NO_CHARACTER)).sum(1) > 0.5
-        doubtful = np.flatnonzero((probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY) & ~empty)
+        doubtful = np.flatnonzero((probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY) & ~empty & matters)
         looks = [_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS]
         self._average_in(classes, probabilities, doubtful, np.array(looks))
-        unsure = np.flatnonzero(probabilities.max(1) < MIN_EASY_PROBABILITY)
+        unsure = np.flatnonzero((probabilities.max(1) < _MAX_OVERLAID_PROBABILITY) & ~empty & matters)
         overlaid, cleaned = without_overlays(crops[unsure])
         self._average_in(classes, probabilities, unsure[overlaid], cleaned)
         return _ranked(classes, probabilities)
@@ -86,13 +93,18 @@ class GlyphReader:
         classes[chosen], probabilities[chosen] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
 
     def _cascade(self, crops: Pixels) -> tuple[Array, Array]:
+        classes, probabilities = self._easiest(crops)
+        if self.easy:
+            enough = np.where(classes == NO_CHARACTER, _MIN_EMPTY_PROBABILITY, MIN_EASY_PROBABILITY)
+            hard = (probabilities < enough).all(1)
+            classes[hard], probabilities[hard] = self._likeliest(crops[hard])
+        return classes, probabilities
+
+    def _easiest(self, crops: Pixels) -> tuple[Array, Array]:
         if self.easy is None or not len(crops):
             return self._likeliest(crops)
         own, probabilities = self.easy.likeliest(standardise(crops), _KEPT)
-        classes, probabilities = self._class_of_easy[own], probabilities * self._is_named[own]
-        hard = probabilities.max(1) < MIN_EASY_PROBABILITY
-        classes[hard], probabilities[hard] = self._likeliest(crops[hard])
-        return classes, probabilities
+        return self._class_of_easy[own], probabilities * self._is_named[own]
 
     def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
         """The likeliest classes of each crop and their probabilities, in no order."""

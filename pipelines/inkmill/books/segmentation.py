@@ -41,12 +41,12 @@ class _Trials:
     def __init__(self, view: ScanView, reader: GlyphReader) -> None:
         self.view, self.reader, self.found = view, reader, view.found
         self.width, self.height = np.percentile(sizes(view.sure.boxes), 70, axis=0)
-        is_square = self.found.class_shares[:, [PUNCTUATION_MARK, WORD]].sum(1) < 0.5
-        self.eligible = is_square & (self.found.scores > _DOUBTFUL_SCORES[0])
+        is_text = self.found.class_shares[:, [MARGIN, PUNCTUATION_MARK, WORD]].sum(1) < 0.5
+        self.eligible = is_text & (self.found.scores > _DOUBTFUL_SCORES[0])
 
-    def read(self, *parts: Detections) -> tuple[Array, Array]:
+    def read(self, *parts: Detections, quickly: bool = False) -> tuple[Array, Array]:
         """The likeliest class of each box, and its probability if it is Han. A row for each of `parts`."""
-        readings = self.reader.read(self.view.crops(Detections.joined(parts)))
+        readings = (self.reader.glance if quickly else self.reader.read)(self.view.crops(Detections.joined(parts)))
         classes = readings.classes[:, 0].reshape(len(parts), -1)
         return classes, readings.probabilities[:, 0].reshape(classes.shape) * self.reader.is_han[classes]
 
@@ -76,8 +76,8 @@ class _Trials:
     def extensions(self) -> Iterator[_Change]:
         """A flat box may have left out a short top stroke, as of 三, which no other box has claimed."""
         widths, heights = sizes(self.found.boxes).T
-        flat = np.flatnonzero(self.eligible & (heights < _MAX_FLAT_HEIGHT * np.minimum(self.height, 1.2 * widths)))
-        flat = flat[:_MAX_TRIALS]
+        is_flat = heights < _MAX_FLAT_HEIGHT * np.minimum(self.height, 1.2 * widths)
+        flat = np.flatnonzero(self.eligible & is_flat)[:_MAX_TRIALS]
         above = self.found.boxes[flat]
         above[:, 3] = above[:, 1]
         above[:, 1] -= _EXTENSION * self.height
@@ -87,7 +87,7 @@ class _Trials:
             return
         flat, boxes = flat[is_free], self.found.take(flat[is_free])
         taller = replace(boxes, boxes=np.column_stack([above[is_free, :2], boxes.boxes[:, 2:]]))
-        classes, probabilities = self.read(boxes, taller)
+        classes, probabilities = self.read(boxes, taller, quickly=True)
         for trial in np.flatnonzero((classes[0] != classes[1]) & (probabilities[1] > 0.9)).tolist():
             yield _Change([flat[trial]], taller.take(np.array([trial])))
 
@@ -102,8 +102,7 @@ def _halves(found: Detections, eligible: Array, size: float) -> tuple[Array, Arr
     longer, shorter = sizes(hulls).max(2), sizes(hulls).min(2)
     fits = (longer < _MAX_WHOLE_SIZE * size) & (longer < _MAX_WHOLE_ASPECT * shorter)
     fits &= eligible & (found.scores > found.scores[doubtful, None]) & ~(is_note & is_note[doubtful, None])
-    in_margin = found.class_shares[:, MARGIN] > 0.5
-    rows, others = np.nonzero(fits & (in_margin == in_margin[doubtful, None]))
+    rows, others = np.nonzero(fits)
     return doubtful[rows], others, replace(found.take(others), boxes=hulls[rows, others])
 
 

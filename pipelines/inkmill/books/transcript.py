@@ -46,7 +46,12 @@ def transcribe(
     readings = weigh_scripts(readings, state, reader)
     legible = (readings.probabilities[:, 0] > 0.3) & (state.characters.scores > 0.4)
     order = checked_order(state, page.skew, context, np.where(legible, context.tokens[readings.classes[:, 0]], UNKNOWN))
-    order = order.take(are_characters(readings, latin, state, order, reader))
+    kept = are_characters(readings, latin, state, order, reader)
+    is_clear_mark = (reader.scripts[readings.classes[:, 0]] == Script.PUNCTUATION) & (
+        readings.probabilities[:, 0] > 0.8
+    )
+    dropped_marks = int(is_clear_mark[order.indices[~kept & (order.roles != MARGIN)]].sum())
+    order = order.take(kept)
     latin = {index: run for index, run in latin.items() if not _is_clearly_han(readings, index, state, reader)}
     is_latin = np.isin(order.indices, list(latin))
     readings = readings.take(order.indices)
@@ -80,7 +85,7 @@ def transcribe(
     for kind, found in others:
         for box in _whole_pixels(found, page):
             regions.append(Region(len(regions), kind, box, 0.0 if kind == "unread_ink" else 1.0))
-    measures = measure_page(page, order, glyphs, scripts, unread)
+    measures = measure_page(page, order, glyphs, scripts, unread, dropped_marks)
     confidence, flags = assess(measures)
     leaf = leaf_number(lines, glyphs)
     return replace(
