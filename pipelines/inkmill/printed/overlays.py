@@ -13,7 +13,7 @@ _STROKES_A_PAGE = 200
 """A stroke that is thicker than this part of the page is no letter of the text."""
 _MIN_TINT, _DARKEST_OVERLAY, _MAX_INK = 24, 70, 150
 _MIN_OVERLAID_SHARE = 0.01
-_MAX_GAIN = 5
+_MAX_GAIN, _MAX_RESIDUE = 5, 70
 
 
 def without_overlays(pixels: Pixels) -> Pixels | None:
@@ -43,4 +43,6 @@ def _flattened(pixels: Pixels) -> Pixels:
     covered = (darkest_ground < int(np.median(darkest_ground[::8, ::8])) - _MIN_TINT).view(np.uint8)
     beneath = np.cumsum(cv2.calcHist([flat], [0], covered, [256], [0, 256]).ravel()[: 255 - _MIN_TINT])
     gain = min(_MAX_GAIN, 255 / (255 - int(np.searchsorted(beneath, beneath[-1] / 4))))
-    return cv2.copyTo(cv2.LUT(flat, (255 - gain * np.arange(255, -1, -1)).clip(0).astype(np.uint8)), covered, flat)
+    # What stays faint is the overlay's rim and its JPEG noise, which would read as full stops.
+    tones = np.interp(gain * np.arange(255, -1, -1), (_MAX_RESIDUE, 255), (255, 0)).astype(np.uint8)
+    return cv2.copyTo(cv2.LUT(flat, tones), cv2.dilate(covered, np.ones((3, 3), np.uint8)), flat)
