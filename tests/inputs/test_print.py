@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -107,6 +109,15 @@ def test_print_under_a_watermark_is_read(read, colour, opacity):
     ImageDraw.Draw(page).text((70, 900), "Written in red below", "red", ImageFont.load_default(32))
     page.paste(colour, mask=mark.rotate(15, center=(450, 300)))
     assert errors(read(page), f"{PROSE} {PROSE} Written in red below") <= 2
+
+
+def test_the_jpeg_noise_of_a_watermark_gives_no_full_stops(read):
+    page = printed_page().convert("RGB")
+    mark = Image.new("L", page.size)
+    ImageDraw.Draw(mark).text((60, 60), "VOID", 140, ImageFont.load_default(260), stroke_width=7)
+    page.paste((235, 120, 160), mask=mark.rotate(8))
+    page.save(saved := io.BytesIO(), "JPEG", quality=60)
+    assert errors(read(Image.open(saved))) == 0
 
 
 def test_a_line_that_tesseract_passes_over_is_read_or_flagged(read, monkeypatch):

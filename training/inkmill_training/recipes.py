@@ -27,7 +27,7 @@ MODELS = {
     "characters": ModelSpec("books.characters:CharacterRecipe", 11500, "Finds the characters on a page of a book."),
     "glyphs": ModelSpec("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
     "easy-glyphs": ModelSpec(
-        "books.easy_glyphs:EasyGlyphRecipe", 5000, "Reads a common, clear Chinese character, and passes on any other."
+        "books.easy_glyphs:EasyGlyphRecipe", 4500, "Reads a common, clear Chinese character, and passes on any other."
     ),
     "signature-marks": ModelSpec(
         "signatures.recipes:SignatureDetectorRecipe", 20000, "Finds signatures and seals on a page."

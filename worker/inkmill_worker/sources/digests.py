@@ -11,11 +11,12 @@ import io
 import tempfile
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import IO, Any, cast
+from typing import IO, cast
 from weakref import WeakKeyDictionary
 
 from inkmill.decode import Document, open_document
 from inkmill.errors import PageError
+from inkmill_worker.store.ranged_file import SeekableReader
 from inkmill_worker.system.faults import disk_faults
 
 CHANGED = "The file has changed since it was read. Run the job again."
@@ -86,7 +87,7 @@ class _Hasher:
             self.file.cache(start, stop)
 
 
-class _CachingFile(io.RawIOBase):
+class _CachingFile(SeekableReader):
     """A file of which one range has been fetched, and is not fetched again."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -106,12 +107,6 @@ class _CachingFile(io.RawIOBase):
     def fileno(self) -> int:
         return self._file.fileno()
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_CUR:
             offset, whence = self._position + offset, io.SEEK_SET
@@ -130,12 +125,6 @@ class _CachingFile(io.RawIOBase):
             data += self._file.read(-1 if wanted < 0 else wanted - len(data))
         self._position += len(data)
         return data
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        data = self.read(len(view))
-        view[: len(data)] = data
-        return len(data)
 
     def close(self) -> None:
         self._copy.close()

@@ -11,7 +11,23 @@ _BLOCK_BYTES = 128 * 1024
 _CACHED_BLOCKS = 64
 
 
-class RangedFile(io.RawIOBase):
+class SeekableReader(io.RawIOBase):
+    """A subclass defines `read` and `seek`."""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")
+        data = self.read(len(view))
+        view[: len(data)] = data
+        return len(data)
+
+
+class RangedFile(SeekableReader):
     """Small reads are served from cached blocks, and a large one is a single request."""
 
     remote = True
@@ -24,12 +40,6 @@ class RangedFile(io.RawIOBase):
         self._block = lru_cache(_CACHED_BLOCKS)(
             lambda index: fetch(index * _BLOCK_BYTES, min((index + 1) * _BLOCK_BYTES, size))
         )
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         position = offset + (0, self._position, self._size)[whence]
@@ -50,12 +60,6 @@ class RangedFile(io.RawIOBase):
             )
         self._position += len(data)
         return data
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        data = self.read(len(view))
-        view[: len(data)] = data
-        return len(data)
 
     def close(self) -> None:
         self._block.cache_clear()
