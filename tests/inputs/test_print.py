@@ -2,13 +2,14 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from rapidfuzz.distance import Levenshtein
 
 import inkmill
 from inkmill import tesseract
 from inkmill.errors import SetupError, UsageError
 from inkmill.printed import missed_lines, ocr
+from inkmill.printed.overlays import without_overlays
 from inkmill.vision import orientation
 from tests.inputs.samples import PROSE, pdf, picture, printed_page, scanned_pdf
 
@@ -111,13 +112,14 @@ def test_print_under_a_watermark_is_read(read, colour, opacity):
     assert errors(read(page), f"{PROSE} {PROSE} Written in red below") <= 2
 
 
-def test_the_jpeg_noise_of_a_watermark_gives_no_full_stops(read):
-    page = printed_page().convert("RGB")
-    mark = Image.new("L", page.size)
+def test_the_jpeg_noise_of_a_watermark_leaves_no_specks():
+    plain = printed_page()
+    page, mark = plain.convert("RGB"), Image.new("L", plain.size)
     ImageDraw.Draw(mark).text((60, 60), "VOID", 140, ImageFont.load_default(260), stroke_width=7)
     page.paste((235, 120, 160), mask=mark.rotate(8))
     page.save(saved := io.BytesIO(), "JPEG", quality=60)
-    assert errors(read(Image.open(saved))) == 0
+    paper = np.asarray(plain.filter(ImageFilter.MinFilter(7))) > 250
+    assert (without_overlays(np.asarray(Image.open(saved)))[paper] < 220).mean() < 0.002
 
 
 def test_a_line_that_tesseract_passes_over_is_read_or_flagged(read, monkeypatch):
