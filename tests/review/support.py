@@ -85,6 +85,15 @@ def reread(page, shift=3):
     return replace(page, regions=regions)
 
 
+def in_blocks(page, *numbers):
+    """With the number of each line's block."""
+
+    def numbered(line):
+        return line._replace(details={"direction": "ttb", "block": numbers[line.order]})
+
+    return replace(page, regions=[numbered(region) if region.kind == "line" else region for region in page.regions])
+
+
 def without(page, text):
     return replace(page, regions=[region for region in page.regions if region.text != text])
 

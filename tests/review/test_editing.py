@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from inkmill.editing.edits import Conflict, Edit, Question
 from inkmill.errors import UsageError
+from inkmill.export.text_blocks import blocks_of
 from inkmill.page import Page
 from inkmill_worker.corrections import corrected_documents, review_of
 from inkmill_worker.results import Results
@@ -21,6 +22,7 @@ from tests.review.support import (
     change_to,
     contract,
     correct,
+    in_blocks,
     leaf,
     letter,
     pages_in,
@@ -99,6 +101,17 @@ def test_a_drawn_area_is_turned_and_typing_follows_its_direction(indexed, dest):
     (page,) = pages_in(dest)
     assert (page.text, page.regions[0].details) == ("天黃土\n地玄\n宇宙", {"direction": "rtl"})
     assert box_of(page, "土")[2] <= box_of(page, "黃")[0]
+
+
+def test_turning_a_block_leaves_the_one_beside_it(indexed, dest):
+    correct(indexed([in_blocks(leaf(["天地", "玄黃", "宇宙", "洪荒"]), 0, 0, 1, 1)]), "宇", "turn", "ltr")
+    assert text_in(dest) == "天地\n玄黃\n洪宇\n荒宙"
+
+
+def test_a_turned_part_is_exported_as_one_block(indexed, dest):
+    page = in_blocks(without(leaf(["天地", "玄黃", "宇宙"]), "宙"), 0, 0, 1)
+    correct(indexed([page]), None, "turn", "ltr", box=(300, 30, 600, 200))
+    assert [[line.text for line in block.lines] for block in blocks_of(pages_in(dest)[0])] == [["宇玄天", "黃地"]]
 
 
 def test_lines_of_words_are_reordered(indexed, dest):

@@ -32,6 +32,11 @@ class Line:
         return axis_of(self.direction)
 
     @property
+    def block(self) -> int | None:
+        """Its number, where the pipeline gives one."""
+        return (self.region.details or {}).get("block") if self.region else None
+
+    @property
     def in_margin(self) -> bool:
         return bool(self.region and self.region.label == MARGIN)
 
@@ -113,6 +118,8 @@ def index_in_line(box: Box, units: Sequence[Region], direction: str) -> int:
 
 
 def _continues(last: Line, line: Line) -> bool:
+    if None not in (last.block, line.block) and last.block != line.block:
+        return False
     moves_on = line_advance(line.box, line.direction) - line_advance(last.box, line.direction)
     return line.direction == last.direction and moves_on > extent(line.box, 1 - line.axis) / 3
 

@@ -234,7 +234,9 @@ class Transcript(Editor):
             if region.id in used:
                 region = region._replace(id=self._new_line(line.box).id)
             if line.direction != self._direction_of(region):
-                region = region._replace(details={**(region.details or {}), "direction": line.direction})
+                # Turned lines cut across the blocks that were found.
+                details = {name: fact for name, fact in (region.details or {}).items() if name != "block"}
+                region = region._replace(details=details | {"direction": line.direction})
             if self.line_label:
                 in_margin = all(unit.label == MARGIN for unit in line.units)
                 region = region._replace(label=MARGIN if in_margin else self.line_label)
