@@ -92,6 +92,21 @@ def test_a_character_that_a_person_types_in_settles_the_variant(dest, collate):
     assert variants_on(pages_in(dest)[0]) == ["說:悦"]
 
 
+def test_a_character_typed_in_after_a_printed_mark_settles_it_too(dest, collate):
+    collate(TEXT.replace("有朋", "有友朋"))
+    correct(index_of(dest), "有", "insert", "、友")
+    assert variants_on(pages_in(dest)[0]) == ["說:悦"]
+
+
+def test_the_table_has_no_change_that_a_person_overruled_and_counts_no_marks(tmp_path, dest, collate):
+    page = leaf([*COLUMNS, "。"])
+    job_of(dest, [page], sources=draw_scans(tmp_path / "scans", [page]))
+    correct(index_of(dest), "遠", "role", "margin")
+    outcome = collate()
+    (variant, _), changes, (row,) = sheets_in(outcome.table).values()
+    assert (changes, outcome.changes, row["characters"], variant["confidence"]) == ([], 0, len(PRINTED) - 1, 0.99)
+
+
 def test_a_page_marked_as_right_keeps_the_text_that_was_seen(dest, collate):
     correct(index := index_of(dest), None, "check")
     assert collate().changes == 0

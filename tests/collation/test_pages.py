@@ -109,6 +109,13 @@ def test_printed_punctuation_and_repeat_marks_are_no_variants():
     assert (flat(page), variants_on(page)) == ("關々雎鳩。在河之洲。窈窕淑女○君子好逑。", [])
 
 
+def test_a_repeat_mark_agrees_only_with_a_repetition():
+    (mended,), (kept,) = (beside(TEXT, misread(PAGE, "遠", "々", 0.4, **offered)) for offered in ({"遠": 0.3}, {}))
+    assert (flat(mended), variants_on(kept)) == (PRINTED, ["々:远"])
+    page = leaf(["關關雎鳩在河之洲", "窈窕淑女君子好逑"])
+    assert variants_on(beside("關々雎鳩，在河之洲。窈窕淑女，君々好逑。", page)[0]) == ["子:君"]
+
+
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.text("天地人之也", min_size=1, max_size=14), min_size=1, max_size=5), st.data())
 def test_no_text_changes_a_clear_page(columns, data):

@@ -11,10 +11,11 @@ from inkmill.export.running_text import paragraphs, passages_of
 from inkmill.export.text import text_page
 from inkmill.export.text_blocks import ExportPage
 from inkmill.page import Page
+from inkmill.words import is_unspaced
 from inkmill_worker.exporting.run import export
 from inkmill_worker.results import Results
 from tests.export.support import blank_page, book_page, exported, print_page, with_glyphs
-from tests.review.support import store_edit
+from tests.review.support import in_blocks, store_edit
 
 SPACED = ["  論語卷一", "奉 旨纂修天地玄黃宇宙洪荒", " 子曰(馬曰/子者)  學而", "   (包曰同/門)人", "日月盈昃     辰宿"]
 
@@ -37,6 +38,9 @@ def punctuated(*pages):
 
 
 def collated(columns, **marks):
+    """A column that has none of the characters in `marks` is in no passage."""
+    found = [column for column in columns if not marks or set(column) & set(marks)]
+    marks = {glyph: {} for glyph in "".join(found) if is_unspaced(glyph) and glyph.isalpha()} | marks
     page = with_glyphs(book_page(columns=columns), {glyph: {"collation": each} for glyph, each in marks.items()})
     return replace(page, details={"collation": {"text": "other.txt"}})
 
@@ -57,6 +61,12 @@ def test_a_skewed_page_gains_no_indents(skew):
 def test_each_tier_has_its_own_top():
     page = book_page(columns=["天地", " 玄黃", "宇宙", " 洪荒"], margin=None)
     assert indented(moved(page, lambda x, y: (180, 600) if x < 650 else (0, 0))) == ["天地", "_玄黃", "宇宙", "_洪荒"]
+
+
+def test_a_head_note_indents_no_column_below_it():
+    page = book_page(columns=["天地", "玄黃", " 宇宙"], margin=None)
+    page = in_blocks(moved(page, lambda x, y: (60, 600) if x < 750 else (0, 0)), 0, 1, 1)
+    assert indented(page) == ["天地", "玄黃", "_宇宙"]
 
 
 def test_print_is_indented_with_spaces():
@@ -102,6 +112,27 @@ def test_a_page_without_a_passage_stays_as_it_is_read():
 def test_printed_punctuation_gives_way_only_where_the_text_has_its_own():
     page = collated(["天、地、玄『黃宇、"], 天={"after": "，"}, 黃={"before": "「"}, 宇={"after": "。"})
     assert punctuated(page) == "天，地、玄「黃宇。\n"
+
+
+@pytest.mark.parametrize(
+    ("columns", "marks", "expected"),
+    [
+        (["天（地），玄"], {"天": {"after": "，"}}, "天（地），玄\n"),
+        (["天。（地）玄"], {"天": {"after": "。"}, "地": {"after": "。"}}, "天。（地）玄\n"),
+        (["天Kant。地"], {"天": {"after": "。"}}, "天Kant。地\n"),
+        (["天1947地"], {"天": {"after": "。"}}, "天。1947地\n"),
+        (["天die", "Idee地"], {"天": {}, "地": {}}, "天die Idee地\n"),
+        (["天。」「地"], {"天": {"paragraph": True}}, "天。」\n「地\n"),
+    ],
+)
+def test_lent_marks_fit_in_with_printed_brackets_and_latin(columns, marks, expected):
+    assert punctuated(collated(columns, **marks)) == expected
+
+
+def test_a_column_that_the_text_lacks_is_a_line_of_its_own_unless_it_is_all_note():
+    first = collated(["天地", "(注/文)", "玄(甲/乙)"], 天={}, 玄={})
+    second = collated(["卷二(丙/丁)", "(戊/己)", "宇宙", "音釋"], 宇={})
+    assert punctuated(first, second) == "天地(注文)玄(甲乙)\n卷二(丙丁戊己)\n宇宙\n音釋\n"
 
 
 def test_a_paragraph_runs_through_a_volume_that_processes_share(make_job):

@@ -5,7 +5,8 @@ from functools import cache, lru_cache
 
 import opencc
 
-from inkmill.page import UNREADABLE
+from inkmill.editing.layout import MARGIN
+from inkmill.page import UNREADABLE, Region
 from inkmill.variants import fold, is_common
 
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -23,11 +24,14 @@ def key_of(character: str) -> str:
     return fold(character[0])[0] if _HAN.match(character) else ""
 
 
+def is_compared(region: Region) -> bool:
+    """Margins, marks, digits and Latin letters are not."""
+    return region.kind == "glyph" and region.label != MARGIN and bool(key_of(region.text or ""))
+
+
 @lru_cache(1 << 16)
 def agrees(printed: str, reading: str) -> bool:
     """Forms of one character agree. Two everyday characters, such as 后 and 後, do only if the text's is simplified."""
-    if REPEAT in (printed, reading):
-        return True
     if key_of(printed) != key_of(reading) or key_of(reading) == UNREADABLE:
         return False
     if printed == reading or not (is_common(printed) and is_common(reading)):

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise, takewhile
 
 from inkmill.collation.alignment import MAX_CELLS, Pair, aligned
-from inkmill.collation.characters import key_of
+from inkmill.collation.characters import is_compared, key_of
 from inkmill.collation.emending import Emender
 from inkmill.collation.gaps import GAP, Gaps
 from inkmill.collation.passages import Claims, Passage, find_passages
 from inkmill.collation.picture import PageImage
 from inkmill.collation.record import Emendation, Pairing, Record
 from inkmill.collation.texts import Texts
-from inkmill.editing.layout import MARGIN
 from inkmill.page import Page, Region
 
 _MAX_INSERTIONS = 4
@@ -43,12 +42,7 @@ class Collator:
 
     def collate(self, page: Page, picture: PageImage, may_emend: bool = True) -> Record | None:
         """None if the texts have no passage for it."""
-        glyphs = [
-            region
-            for region in page.regions
-            if region.kind == "glyph" and region.label != MARGIN and key_of(region.text or "")
-        ]
-        glyphs.sort(key=lambda glyph: glyph.order or 0)
+        glyphs = sorted(filter(is_compared, page.regions), key=lambda glyph: glyph.order or 0)
         passages = find_passages(glyphs, self._texts, self._hint)
         self._hint = passages[0].matches[-1].end - 1 if passages else None
         return _PageCollation(page, glyphs, self._texts, picture, may_emend).record(passages) if passages else None

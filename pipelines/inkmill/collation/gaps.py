@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from inkmill.collation.characters import key_of
+from inkmill.collation.characters import is_compared
 from inkmill.editing.layout import DOWN, MARGIN, extent, middle
 from inkmill.editing.transcript import shared_area
 from inkmill.page import Box, Page, Region
@@ -87,7 +87,7 @@ class Gaps:
         own = np.array([box], float)
         shares = intersections(own, self._glyph_boxes)[0] / np.minimum(areas(own), areas(self._glyph_boxes)).clip(1)
         under = [self._glyphs[index] for index in np.flatnonzero(shares > _MAX_COVERED_SHARE).tolist()]
-        if any(glyph.label != MARGIN and key_of(glyph.text or "") for glyph in under):
+        if any(map(is_compared, under)):
             return None
         if under:
             return under[0]._replace(kind=GAP) if len(under) == 1 else None

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from inkmill.collation.characters import HAN
+from inkmill.collation.characters import HAN, REPEAT
 from inkmill.collation.marks import CLOSING, NOTE_END, NOTE_START, SENTENCE_ENDS
 from inkmill.collation.xml_text import is_xml, xml_text
 from inkmill.files.csv import read_text
@@ -42,6 +42,7 @@ _NOTE = re.compile("[(（]([^()（）]*)[)）]")
 _NOTE_THEN_MARKS = re.compile(f"({NOTE_START}[^{NOTE_END}]*{NOTE_END})([{CLOSING}]+)")
 _ASCII_MARK = re.compile(f"[,.;:?!｡､．](?<=[{HAN}{NOTE_END}」』》].)")
 _FULL_WIDTH = dict(zip(",.;:?!｡､．", "，。；：？！。、。", strict=True))
+_REPEATED = re.compile(f"([{HAN}])([^{HAN}{REPEAT}]{{0,8}})({REPEAT}+)")
 _LINE_END = f" \t\u3000¶{NOTE_END}"
 
 
@@ -52,6 +53,8 @@ def running_text(data: bytes, name: str) -> str:
         text, count = _DESCRIPTION.subn(UNREADABLE, text)
         if not count:
             break
+    if REPEAT in text:
+        text = _REPEATED.sub(lambda match: match[1] + match[2] + match[1] * len(match[3]), text)
     text = _ASCII_MARK.sub(lambda mark: _FULL_WIDTH[mark[0]], text)
     # A mark after a note belongs to the words before the note.
     return _NOTE_THEN_MARKS.sub(r"\2\1", text) if NOTE_START in text else text

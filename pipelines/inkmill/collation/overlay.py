@@ -8,7 +8,7 @@ import numpy as np
 
 from inkmill.books.declarations import BooksDeclarations
 from inkmill.books.edits import GlyphEditor
-from inkmill.collation.characters import agrees, key_of, unsimplified
+from inkmill.collation.characters import REPEAT, agrees, is_compared, key_of, unsimplified
 from inkmill.collation.record import MIN_CLEAR_CONFIDENCE, Emendation, Pairing, Record
 from inkmill.editing.edits import MIN_SAME_PLACE_IOU, Edit, review_of
 from inkmill.editing.layout import MARGIN, line_for
@@ -74,12 +74,17 @@ class _Overlay(GlyphEditor):
         """Gives the number of glyphs that were found."""
         facts: dict[int, dict[str, Any]] = {}
         last: dict[str, Any] = {}
+        previous = None
         for pairing, at in zip(pairings, self._located(pairings), strict=True):
             if at is not None:
-                last = facts[at] = {"text": name, **_comparison(self.units[at], pairing.reading)}
+                printed = self.units[at].text or ""
+                # At a passage's start, what it repeats is on the page before.
+                printed = (pairing.reading if previous is None else previous) if printed == REPEAT else printed
+                last = facts[at] = {"text": name, **_comparison(printed, pairing.reading)}
                 last |= {"before": pairing.before} if pairing.before else {}
             elif key_of(pairing.reading):
                 last["added"] = last.get("added", "") + pairing.reading
+            previous = pairing.reading or previous
             last |= {"after": pairing.after} if pairing.after and not last.get("after") else {}
             last |= {"paragraph": True} if pairing.paragraph else {}
         for at, own in facts.items():
@@ -100,6 +105,8 @@ class _Overlay(GlyphEditor):
         taken, following = set(own.values()), 0
         for pairing in pairings:
             at = own.get(pairing.box) if pairing.box else None
+            while following < len(self.units) and not is_compared(self.units[following]):
+                following += 1
             is_open = at is None and following < len(self.units) and following not in taken
             if is_open and pairing.reading and agrees(self.units[following].text or "", pairing.reading):
                 at = following
@@ -117,8 +124,8 @@ def _nearest(boxes: Sequence[Box], others: Sequence[Box]) -> dict[Box, Box]:
     return {others[other]: box for iou, other, box in sorted(found) if iou >= MIN_SAME_PLACE_IOU}
 
 
-def _comparison(unit: Region, reading: str) -> dict[str, Any]:
-    if reading and agrees(unit.text or "", reading):
+def _comparison(printed: str, reading: str) -> dict[str, Any]:
+    if reading and agrees(printed, reading):
         return {"agreed": True}
     return {} if key_of(reading) == UNREADABLE else {"reading": reading}
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from inkmill.collation.record import MIN_CLEAR_CONFIDENCE, Record
+from inkmill.collation.characters import is_compared
+from inkmill.collation.record import MIN_CLEAR_CONFIDENCE, Emendation, Record
 from inkmill.editing.layout import MARGIN
 from inkmill.export.collation import COLLATION, collation_of
 from inkmill.export.report import Cell, Sheet
-from inkmill.page import UNREADABLE, Page, Region
+from inkmill.page import UNREADABLE, Box, Page, Region
 
 _CONTEXT = 6
 _PLACE = ("document", "page", "x0", "y0", "x1", "y1")
@@ -31,14 +32,16 @@ class PageReport(NamedTuple):
 def report_of(prediction: Page, corrected: Page | None, record: Record | None) -> PageReport:
     page = corrected or prediction
     glyphs = [region for region in page.regions if region.kind == "glyph" and region.label != MARGIN]
+    characters = sum(map(is_compared, glyphs))
     if not record:
-        return PageReport(page.document, page.number, None, len(glyphs), 0, [], [])
-    name, place = record.passages[0][0], (page.document, page.number)
+        return PageReport(page.document, page.number, None, characters, 0, [], [])
+    name, place, by_box = record.passages[0][0], (page.document, page.number), {glyph.box: glyph for glyph in glyphs}
+    shown = (emendation for emendation in record.emendations if _is_shown(emendation, by_box))
     changes: list[list[Cell]] = [
-        [*place, *box, was, text, _CHANGES[operation], name] for operation, box, was, text, _ in record.emendations
+        [*place, *box, was, text, _CHANGES[operation], name] for operation, box, was, text, _ in shown
     ]
     agreed = sum(bool((glyph.details or {}).get(COLLATION, {}).get("agreed")) for glyph in glyphs)
-    return PageReport(page.document, page.number, name, len(glyphs), agreed, list(_variants(page, glyphs)), changes)
+    return PageReport(page.document, page.number, name, characters, agreed, list(_variants(page, glyphs)), changes)
 
 
 def sheets_of(reports: Callable[[], Iterator[PageReport]]) -> list[Sheet]:
@@ -48,6 +51,12 @@ def sheets_of(reports: Callable[[], Iterator[PageReport]]) -> list[Sheet]:
         Sheet("changes", _CHANGE_COLUMNS, (row for report in reports() for row in report.changes)),
         Sheet("pages", _PAGE_COLUMNS, map(_page_row, reports())),
     ]
+
+
+def _is_shown(emendation: Emendation, glyphs: dict[Box, Region]) -> bool:
+    """A person may have overruled it."""
+    glyph = glyphs.get(emendation.box)
+    return bool(glyph and glyph.text == emendation.text) if emendation.text else not glyph
 
 
 def _page_row(report: PageReport) -> list[Cell]:
@@ -63,7 +72,7 @@ def _variants(page: Page, glyphs: list[Region]) -> Iterator[list[Cell]]:
         glyph = glyphs[stop - 1]
         before, own, after = texts[max(start - _CONTEXT, 0) : start], texts[start:stop], texts[stop : stop + _CONTEXT]
         readings = "".join(before), "".join(own), reading, "".join(after)
-        facts = kind, glyph.confidence, collation_of(glyph).text
+        facts = kind, round(glyph.confidence, 4), collation_of(glyph).text
         return [page.document, page.number, *glyph.box, lines.get(glyph.parent or 0), *readings, *facts]
 
     for at, glyph in enumerate(glyphs):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkmill.collation.characters import REPEAT, key_of
+from inkmill.collation.characters import key_of
 from inkmill.collation.marks import NOTE_END, NOTE_START, Marks, marks_in
 from inkmill.errors import UsageError
 from inkmill.vision.arrays import Array
@@ -123,8 +123,6 @@ def _letters(source: str, table: Array) -> tuple[Array, Array, Array]:
         keys = table[codes]
     is_letter = keys > 0
     keys, offsets = keys[is_letter].view(np.uint32), np.arange(len(codes), dtype=np.uint32)[is_letter]
-    repeats = np.flatnonzero(keys[1:] == ord(REPEAT))
-    keys[repeats + 1] = keys[repeats]
     if NOTE_START not in source:
         return keys, offsets, np.zeros(len(keys), bool)
     edges = (codes == ord(NOTE_START)) | (codes == ord(NOTE_END))

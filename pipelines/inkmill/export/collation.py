@@ -29,5 +29,9 @@ def collation_of(glyph: Region) -> Collation:
     return Collation(**{name: stored[name] for name in Collation._fields if name in stored}) if stored else _NONE
 
 
+def is_in_passage(glyph: Region) -> bool:
+    return COLLATION in (glyph.details or {})
+
+
 def is_collated(page: Page) -> bool:
-    return COLLATION in (page.details or {}) or any(COLLATION in (region.details or {}) for region in page.regions)
+    return COLLATION in (page.details or {}) or any(map(is_in_passage, page.regions))

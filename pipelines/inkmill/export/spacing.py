@@ -74,8 +74,11 @@ def _tiers(lines: Sequence[TextLine]) -> list[list[int]]:
 
 
 def _continues(tier: list[TextLine], line: TextLine) -> bool:
-    """A new tier goes back across the page, or lies wholly before this one, as at the top of the next leaf."""
+    """A new tier is another block below, goes back across the page, or lies wholly before this one."""
     last = tier[-1]
+    is_below = _extent(line, line.box)[0] >= _extent(last, last.box)[1]
+    if is_below and None not in (last.block, line.block) and last.block != line.block:
+        return False
     goes_back = line.box[0] >= last.box[2] if line.vertical else line.box[3] <= last.box[1]
     lies_before = _extent(line, line.box)[1] <= min(_extent(other, other.box)[0] for other in tier)
     return line.direction == last.direction and not goes_back and not lies_before
