@@ -17,6 +17,7 @@ from tests.inputs.samples import pdf, picture, printed_page, scanned_pdf, stream
 
 TEXT = "\n".join(ROWS)
 SECRET = "BT /F 12 Tf 20 60 Td (Pay 9,000 more) Tj ET"
+RUSSIAN = ("Смотритель мельницы записал в книгу", "сорок мешков ячменя и овса")
 CHINESE = ("水磨坊位于河的下游，每年秋天农民", "送来粮食共计3867袋，见账本第二页。")
 
 
@@ -167,6 +168,7 @@ def test_replacement_text_that_says_otherwise(read):
     [
         ["Смотритель мельницы внёс в книгу", "сорок мешков ячменя, а сор – нет."],
         ["Młynarz zapłacił żonie, ölçü ışık", "příliš žluťoučký kůň; größer ÆØÅ"],
+        ["Hóa đơn tiền điện tháng mười", "Đã trả đủ"],
     ],
 )
 def test_other_alphabets_are_not_doubted_for_want_of_their_language(read, rows):
@@ -261,3 +263,39 @@ def test_checking_the_text_leaves_the_page_as_it_was():
     before = scan.pixels(colour=True)
     assert scan.text_layer()
     assert (scan.pixels(colour=True) == before).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "font"),
+    [(["第二页，口口相传"], "NotoSansCJK-Regular.ttc"), (["Lazy LULL 7 L Lot"], "DejaVuSans-ExtraLight.ttf")],
+)
+def test_a_glyph_without_ink_in_its_middle_shows(read, rows, font):
+    assert read(embedded({}, rows, font)).text.splitlines() == rows
+
+
+@pytest.mark.parametrize(
+    ("seen", "text"),
+    [
+        ("(הקידב) 2026-ב םלוע םולש", "שלום עולם ב-2026 (בדיקה)"),
+        (".₪76.20 ךסב Mill Ltd לש תינובשח", "חשבונית של Mill Ltd בסך ₪76.20."),
+        ("He wrote םלוע םולש on the door", "He wrote שלום עולם on the door"),
+    ],
+)
+def test_right_to_left_text_is_ordered_by_its_places(read, seen, text):
+    assert read(embedded({}, [seen], "DejaVuSans.ttf")).text == text
+
+
+@pytest.mark.parametrize(
+    ("rows", "font", "lang", "claims"),
+    [
+        (RUSSIAN, "DejaVuSerif-Bold.ttf", "rus", {"м": "ш"}),
+        (RUSSIAN, "LiberationMono-Regular.ttf", "rus+eng", {"к": "ж", "я": "ф"}),
+        (CHINESE, "NotoSerifCJK-Bold.ttc", "chi_sim", {"秋": "春"}),
+    ],
+)
+def test_a_few_wrong_letters_of_another_script(read, rows, font, lang, claims):
+    honest, wrong = (read(embedded(each, rows, font), lang=lang) for each in ({}, claims))
+    assert (tuple(honest.text.splitlines()), honest.confidence) == (rows, 1)
+    assert all(
+        letter in wrong.text and claim not in wrong.text.replace("мешков", "") for letter, claim in claims.items()
+    )

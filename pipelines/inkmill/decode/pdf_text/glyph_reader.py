@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -27,7 +28,12 @@ class FontGlyphReader:
     def __init__(self, objects: PageObjects, glyphs: Glyphs, size: tuple[int, int], language: str) -> None:
         self.glyphs, self._objects, self._size, self._language = glyphs, objects, size, language
         self._points = size[0] / objects.page.get_width(), size[1] / objects.page.get_height()
+        self._scripts_read: set[str] = set()
         objects.hide_all()
+
+    def knows_script_of(self, letter: str) -> bool:
+        """Whether Tesseract has so far given letters of that script, which it does only with a language for it."""
+        return script_of(letter) in self._scripts_read
 
     def picture(self, run: Sequence[int]) -> tuple[Pixels, Array]:
         """The glyphs, and the affine map onto them from the page."""
@@ -53,10 +59,16 @@ class FontGlyphReader:
         """The words that Tesseract sees in the glyphs, with boxes on the page. There may be none."""
         picture, to_picture = self.picture(run)
         to_page = np.linalg.inv(np.vstack([to_picture, (0, 0, 1)]))
+        words = read_line(picture, self._language)
+        self._scripts_read |= {script_of(letter) for word in words for letter in word.text} - {"LATIN"}
         return [
             word._replace(box=round_and_clip(transform_box(np.subtract(word.box, _BORDER), to_page), self._size))
-            for word in read_line(picture, self._language)
+            for word in words
         ]
+
+
+def script_of(letter: str) -> str:
+    return unicodedata.name(letter, "").partition(" ")[0]
 
 
 def read_line(picture: Pixels, language: str) -> Line:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from inkmill.decode.pdf_text.characters import LINE_END_HYPHEN, Glyphs
+from inkmill.decode.pdf_text.right_to_left import words_by_place
 from inkmill.lines import are_level
 from inkmill.vision.arrays import Array
 from inkmill.words import Line, box_of, is_unspaced
@@ -33,16 +35,25 @@ class Segment(NamedTuple):
 
 
 def segments_of(glyphs: Glyphs, shown: Array) -> Iterator[list[Segment]]:
-    """Line by line. A glyph that does not show parts words as a space does, whatever it claims to be."""
-    line: list[Segment] = []
-    in_word = was_unspaced = False
+    """Line by line."""
+    is_cjk = [text >= "\u2e80" and (is_unspaced(text[0]) or "\ud840" <= text[0] <= "\ud8bf") for text in glyphs.texts]
+    for words in _lines(glyphs, shown):
+        yield [
+            Segment(list(part), at > 0)
+            for word in words_by_place(glyphs, list(chain.from_iterable(words))) or words
+            for at, (_, part) in enumerate(groupby(word, is_cjk.__getitem__))
+        ]
+
+
+def _lines(glyphs: Glyphs, shown: Array) -> Iterator[list[list[int]]]:
+    """The glyphs of each word. One that does not show parts words as a space does, whatever it claims to be."""
+    line: list[list[int]] = []
+    in_word = False
     for glyph, (text, shows) in enumerate(zip(glyphs.texts, shown.tolist(), strict=True)):
         if shows:
-            unspaced = text >= "\u2e80" and (is_unspaced(text[0]) or "\ud840" <= text[0] <= "\ud8bf")
-            if not in_word or unspaced != was_unspaced:
-                line.append(Segment([], in_word))
-            line[-1].glyphs.append(glyph)
-            was_unspaced = unspaced
+            if not in_word:
+                line.append([])
+            line[-1].append(glyph)
         in_word = shows
         if line and (text == LINE_END_HYPHEN or (text in "\r\n" and not shows)):
             yield line

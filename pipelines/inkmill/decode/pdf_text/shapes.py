@@ -1,15 +1,18 @@
-"""How much a glyph looks like each Latin character, by the standard fonts that PDFium brings with it."""
+"""How much a glyph looks like a character: by PDFium's own fonts for Latin, and by installed ones for other scripts."""
 
 from __future__ import annotations
 
+import re
 import string
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 
 import cv2
 import numpy as np
 import pypdfium2 as pdfium
+from PIL import Image, ImageDraw, ImageFont
 
 from inkmill.decode.pdf_content import render
 from inkmill.decode.pdf_structure import one_page_pdf
@@ -21,7 +24,12 @@ _FONTS = (
     *("Helvetica", "Helvetica-Bold", "Helvetica-Oblique", "Helvetica-BoldOblique", "Courier", "Courier-Bold"),
     *("Times-Roman", "Times-Bold", "Times-Italic", "Times-BoldItalic"),
 )
-_LOOKALIKES = ("l1i|ı", "o0°º", "-–—_−‐‑\x02\xad", ".•·", ",'‘’`´", '"“”„')
+_ALPHABET_FONTS = (
+    *("DejaVuSans.ttf", "DejaVuSerif.ttf", "LiberationSans-Regular.ttf", "LiberationSans-Bold.ttf"),
+    *("LiberationSerif-Regular.ttf", "LiberationSerif-Bold.ttf", "LiberationSerif-Italic.ttf"),
+)
+_CJK_FONTS = ("NotoSansCJK-Regular.ttc", "NotoSerifCJK-Regular.ttc")
+_LOOKALIKES = ("l1i|ı", "o0°º", "dð", "-–—_−‐‑\x02\xad", ".•·", ",'‘’`´", '"“”„')
 _FOLDS = str.maketrans({member: group[0] for group in _LOOKALIKES for member in group})
 _SIDE, _CELLS = 24, 6
 _EM, _PITCH = 32, 48
@@ -31,7 +39,13 @@ _EM, _PITCH = 32, 48
 def folded(text: str) -> str:
     """Without the differences that neither shape nor OCR can be trusted on: case, accents, and 1 against l."""
     letters = unicodedata.normalize("NFKD", text.lower().translate(_FOLDS))
-    return "".join(letter for letter in letters if not unicodedata.combining(letter)).translate(_FOLDS)
+    return "".join(_base(letter) for letter in letters if not unicodedata.combining(letter)).translate(_FOLDS)
+
+
+def _base(letter: str) -> str:
+    """Unicode does not take a stroke or a hook apart from its letter, as it does an accent."""
+    match = re.match(r"LATIN SMALL LETTER (\w) WITH", unicodedata.name(letter, ""))
+    return match[1].lower() if match else letter
 
 
 def has_template(text: str) -> bool:
@@ -43,6 +57,37 @@ def similarities(images: Sequence[Pixels]) -> list[dict[str, float]]:
     names, starts, templates = _templates()
     scores = np.maximum.reduceat(_features(images) @ templates.T, starts, axis=1)
     return [dict(zip(names, row, strict=True)) for row in scores.tolist()]
+
+
+def similarities_to(images: Sequence[Pixels], characters: Sequence[str]) -> Array:
+    """A row for each glyph and a column for each character, which is zero if no installed font has that."""
+    features = _features(images)
+    return np.column_stack([(features @ _installed_templates(each).T).max(1) for each in characters])
+
+
+@lru_cache(4096)
+def _installed_templates(character: str) -> Array:
+    drawings = [np.full((1, 1), 255, np.uint8)]
+    for font, missing in _installed_fonts(_CJK_FONTS if character >= "\u2e80" else _ALPHABET_FONTS):
+        if not np.array_equal(drawing := _drawn(font, character), missing):
+            drawings.append(drawing)
+    return _features(drawings[1:] or drawings)
+
+
+@cache
+def _installed_fonts(names: tuple[str, ...]) -> list[tuple[ImageFont.FreeTypeFont, Pixels]]:
+    """Each with what it draws for a character that it lacks."""
+    fonts = []
+    for name in names:
+        with suppress(OSError):
+            fonts.append(ImageFont.truetype(name, _EM, layout_engine=ImageFont.Layout.BASIC))
+    return [(font, _drawn(font, "\U0010ffff")) for font in fonts]
+
+
+def _drawn(font: ImageFont.FreeTypeFont, character: str) -> Pixels:
+    image = Image.new("L", (_PITCH, _PITCH), 255)
+    ImageDraw.Draw(image).text((6, 36), character, 0, font, "ls")
+    return np.asarray(image)
 
 
 @cache

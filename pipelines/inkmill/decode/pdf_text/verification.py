@@ -17,10 +17,10 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from inkmill.decode.pdf_text.glyph_reader import FontGlyphReader
+from inkmill.decode.pdf_text.glyph_reader import FontGlyphReader, script_of
 from inkmill.decode.pdf_text.segments import Segment, cleaned
-from inkmill.decode.pdf_text.shapes import folded, has_template, similarities
-from inkmill.vision.arrays import Array
+from inkmill.decode.pdf_text.shapes import folded, has_template, similarities, similarities_to
+from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import hull
 from inkmill.words import confidence_of, is_unspaced
 
@@ -35,6 +35,7 @@ _MIN_HAN_TO_JUDGE_A_FONT, _MIN_COMMON_HAN = 12, 0.66
 _MAX_NAMELESS_SHARE = 0.2
 _ENOUGH_VERDICTS = 3
 """After so many suspects were right, the typeface is merely unusual. After so many were wrong, the whole map is."""
+_ENOUGH_OTHER_LETTERS, _MIN_OTHER_ADVANTAGE = 4, 0.02
 _LIGATURES = {
     folded(letters) for letters in ("fi", "fl", "ff", "ffi", "ffl", "ti", "tt", "tti", "ft", "tf", "fj", "th")
 }
@@ -90,9 +91,11 @@ class _FontCheck:
             yield everything, TextCheck.DOUBTFUL
             return
         yield in_words, TextCheck.DOUBTFUL
-        if verdict := self._other_scripts([each for each, comparable in named if not comparable]):
+        letters = [each for each, comparable in named if not comparable and self._texts[each[0]].isalpha()]
+        if verdict := self._other_scripts(letters):
             yield everything, verdict
             return
+        yield from ((occurrences, TextCheck.WRONG) for occurrences in self._wrong_letters(letters))
         latin = [each for each, comparable in named if comparable]
         suspects = self._suspects(latin)
         mostly_suspect = len(latin) >= _MIN_GLYPHS_TO_JUDGE_A_FONT and len(suspects) > 0.6 * len(latin)
@@ -165,9 +168,7 @@ class _FontCheck:
     def _second_opinion(self, suspect: Suspect) -> TextCheck:
         """Doubtful where Tesseract neither confirms the glyph nor agrees with its shape on something else."""
         text, against = self._texts[suspect.occurrences[0]], 0
-        # Far apart, so that they are likely to be in different words.
-        samples = suspect.occurrences[:: -(-len(suspect.occurrences) // _SAMPLES)]
-        for glyph in samples:
+        for glyph in _samples(suspect.occurrences):
             seen, confidence = self._seen_at(glyph)
             if seen and seen == folded(cleaned(text)).strip():
                 return TextCheck.RIGHT
@@ -208,9 +209,40 @@ class _FontCheck:
         first = max(0, run.index(glyph) - length)
         return run if len(run) <= 3 * length else run[first : first + 2 * length + 2]
 
-    def _other_scripts(self, distinct: list[list[int]]) -> TextCheck:
-        """Without shapes to compare, only a font that is wrong as a whole can be told."""
-        letters = [occurrences for occurrences in distinct if self._texts[occurrences[0]].isalpha()]
+    def _wrong_letters(self, letters: list[list[int]]) -> Iterator[list[int]]:
+        """Of other scripts. Tesseract reads those that are least like their characters, until several were right."""
+        letters = [
+            each for each in letters if len(text := self._texts[each[0]]) == 1 and self._reader.knows_script_of(text)
+        ]
+        if not letters:
+            return
+        pictures = [self._reader.picture(occurrences[:1])[0] for occurrences in letters]
+        scores = similarities_to(pictures, [cleaned(self._texts[occurrences[0]])[0] for occurrences in letters])
+        own, right = scores.diagonal(), 0
+        for at in np.argsort(2 * own - scores.max(1)).tolist():
+            if right == _ENOUGH_OTHER_LETTERS:
+                return
+            if not own[at]:
+                continue
+            if any(self._is_read_as_another(glyph, pictures[at], own[at]) for glyph in _samples(letters[at])):
+                yield letters[at]
+            else:
+                right += 1
+
+    def _is_read_as_another(self, glyph: int, picture: Pixels, own_score: float) -> bool:
+        """As a letter of the same script, and one whose shape fits better."""
+        seen, confidence = self._seen_at(glyph)
+        seen, text = unicodedata.normalize("NFC", seen), cleaned(self._texts[glyph])[0]
+        return (
+            len(seen) == 1
+            and confidence >= _MIN_READING_CONFIDENCE
+            and folded(seen) != folded(text)
+            and script_of(seen) == script_of(text)
+            and similarities_to([picture], [seen, seen.upper()[0]]).max() > own_score + _MIN_OTHER_ADVANTAGE
+        )
+
+    def _other_scripts(self, letters: list[list[int]]) -> TextCheck:
+        """Whether the font is wrong as a whole, by a sample."""
         if len(letters) < 4:
             return TextCheck.RIGHT
         runs = [
@@ -232,6 +264,11 @@ class _FontCheck:
         if confidence_of(words) < _MIN_READING_CONFIDENCE or len(read) < 0.7 * len(claimed):
             return 1.0
         return Levenshtein.normalized_similarity(claimed, read)
+
+
+def _samples(occurrences: list[int]) -> list[int]:
+    """Far apart, so that they are likely to be in different words."""
+    return occurrences[:: -(-len(occurrences) // _SAMPLES)]
 
 
 def _aligned(claimed: str, read: str, part: range) -> Iterator[int]:

@@ -15,11 +15,13 @@ from inkmill.decode.pdf_content import PageTransform, objects_of, render
 from inkmill.decode.pdf_text.characters import Glyphs, address, set_active
 from inkmill.decode.pdf_text.fields import typed_values
 from inkmill.vision.arrays import Array, Boxes, Pixels
-from inkmill.vision.boxes import centres, sizes
+from inkmill.vision.boxes import areas, centres, sizes
 
 _MAX_LAYERS = 4
 _MIN_CHANGE = 2.0
 """Grey levels, on average over the middle of a glyph's box."""
+_MIN_INK_CHANGE, _MIN_CHANGED_INK = 8, 0.75
+"""Grey levels, and the share of a glyph's own ink that has to change by as much."""
 _MAX_OVERPRINT_SHIFT = 0.11
 """Of the font's size."""
 _ROW = 16
@@ -75,14 +77,19 @@ def background(page: pdfium.PdfPage, placement: PageTransform, colour: bool) -> 
 
 
 def visible_glyphs(objects: PageObjects, glyphs: Glyphs, boxes: Boxes, without_text: Pixels) -> Array:
-    """Whether each glyph changes the page. `boxes` are in pixels of `without_text`, the page drawn with no text."""
+    """Whether each glyph changes the page. `boxes` are in pixels of `without_text`, the page drawn with no text.
+
+    The page may be left with its objects hidden.
+    """
     height, width = without_text.shape[:2]
     # Neighbours bleed into the edges of a letter's box. Punctuation is so small that it may be drawn beside its own.
     inset = np.minimum(_INSET * sizes(boxes), (1, np.inf))
     inset[[not text.isalnum() for text in glyphs.texts]] = -1
     middles = np.hstack([np.floor(boxes[:, :2] + inset), np.ceil(boxes[:, 2:] - inset)])
-    x0, y0, x1, y1 = np.nan_to_num(middles).clip(0, (width, height, width, height)).astype(np.intp).T
-    visible = np.zeros(len(glyphs), bool)
+    wholes = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])])
+    middles, wholes = (np.nan_to_num(each).clip(0, (width, height) * 2).astype(np.intp) for each in (middles, wholes))
+    visible, is_drawn = np.zeros(len(glyphs), bool), glyphs.inked & np.isin(glyphs.objects, list(objects.texts))
+    changed_at_edges: list[tuple[Array, Pixels]] = []
     layers = _layers(glyphs, np.nan_to_num(boxes), (height, width))
     for layer in layers:
         # PDFium lists only one of two texts that it takes for overprinting. The other may be the one that shows.
@@ -91,11 +98,26 @@ def visible_glyphs(objects: PageObjects, glyphs: Glyphs, boxes: Boxes, without_t
         if change.ndim == 3:
             red, green, blue = cv2.split(change)
             change = cv2.max(cv2.max(red, green), blue)
-        sums = cv2.integral(change)
-        changed = sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0] > _MIN_CHANGE * (x1 - x0) * (y1 - y0)
-        visible |= changed & np.isin(glyphs.objects, list(layer))
-    visible &= glyphs.inked & np.isin(glyphs.objects, list(objects.texts))
+        sums, in_layer = cv2.integral(change), is_drawn & np.isin(glyphs.objects, list(layer))
+        visible |= in_layer & (_sums(sums, middles) > _MIN_CHANGE * areas(middles))
+        if (undecided := np.flatnonzero(in_layer & ~visible & (_sums(sums, wholes) > 0))).size:
+            changed_at_edges.append((undecided, change))
+    # That may be a neighbour's ink, or the glyph may be hollow, as are 二 and a thin L.
+    for undecided, change in changed_at_edges:
+        objects.hide_all()
+        matrix = width / objects.page.get_width(), 0, 0, height / objects.page.get_height(), 0, 0
+        ink = 255 - objects.draw_alone(set(glyphs.objects[undecided].tolist()), matrix, (width, height))
+        own, changed = (
+            _sums(cv2.integral(each), wholes[undecided]) for each in (ink, ink * (change > _MIN_INK_CHANGE))
+        )
+        visible[undecided] = changed > _MIN_CHANGED_INK * own
     return _without_overprinting(glyphs, visible) if len(layers) > 1 else visible
+
+
+def _sums(integral: Array, boxes: Array) -> Array:
+    x0, y0, x1, y1 = boxes.T
+    sums: Array = integral[y1, x1] - integral[y0, x1] - integral[y1, x0] + integral[y0, x0]
+    return sums
 
 
 def _without_overprinting(glyphs: Glyphs, visible: Array) -> Array:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from statistics import median_low
 from typing import Literal, NamedTuple
 
+from inkmill import bidi
 from inkmill.export.markup import legal
 from inkmill.export.pdf.font import DESCENT, EM, MAX_CODES, Font
 from inkmill.export.pdf.objects import numbers
@@ -18,8 +17,6 @@ _MAX_DRIFT = 1.5
 """A skewed line of print is cut where it has grown this much thicker than its words."""
 _MIN_ADVANCE = 0.12
 """In thicknesses. Poppler takes characters closer than a tenth of their size for overprinting."""
-_BIDI_CLASSES = {"R": "R", "AL": "R", "L": "L", "EN": "9", "AN": "9", "ET": "%", "ES": ".", "CS": "."}
-_KEPT_TOGETHER = re.compile(r"%*[L9](?:[L9%]|(?<=9)\.(?=9)|(?<=L)[.?]+(?=[L9]))*|.")
 _MIRRORED = str.maketrans("()[]{}<>«»", ")(][}{><»«")
 _DIRECTION_MARKS = str.maketrans("", "", "\u200e\u200f")
 _Course = Direction | Literal["btt", "inverted"]
@@ -127,7 +124,7 @@ def _as_seen(line: TextLine) -> list[TextRun]:
     """Readers expect Arabic and Hebrew in the order of the page, from left to right, and reverse it themselves."""
     if line.text.isascii():
         return line.runs
-    classes = [_bidi_classes(run.text) for run in line.runs]
+    classes = [bidi.classes_of(run.text) for run in line.runs]
     backward, forward = ("".join(classes).count(kind) for kind in "RL")
     if not backward:
         return line.runs
@@ -138,12 +135,8 @@ def _as_seen(line: TextLine) -> list[TextRun]:
     return sorted(runs, key=lambda run: run.box[0])
 
 
-def _bidi_classes(text: str) -> str:
-    return "".join(_BIDI_CLASSES.get(unicodedata.bidirectional(letter), "?") for letter in text)
-
-
 def _reversed(word: str) -> str:
     """Numbers and Latin letters within it still run from the left, and brackets face the other way."""
     text = word.translate(_DIRECTION_MARKS)
-    pieces = [text[match.start() : match.end()] for match in _KEPT_TOGETHER.finditer(_bidi_classes(text))]
-    return "".join(piece.translate(_MIRRORED) if len(piece) == 1 else piece for piece in reversed(pieces)) or word
+    pieces = [text[run] for run in bidi.reversed_runs(bidi.classes_of(text))]
+    return "".join(piece.translate(_MIRRORED) if len(piece) == 1 else piece for piece in pieces) or word
