@@ -20,9 +20,10 @@ LABELS = (
 )
 
 
-def bill(amount="$18.40", due="31/12/2026", claims=None):
+def bill(amount="$18.40", due="31/12/2026", claims=None, marks=()):
     rows = [(40, 540 - 45 * at, label) for at, label in enumerate(LABELS)]
     rows += [(200, 450, "Ada Miller"), (200, 405, "40213"), (200, 360, due), (200, 315, amount)]
+    rows += [(x, 315, text) for x, text in marks]
     content = " ".join(f"BT /F 13 Tf {x} {y} Td ({text}) Tj ET" for x, y, text in rows) + " 30 290 360 185 re S"
     return mismapped(claims or {}, [], content, size=(420, 595))
 
@@ -58,3 +59,20 @@ def test_a_remark_is_reported(read):
 
 def test_a_pdfs_wrong_digit_is_not_believed(read):
     assert read(bill("$98.15", claims={"8": "3"}))["amount"].details["value"] == "98.15"
+
+
+@pytest.mark.parametrize("scanned", [False, True])
+@pytest.mark.parametrize(
+    ("marks", "value", "is_doubtful"),
+    [
+        ([(198, "-"), (226, "3.15")], "-3.15", False),
+        ([(165, "-"), (200, "93.15")], "-93.15", True),
+        ([(145, "-EUR"), (200, "93.15")], "-93.15", False),
+        ([(200, "93.15"), (275, "CR")], "-93.15", False),
+        ([(200, "93.15"), (275, "kWh"), (320, "-")], "93.15", False),
+        ([(160, "$"), (200, "93.15"), (275, "-4.00")], "93.15", False),
+    ],
+)
+def test_a_sign_may_stand_far_from_its_amount(read, marks, value, is_doubtful, scanned):
+    field = read(bill("", marks=marks), scanned)["amount"]
+    assert (field.details["value"], field.confidence < 0.6) == (value, is_doubtful)

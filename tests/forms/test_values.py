@@ -33,6 +33,10 @@ UNSET = Conventions()
         ("amount", "12.00-", "-12.00"),
         ("amount", "-$5", "-5"),
         ("amount", "-$76.20 CR", "-76.20"),
+        ("amount", "Credit balance: $76.20", "-76.20"),
+        ("amount", "We owe you: $76.20", "-76.20"),
+        ("amount", ".-76.20", "-76.20"),
+        ("amount", "***76.20", "76.20"),
         ("amount", "120,-", "120"),
         ("amount", "Rs. 500/-", "500"),
         ("amount", "Refund: $12.00", "-12.00"),
@@ -62,7 +66,15 @@ def test_an_ambiguous_value_is_never_guessed(kind, text, setting, values):
 
 
 @pytest.mark.parametrize(
-    ("kind", "text"), [("date", "31/02/2026"), ("date", "12/31/2026"), ("amount", "1.2.3"), ("digits", "A-17")]
+    ("kind", "text"),
+    [
+        ("date", "31/02/2026"),
+        ("date", "12/31/2026"),
+        ("amount", "1.2.3"),
+        ("amount", "12:30"),
+        ("digits", "A-17"),
+        ("digits", "****4021"),
+    ],
 )
 def test_a_value_that_breaks_its_type_or_setting_has_a_problem(kind, text):
     value, problem = parse(kind, text, Conventions("dmy", "."))
@@ -192,7 +204,7 @@ def test_what_is_not_understood_beside_a_value_is_reported(field, form):
     assert "is not understood" in problem
 
 
-@pytest.mark.parametrize("text", ["-76.20 DR", "(76.20", "Total - 76.20", "Credit limit: 76.20", "-76.20-"])
+@pytest.mark.parametrize("text", ["-76.20 DR", "(76.20", "Total - 76.20", "Credit limit: 76.20", "-76.20-", "CHF -.50"])
 def test_an_unclear_sign_is_not_guessed(text):
     assert parse("amount", text, UNSET) == (None, "unclear sign")
 

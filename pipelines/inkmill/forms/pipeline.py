@@ -15,6 +15,7 @@ from inkmill.decode import Scan
 from inkmill.errors import SetupError, UsageError
 from inkmill.forms.declarations import FormsDeclarations
 from inkmill.forms.enrolment.form_file import FORM_FILE, Form, read_forms
+from inkmill.forms.fields.far_signs import with_far_signs
 from inkmill.forms.fields.locate import LocatedField, check_sample, find_fields, lacks_labels
 from inkmill.forms.fields.ocr import read_field
 from inkmill.forms.fields.own_text import own_words
@@ -169,8 +170,10 @@ def _labelled(
             to_page = from_frame @ field.transform
             box = round_and_clip(transform_box(field.box, to_page), _size(page))
             confidence = _CONFIDENCE_WITHOUT_ANCHOR if field.anchor_seen is False else 1.0
-            known = [own_words(line, words, to_page) for line in field.lines]
-            state[name] = FieldLines(field.lines, field.box, to_page, known)
+            known, known_marks = (
+                [own_words(line, words, to_page) for line in each] for each in (field.lines, field.marks)
+            )
+            state[name] = FieldLines(field.lines, field.box, to_page, known, field.marks, known_marks)
         regions.append(Region(order + 1, "field", box, confidence, order=order, label=name))
     details = {**(page.details or {}), **form.conventions._asdict()}
     return replace(page, label=form.name, confidence=details["score"], regions=regions, details=details, state=state)
@@ -181,8 +184,10 @@ def _read(page: Page, field: Region, form: Form) -> Region:
     found: FieldLines | None = page.state.get(field.label)
     text, confidence = "", 0.0
     if found and found.lines:
-        text, confidence, left, right = read_field(found.lines, found.expected, kind, form.language, found.known)
-        if text:
+        reading = read_field(found.lines, found.expected, kind, form.language, found.known)
+        if reading.text:
+            marks = zip(found.marks, found.known_marks, strict=True)
+            text, confidence, left, right = with_far_signs(reading, marks, found.expected, form.language)
             _, top, _, bottom = hull(np.array([line.box for line in found.lines]))
             box = transform_box(np.array([left, top, right, bottom]), found.to_page)
             field = field._replace(box=round_and_clip(box, _size(page)))

@@ -28,3 +28,6 @@ class FieldLines:
     to_page: Array
     known: list[list[Word] | None]
     """The words of each line that a PDF's own text accounts for."""
+    marks: list[LineImage]
+    """What stands apart beside an amount."""
+    known_marks: list[list[Word] | None]

@@ -1,7 +1,6 @@
 """What the words and signs beside a field's value mean. Whatever is not known here is reported, never dropped."""
 
 import re
-from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -18,6 +17,8 @@ class Meaning(Enum):
     """A time of day, or a day of the week."""
     LABEL = auto()
     FILLER = auto()
+    STARS = auto()
+    """They pad an amount, but in a number they hide digits."""
     UNKNOWN = auto()
 
 
@@ -40,7 +41,10 @@ _CURRENCY_WORDS = (
     "kr zł kč ft lei лв руб грн rs rm rp fr sfr tl ksh "
     "euro euros dollar dollars pound pounds franc francs rupees yen won"
 )
-_CREDIT = r"cr|credits?|credited|in\s+credit|refund(?:ed)?|overpaid|overpayment|minus|guthaben|gutschrift|crédit|환급"
+_CREDIT = (
+    r"credit\s+balance|cr|credits?|credited|in\s+credit|refund(?:ed)?|overpaid|overpayment|minus|we\s+owe\s+you"
+    r"|(?:due|owed)\s+to\s+you|in\s+your\s+favou?r|guthaben|haben|gutschrift|crédit|환급"
+)
 _LABEL_WORDS = (
     r"(?:sub)?total|grand|amount|balance|due|sum|price|pay|payable|to|now|only|date[d]?|no|nr|number|합계|금액"
 )
@@ -62,20 +66,23 @@ _PATTERNS = {
         + _word("|".join(f"{_CURRENCY_CODES} {_CURRENCY_WORDS}".split()))
     ),
     Meaning.LABEL: _word(_LABEL_WORDS) + "|[#№]",
+    Meaning.STARS: r"\*{2,}",
     # 120,- and 120/- have no cents, and no sign.
-    Meaning.FILLER: rf"^[.,/]{DASH}+|[*:;,.|_=]",
+    Meaning.FILLER: rf"(?<=\d)[.,/]{DASH}+|[*:;,.|_=]",
     Meaning.MINUS: rf"{DASH}+|[△▲]",
     Meaning.OPENING: r"[(<]",
     Meaning.CLOSING: r"[)>]",
     Meaning.UNKNOWN: r"[^\W\d]+|\d+|\S",
 }
+_LABEL_END = re.compile(r"(?<!\d)[:：]|[:：](?!\d)")
+"""Between digits a colon ends no label: 12:30 is not 30."""
 _TOKEN = re.compile("|".join(f"(?P<{meaning.name}>{pattern})" for meaning, pattern in _PATTERNS.items()), re.IGNORECASE)
 
 
 def tokens_before(text: str, start: int) -> list[Token]:
     """Those that lead up to a value, nearest first. Words before a colon are its label, whatever they are."""
-    tokens = list(_tokens(text[:start], 0))
-    colon = max((token.start for token in tokens if text[token.start : token.stop] in ":："), default=0)
+    tokens = _tokens(text, 0, start)
+    colon = max((token.start for token in tokens if _LABEL_END.match(text, token.start)), default=0)
     return [
         token._replace(meaning=Meaning.LABEL) if token.start < colon and token.meaning != Meaning.CREDIT else token
         for token in reversed(tokens)
@@ -83,9 +90,8 @@ def tokens_before(text: str, start: int) -> list[Token]:
 
 
 def tokens_after(text: str, stop: int) -> list[Token]:
-    return list(_tokens(text[stop:], stop))
+    return _tokens(text, stop, len(text))
 
 
-def _tokens(text: str, offset: int) -> Iterator[Token]:
-    for match in _TOKEN.finditer(text):
-        yield Token(Meaning[str(match.lastgroup)], offset + match.start(), offset + match.end())
+def _tokens(text: str, start: int, stop: int) -> list[Token]:
+    return [Token(Meaning[str(match.lastgroup)], *match.span()) for match in _TOKEN.finditer(text, start, stop)]

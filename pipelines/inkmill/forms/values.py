@@ -38,13 +38,14 @@ _PATTERNS = {
     "digits": re.compile(rf"\d+(?:(?:{DASH}| ){{1,3}}\d+)*"),
 }
 _UNDERSTOOD = {
-    "date": {Meaning.LABEL, Meaning.FILLER, Meaning.TIME},
-    "amount": {Meaning.LABEL, Meaning.FILLER, Meaning.CURRENCY, *SIGNS},
+    "date": {Meaning.LABEL, Meaning.FILLER, Meaning.STARS, Meaning.TIME},
+    "amount": {Meaning.LABEL, Meaning.FILLER, Meaning.STARS, Meaning.CURRENCY, *SIGNS},
     "digits": {Meaning.LABEL, Meaning.FILLER},
 }
 """What may stand beside a value of each type."""
 _REMARK = re.compile(r"\(?[^\W\d]{2,}\b(?![^\d:#]*[:#]|\s?\d)")
 """A word after a value that does not begin the label of the next."""
+_FRANCS = re.compile(r"CHF|\bs?Fr\b", re.IGNORECASE)
 _NOT_OF_TYPE = {"date": "not a date", "amount": "not an amount", "digits": "not digits"}
 # What Tesseract takes a digit for.
 _LOOKALIKES = str.maketrans("OoQDIl|!BS", "0000111185")
@@ -252,7 +253,9 @@ def _is_negative(text: str, before: list[Token], after: list[Token]) -> bool | N
         is_dash = (
             token.meaning == Meaning.MINUS and text[token.stop].isspace() and left[at + 1 : at + 2] == [Meaning.LABEL]
         )
-        if is_label or is_dash:
+        # The Swiss write -.50 for no francs and fifty centimes.
+        is_nought = token.meaning == Meaning.MINUS and text[token.stop] == "." and _FRANCS.search(text)
+        if is_label or is_dash or is_nought:
             return None
     negative = bool(brackets or {Meaning.MINUS, Meaning.CREDIT} & {*left, *right})
     return None if (left + right).count(Meaning.MINUS) > 1 or (negative and Meaning.DEBIT in left + right) else negative

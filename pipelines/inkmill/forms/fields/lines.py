@@ -14,6 +14,7 @@ LETTER = 26
 """Pixels to a letter's height, wherever lines are found and read."""
 _PHRASE_GAP = 1.15 * LETTER
 _MIN_INK_CONTRAST = 28
+_MAX_MARK_WIDTH = 5 * LETTER
 
 
 class LineImage(NamedTuple):
@@ -22,6 +23,7 @@ class LineImage(NamedTuple):
     columns: Array
     """The frame's x for each column of the picture."""
     box: Array
+    is_dash: bool = False
 
 
 def letter_height(view: View, box: Array) -> float:
@@ -84,8 +86,14 @@ class InkStrip:
         return [band for band in bands if top <= sum(band) / 2 <= bottom and band[1] - band[0] > 0.45 * LETTER]
 
     def phrases(self, row: tuple[int, int]) -> list[Array]:
-        """The row's blots from left to right, parted at wide gaps and at rules."""
-        middles, extents = centres(self.blots), sizes(self.blots)
+        """The row's blots from left to right, parted at wide gaps and at rules. Specks and dashes make none."""
+        return [part for part in self._parts(row) if self._has_letters(part)]
+
+    def _has_letters(self, blots: Array) -> bool:
+        return bool(sizes(self.blots[blots])[:, 1].max() > 0.4 * LETTER)
+
+    def _parts(self, row: tuple[int, int]) -> list[Array]:
+        middles = centres(self.blots)
         overlap = np.minimum(self.blots[:, 3], row[1]) - np.maximum(self.blots[:, 1], row[0])
         in_row = (np.abs(middles[:, 1] - sum(row) / 2) <= (row[1] - row[0]) / 2 + 0.08 * LETTER) | (
             overlap > 0.6 * LETTER
@@ -96,8 +104,7 @@ class InkStrip:
         found = found[np.argsort(self.blots[found, 0])]
         ends, starts = np.maximum.accumulate(self.blots[found, 2])[:-1], self.blots[found[1:], 0]
         ruled = np.r_[0, np.cumsum(self.uprights[row[0] : row[1]].mean(0) > 0.7)]
-        parts = np.split(found, np.flatnonzero((starts - ends > _PHRASE_GAP) | (ruled[starts] > ruled[ends])) + 1)
-        return [part for part in parts if extents[part, 1].max() > 0.4 * LETTER]
+        return np.split(found, np.flatnonzero((starts - ends > _PHRASE_GAP) | (ruled[starts] > ruled[ends])) + 1)
 
     def lines(self, box: Array, stops: tuple[float, float] = (-np.inf, np.inf)) -> list[LineImage]:
         """Each line of the box, with all of every phrase that reaches into it, between the frame's x of `stops`."""
@@ -114,6 +121,28 @@ class InkStrip:
                 in_cells = len(gaps) >= 3 and np.quantile(gaps, 0.25) > 0.7 * LETTER
                 lines.append(self.line(tall, row, LETTER // 3) if in_cells else self.line(blots, row))
         return lines
+
+    def marks_beside(self, line: LineImage, stops: tuple[float, float]) -> list[LineImage]:
+        """The short phrases and the dashes that stand apart from a line, as far on either side as a longer phrase."""
+        left, top, right, bottom = self.pixels(line.box).round().astype(int).tolist()
+        first, last = ((np.array(stops) - self.origin[0]) * self.scale).clip(0, self.picture.shape[1])
+        parts = [(part, hull(self.blots[part])) for part in self._parts((top, bottom))]
+        before = [(part, box) for part, box in reversed(parts) if box[2] <= left]
+        marks = []
+        for side in (before, [(part, box) for part, box in parts if box[0] >= right]):
+            for part, box in side:
+                width, height = sizes(box)
+                if width > _MAX_MARK_WIDTH or box[0] <= first or box[2] >= last:
+                    break
+                is_level = abs(centres(box)[1] - (top + bottom) / 2) < 0.25 * LETTER
+                is_dash = bool(len(part) == 1 and is_level and max(1.6 * height, 0.25 * LETTER) < width < 1.6 * LETTER)
+                # Beyond a rule, a dash is an empty cell.
+                gap = self.uprights[top:bottom, min(box[2], right) : max(box[0], left)]
+                if is_dash and (gap.mean(0) > 0.7).any():
+                    break
+                if is_dash or self._has_letters(part):
+                    marks.append(self.line(part, (top, bottom))._replace(is_dash=is_dash))
+        return marks
 
     def wordy_lines(self, box: Array) -> list[LineImage]:
         """Each line of the box, without the lone blots beside it: punched holes and the paper's edge."""

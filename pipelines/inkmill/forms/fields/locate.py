@@ -41,6 +41,8 @@ class LocatedField(NamedTuple):
     """From there to the page's frame."""
     anchor_seen: bool | None
     """None for a field without an anchor."""
+    marks: list[LineImage]
+    """What stands apart beside an amount, and may be its sign."""
 
 
 class _Placed(NamedTuple):
@@ -73,9 +75,10 @@ def find_fields(
             target, transform, score = max(options[name], key=lambda option: option.score or 0)
             strip = InkStrip(page.view.through(transform), target.box, target.height, _REACH[kind])
             lines = strip.lines(target.box, target.stops)
-            found[name] = LocatedField(
-                lines, target.box, transform, None if target.anchor is None else score is not None
-            )
+            nearest = min(lines, key=lambda line: abs(centres(line.box)[1] - centres(target.box)[1]), default=None)
+            marks = strip.marks_beside(nearest, target.stops) if nearest and kind == "amount" else []
+            anchor_seen = None if target.anchor is None else score is not None
+            found[name] = LocatedField(lines, target.box, transform, anchor_seen, marks)
     return found
 
 

@@ -18,7 +18,7 @@ _HANGUL = re.compile("[가-힣]")
 _KOREAN_SPACE = 0.3
 """The least gap between words, in line heights."""
 _MARGIN = 8
-_CONFIDENT, _LEGIBLE = 0.85, 0.6
+CONFIDENT, _LEGIBLE = 0.85, 0.6
 
 
 class FieldReading(NamedTuple):
@@ -90,7 +90,7 @@ def _read_line(line: LineImage, expected: Array, kind: FieldType, language: str)
     readings: list[FieldReading] = []
     for picture in _attempts(line.picture):
         readings.append(_value(read_words(line, language, picture), line, expected, kind))
-        if _merit(readings[-1], kind) > 1 + _CONFIDENT:
+        if _merit(readings[-1], kind) > 1 + CONFIDENT:
             break
         if _merit(readings[-1], kind) > 1.4 and sum(_gist(each) == _gist(readings[-1]) for each in readings) > 1:
             break
