@@ -56,6 +56,10 @@ DAMAGES = {
 }
 
 
+def grey_image(keys, depth=8):
+    return stream(bytes(range(64)), f"/Subtype /Image /Width 8 /Height 8 /BitsPerComponent {depth} {keys}")
+
+
 def scan_of(data, coding, content=DRAW):
     depth = "" if "BitsPerComponent" in coding else "/BitsPerComponent 8"
     image = stream(data, f"/Subtype /Image /Width 1000 /Height 420 /ColorSpace /DeviceGray {depth} /Filter {coding}")
@@ -131,8 +135,13 @@ def test_damaged_content_or_a_damaged_font_fails(part, damage):
         ),
         (pdf(typeset()).replace(b"/F 4 0 R", b"/F 9 0 R"), "a font of the page is missing"),
         (pdf(DRAW, image=picture(marked(), "/SMask 9 0 R")), "lost its mask"),
+        (pdf(typeset()[:-30]), "content is truncated"),
+        (pdf(DRAW, image=grey_image("/ColorSpace [/ICCBased 9 0 R]")), "its colours"),
+        (pdf(DRAW, image=grey_image("/ColorSpace [/Indexed /DeviceRGB 255 9 0 R]")), "its colours"),
+        (pdf(DRAW, image=grey_image("/ColorSpace /Absent")), "its colours"),
+        (pdf(DRAW, image=grey_image("/ColorSpace /DeviceGray", depth=7)), "impossible depth"),
     ],
-    ids=["image", "content", "overwritten", "garbled", "font", "mask"],
+    ids=["image", "content", "overwritten", "garbled", "font", "mask", "cut", "profile", "palette", "colours", "depth"],
 )
 def test_a_lost_part_fails(data, cause):
     with pytest.raises(PageError, match=cause):
@@ -169,3 +178,23 @@ def test_the_notice_of_an_xfa_form_is_not_the_form(flag):
 def test_the_cover_of_a_portfolio_is_not_its_files():
     with pytest.raises(PageError, match="portfolio"):
         open_document(portfolio({"a.pdf": pdf(typeset())}))
+
+
+INLINE_CODINGS = {name: CODINGS[name] for name in ("flate", "ascii85", "jpeg", "g4")} | {"raw": (PAGE.tobytes(), "[]")}
+
+
+def inline_scan(data, coding, ending=b"\nEI Q"):
+    depth = "" if "BitsPerComponent" in coding else "/BPC 8"
+    start = f"q 500 0 0 210 0 0 cm BI /W 1000 /H 420 /CS /G {depth} /F {coding} ID ".encode()
+    change = lambda document: document.pages[0].Contents.write(start + data + ending)  # noqa: E731
+    return open_document(edited(pdf("", (500, 210)), change)).scan(1)
+
+
+@pytest.mark.parametrize("coding", INLINE_CODINGS)
+def test_an_inline_image_is_drawn_whole_or_fails(coding):
+    data, keys = INLINE_CODINGS[coding]
+    assert np.abs(inline_scan(data, keys).pixels().astype(int) - PAGE).mean() < 3
+    half = DAMAGES["cut"](data)
+    for damaged, ending in ((half, b"\nEI Q"), (half, b""), (b"", b"\nEI Q")):
+        with pytest.raises(PageError, match="damaged"):
+            inline_scan(damaged, keys, ending).pixels()

@@ -22,8 +22,10 @@ MAX_IMAGE_BYTES = 4 << 30
 _DRAWN = re.compile(rb"(/[^\s/\[\]<>()%]*)\s+Do\b")
 # NUL is white space to a reader, and some copiers pad a finished drawing with it. An inline image may hold any bytes.
 _OVERWRITTEN = re.compile(rb"(?<!\0)(?<!Q\s)(?<!Q\s\s)(?<!Q)\0{32}")
+_INLINE_IMAGE = re.compile(rb"\bBI\s*/.{1,4000}?\bID\s", re.DOTALL)
 _ABBREVIATIONS = {"/Fl": "/FlateDecode", "/DCT": "/DCTDecode", "/CCF": "/CCITTFaxDecode"}
 _COMPONENTS = {"/DeviceRGB": 3, "/CalRGB": 3, "/Lab": 3, "/DeviceCMYK": 4}
+_DEVICE_SPACES = ("/DeviceGray", "/DeviceRGB", "/DeviceCMYK", "/G", "/RGB", "/CMYK")
 _PROGRAMS = ("/FontFile", "/FontFile2", "/FontFile3")
 _FLUSHED = b"\0\0\xff\xff"
 _HIDDEN_FLAGS = 2 | 32
@@ -67,8 +69,12 @@ class PageParts:
             content = b"\n".join(map(decoded, streams))
         except DamageError as error:
             raise _damaged("the page's content", str(error)) from error
-        if bytes(32) in content and _OVERWRITTEN.search(content) and not re.search(rb"\sID\s", content):
+        if b"ID" in content and (begun := len(_INLINE_IMAGE.findall(content))):
+            _check_inline_images(owner, begun)
+        elif bytes(32) in content and _OVERWRITTEN.search(content):
             raise _damaged("the page's content", "has been overwritten with zeros")
+        if content.rfind(b"BT") > content.rfind(b"ET") and _parsed(owner)[1]:
+            raise _damaged("the page's content", "is truncated")
         if not content.isascii() and not all(map(filters_of, streams)) and _is_garbled(owner):
             raise _damaged("the page's content", "is corrupt")
         for name in sorted(set(_DRAWN.findall(content))) if b"Do" in content else ():
@@ -76,10 +82,12 @@ class PageParts:
             drawn = entry(resources, "/XObject", key)  # type: ignore[arg-type]
             if not isinstance(drawn, Stream):
                 # The name may only stand in a string or a comment.
-                if any(key in each.operands for each in pikepdf.parse_content_stream(owner, "Do")):
+                if any(key in each.operands for each in _parsed(owner, "Do")[0]):
                     raise _damaged("an image of the page", "is missing")
             elif drawn.get("/Subtype") == "/Form":
                 self._visit_form(drawn, resources)
+            elif drawn.get("/Subtype") not in ("/Image", "/PS") or not _has_colours(drawn, resources):
+                raise _damaged("an image of the page", "has lost its type or its colours")
             elif self._is_new(drawn):
                 self.images.append(drawn)
         for pattern in _used(resources, "/Pattern", content):
@@ -95,7 +103,9 @@ class PageParts:
             keys = [(part, "/FontDescriptor"), (part, "/DescendantFonts"), *((descriptor, key) for key in _PROGRAMS)]
             if part is None or any(isinstance(owner, Dictionary) and _is_lost(owner, key) for owner, key in keys):
                 raise _damaged("a font of the page", "is missing")
-            programs = (entry(descriptor, key) for key in _PROGRAMS)
+            programs = [entry(descriptor, key) for key in _PROGRAMS]
+            if isinstance(drawings := entry(part, "/CharProcs"), Dictionary):
+                programs += drawings.values()
             self._fonts += [program for program in programs if isinstance(program, Stream)]
 
     def _visit_form(self, form: Stream, outer_resources: Any) -> None:
@@ -110,13 +120,32 @@ class PageParts:
 
 def _is_garbled(owner: Any) -> bool:
     """Content that is not compressed has no checksum, but no operator has a byte beyond ASCII."""
-    with warnings.catch_warnings(action="ignore"):
-        return any(not step.operator.unparse().isascii() for step in pikepdf.parse_content_stream(owner))
+    return any(not step.operator.unparse().isascii() for step in _parsed(owner)[0])
+
+
+def _parsed(owner: Any, operators: str = "") -> tuple[list[Any], bool]:
+    """The instructions of a page or form, and whether the last breaks off."""
+    with warnings.catch_warnings(record=True, action="always") as complaints:
+        return list(pikepdf.parse_content_stream(owner, operators)), bool(complaints)
+
+
+def _check_inline_images(owner: Any, begun: int) -> None:
+    """They lie within the content, and one that has lost its end takes the rest of the page with it."""
+    steps, is_cut = _parsed(owner, "BI ID EI")
+    images = [step.iimage for step in steps if isinstance(step, pikepdf.ContentStreamInlineImage)]
+    if is_cut and len(images) < begun:
+        raise _damaged("an image of the page", "is truncated")
+    with pikepdf.new() as scratch:
+        try:
+            for image in images:
+                _check_image(Stream(scratch, image.read_raw_bytes(), image.obj))
+        except DamageError as error:
+            raise _damaged("an image of the page", str(error)) from error
 
 
 def _resources(form: Stream, outer: Any) -> Dictionary:
     """Readers look in the page's resources for each kind that a form lacks."""
-    kinds = ("/XObject", "/Pattern", "/Font")
+    kinds = ("/XObject", "/Pattern", "/Font", "/ColorSpace")
     found = ((kind, entry(each, kind)) for each in (outer, form.get("/Resources")) for kind in kinds)
     return Dictionary({kind: listed for kind, listed in found if listed is not None})
 
@@ -213,9 +242,21 @@ def _check_image(image: Stream) -> None:
         data = (decoded(shared) if isinstance(shared, Stream) else b"") + decoded(image)
         CODECS[filters[-1]](data, (width, height), parameters)
         return
-    bits = int(entry(image, "/BitsPerComponent") or 1) * _components(image.get("/ColorSpace"))
+    if (depth := image.get("/BitsPerComponent", 1)) not in (1, 2, 4, 8, 16) and not image.get("/ImageMask"):
+        raise DamageError("has an impossible depth")
+    bits = int(depth or 1) * _components(image.get("/ColorSpace"))
     if sum(map(len, _chunks(image, MAX_IMAGE_BYTES, predicted=False))) < (height - 1) * -(-width * bits // 8) + 1:
         raise DamageError("is truncated")
+
+
+def _has_colours(image: Stream, resources: Any) -> bool:
+    """Readers leave out an image whose colour space is unknown, or has lost its profile or its palette."""
+    space = None if image.get("/ImageMask") else image.get("/ColorSpace")
+    if isinstance(space, Name):
+        return str(space) in _DEVICE_SPACES or entry(resources, "/ColorSpace", str(space)) is not None
+    # A palette names its own colour space.
+    spaces = [space, *members(space)[1:2]] if members(space)[:1] == ["/Indexed"] else [space]
+    return all(part is not None for each in spaces for part in members(each))
 
 
 def _is_lost(dictionary: Any, key: str) -> bool:
