@@ -291,11 +291,11 @@ def test_right_to_left_text_is_ordered_by_its_places(read, seen, text):
         (RUSSIAN, "DejaVuSerif-Bold.ttf", "rus", {"м": "ш"}),
         (RUSSIAN, "LiberationMono-Regular.ttf", "rus+eng", {"к": "ж", "я": "ф"}),
         (CHINESE, "NotoSerifCJK-Bold.ttc", "chi_sim", {"秋": "春"}),
+        (("임차인은 매월 말일까지 차임을", "임대인에게 지급하여야 한다"), "NotoSansCJK-Bold.ttc", "kor", {"급": "불"}),
     ],
 )
 def test_a_few_wrong_letters_of_another_script(read, rows, font, lang, claims):
     honest, wrong = (read(embedded(each, rows, font), lang=lang) for each in ({}, claims))
     assert (tuple(honest.text.splitlines()), honest.confidence) == (rows, 1)
-    assert all(
-        letter in wrong.text and claim not in wrong.text.replace("мешков", "") for letter, claim in claims.items()
-    )
+    assert wrong.text == honest.text
+    assert wrong.confidence < 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import cv2
 import numpy as np
@@ -96,10 +96,24 @@ def _words(reader: FontGlyphReader, lines: list[list[Segment]], found: Array, si
             is_legible = verdict in (TextCheck.DOUBTFUL, TextCheck.WRONG)
             read = reader.read([glyph for segment in stretch for glyph in segment.glyphs]) if is_legible else []
             if read and (verdict == TextCheck.WRONG or confidence_of(read) >= _MIN_REPLACING_CONFIDENCE):
-                claimed, continues = read, [continues[0], *[False] * (len(read) - 1)]
+                if respelt := _respelt(claimed, read):
+                    claimed = respelt
+                else:
+                    claimed, continues = read, [continues[0], *[False] * (len(read) - 1)]
             for word, continuing in zip(claimed, continues, strict=True):
                 words.append(_joined(words.pop(), word) if continuing and words else word)
         yield words
+
+
+def _respelt(claimed: Line, read: Line) -> Line | None:
+    """The PDF's words in Tesseract's letters, if those are as many. Tesseract parts Korean into syllables."""
+    letters, confidence = "".join(word.text for word in read), confidence_of(read)
+    ends = list(accumulate(len(word.text) for word in claimed))
+    if ends[-1] != len(letters) or not any("가" <= letter <= "힣" for letter in letters):
+        return None
+    return [
+        Word(letters[end - len(word.text) : end], word.box, confidence) for word, end in zip(claimed, ends, strict=True)
+    ]
 
 
 def _joined(first: Word, second: Word) -> Word:
