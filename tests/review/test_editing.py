@@ -7,8 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inkmill.editing.edits import Conflict, Edit, Question
+from inkmill.editing.layout import advance
 from inkmill.errors import UsageError
-from inkmill.export.text_blocks import blocks_of
+from inkmill.export.text_blocks import blocks_of, lines_of
 from inkmill.page import Page
 from inkmill_worker.corrections import corrected_documents, review_of
 from inkmill_worker.results import Results
@@ -112,6 +113,27 @@ def test_a_turned_part_is_exported_as_one_block(indexed, dest):
     page = in_blocks(without(leaf(["天地", "玄黃", "宇宙"]), "宙"), 0, 0, 1)
     correct(indexed([page]), None, "turn", "ltr", box=(300, 30, 600, 200))
     assert [[line.text for line in block.lines] for block in blocks_of(pages_in(dest)[0])] == [["宇玄天", "黃地"]]
+
+
+@pytest.mark.parametrize(
+    ("is_horizontal", "box", "expected", "direction"),
+    [
+        (False, (440, 2, 560, 36), "甲乙\n天地\n玄黃", "rtl"),
+        (False, (440, 200, 560, 240), "天地\n玄黃\n甲乙", "rtl"),
+        (False, (370, 40, 420, 144), "天地\n玄黃\n甲乙", "ttb"),
+        (True, (440, 150, 560, 200), "玄天\n黃地\n甲乙", "ltr"),
+        (True, (370, 40, 420, 144), "甲乙\n玄天\n黃地", "ttb"),
+    ],
+)
+def test_a_drawn_line_runs_the_way_its_box_lies(indexed, dest, is_horizontal, box, expected, direction):
+    index = indexed([leaf(["天地", "玄黃"])])
+    if is_horizontal:
+        correct(index, "天", "turn", "ltr")
+    correct(index, None, "draw", "甲乙", box=box)
+    (page,) = pages_in(dest)
+    (line,) = (line for line in lines_of(page) if line.text == "甲乙")
+    assert (page.text, line.direction, line.box) == (expected, direction, box)
+    assert advance(box_of(page, "甲"), direction) < advance(box_of(page, "乙"), direction)
 
 
 def test_lines_of_words_are_reordered(indexed, dest):
@@ -400,6 +422,14 @@ def test_places_are_added_and_parties_named_and_found(indexed, dest):
         [each["document"] for each in signatures.queue(index, name=name)["contracts"]] for name in ("guar", "übr", "-")
     ]
     assert named == [["deed.png"], ["Übrige.png"], []]
+
+
+def test_the_queue_finds_a_party_that_has_no_place(indexed):
+    opening = {"opening": {"parties": [["Birch Supply", "Tenant"]], "kind": "agreement", "page": 1}}
+    index = indexed([replace(contract("a.png", "signed"), details=opening), contract("b.png", "signed")], "signatures")
+    correct(index, None, "verdict", "partly_signed", "b.png", name="Zenith Bank")
+    found = [signatures.queue(index, "all", name)["contracts"] for name in ("birch s", "ZENITH")]
+    assert [[each["document"] for each in listed] for listed in found] == [["a.png"], ["b.png"]]
 
 
 def test_a_locked_file_is_settled_as_unreadable(indexed):

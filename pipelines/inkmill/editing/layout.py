@@ -13,6 +13,7 @@ DOWN, UP, RIGHTWARD, LEFTWARD = "ttb", "btt", "ltr", "rtl"
 BACKWARD = (UP, LEFTWARD)
 """The directions in which a coordinate falls along the line."""
 _MIN_ALIGNED_SHARE = 0.3
+_MIN_CROSSING_RATIO = 1.5
 _TIER_WEIGHT = 3
 """A box beyond the ends of a block's lines is that much less likely to belong to it than one beside them."""
 
@@ -100,11 +101,31 @@ def line_for(box: Box, lines: Sequence[Line]) -> Line | None:
     return min(aligned, key=distance, default=None)
 
 
-def index_of_line(box: Box, lines: Sequence[Line]) -> int:
-    """Where a new line of text goes in reading order."""
+def direction_at(box: Box, lines: Sequence[Line]) -> str | None:
+    """That of the nearest block."""
+    return _nearest(box, blocks)[0].direction if (blocks := blocks_of(lines)) else None
+
+
+def direction_of_run(box: Box, lines: Sequence[Line], usual: str) -> str:
+    """Of several units that fill a box. It is that of the lines around them, unless the box lies across those."""
+    line = line_for(box, lines)
+    direction = line.direction if line else direction_at(box, lines) or usual
+    axis = axis_of(direction)
+    widest = max(extent(box, axis), extent(line.box, 1 - axis) if line else 0)
+    if extent(box, 1 - axis) <= _MIN_CROSSING_RATIO * widest:
+        return direction
+    # Over columns, a heading is read from the right.
+    return LEFTWARD if axis else DOWN
+
+
+def index_of_line(box: Box, direction: str, lines: Sequence[Line]) -> int:
+    """Where a new line of text goes in reading order. One that runs across a block goes before or after it."""
     if not (blocks := blocks_of(lines)):
         return 0
     block = _nearest(box, blocks)
+    if axis_of(direction) != block[0].axis:
+        hull, own = enclosing(line.box for line in block), block[0].direction
+        return lines.index(block[0]) if advance(box, own) < advance(hull, own) else lines.index(block[-1]) + 1
     for line in block:
         if line_advance(line.box, line.direction) > line_advance(box, line.direction):
             return lines.index(line)

@@ -105,8 +105,9 @@ class TextEditor(Transcript):
         replaced = [] if change.answer == "keep" else covered
         touched = [at for at, unit in enumerate(self.units) if shared_area(unit.box, box) and at not in replaced]
         drawn = self._blank._replace(operation="insert", spared=tuple(self.units[at].box for at in touched))
-        line = layout.line_for(box, self.lines)
-        boxes = _shares(box, len(pieces), line.direction if line else self.direction)
+        direction = layout.direction_of_run(box, self.lines, self.direction)
+        boxes = _shares(box, len(pieces), direction)
+        drawn = drawn._replace(details={"direction": direction}) if len(pieces) > 1 else drawn
         deletions = (
             [self._deletion(at)._replace(beside=None) for at in replaced] if len(replaced) + len(pieces) > 2 else []
         )

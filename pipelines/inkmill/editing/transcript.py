@@ -199,10 +199,13 @@ class Transcript(Editor):
         covered = [at for at in self._covered(box) if at not in kept]
         if not covered and edit.operation == "set" and self._is_inside_a_unit(box, kept):
             return False
-        line = self._line_of[covered[0]] if covered else layout.line_for(box, self.lines)
+        direction = (edit.details or {}).get("direction")
+        fitting = [line for line in self.lines if not direction or line.direction == direction]
+        line = self._line_of[covered[0]] if covered else layout.line_for(box, fitting)
         if line is None:
-            line = Line(self._new_line(box), [], self.direction, box)
-            self.lines.insert(layout.index_of_line(box, self.lines), line)
+            direction = direction or layout.direction_at(box, self.lines) or self.direction
+            line = Line(self._directed(self._new_line(box), direction), [], direction, box)
+            self.lines.insert(layout.index_of_line(box, direction, self.lines), line)
         self._add(line, self._placement(line, box), edit, replacing=[self.units[at] for at in covered])
         return True
 
@@ -225,6 +228,13 @@ class Transcript(Editor):
         self._last_id += 1
         return Region(self._last_id, "line", box, 1.0, label=self.line_label)
 
+    def _directed(self, line: Region, direction: str) -> Region:
+        if direction == self._direction_of(line):
+            return line
+        # Turned lines cut across the blocks that were found.
+        details = {name: fact for name, fact in (line.details or {}).items() if name != "block"}
+        return line._replace(details=details | {"direction": direction})
+
     def _arrange(self, order: Mapping[str, Any], cautious: bool) -> bool:
         if not (lines := in_order(self.lines, order, _MIN_SHARE_OF_ORDER if cautious else 0)):
             return False
@@ -233,10 +243,7 @@ class Transcript(Editor):
             region = line.region or self._new_line(line.box)
             if region.id in used:
                 region = region._replace(id=self._new_line(line.box).id)
-            if line.direction != self._direction_of(region):
-                # Turned lines cut across the blocks that were found.
-                details = {name: fact for name, fact in (region.details or {}).items() if name != "block"}
-                region = region._replace(details=details | {"direction": line.direction})
+            region = self._directed(region, line.direction)
             if self.line_label:
                 in_margin = all(unit.label == MARGIN for unit in line.units)
                 region = region._replace(label=MARGIN if in_margin else self.line_label)
@@ -258,7 +265,8 @@ class Transcript(Editor):
         if self.line_label and (in_margin := all(unit.label == MARGIN for unit in line.units)) != line.in_margin:
             line.region = line.region._replace(label=MARGIN if in_margin else self.line_label)
             self.lines.remove(line)
-            self.lines.insert(len(self.lines) if in_margin else layout.index_of_line(line.box, self.lines), line)
+            at = len(self.lines) if in_margin else layout.index_of_line(line.box, line.direction, self.lines)
+            self.lines.insert(at, line)
 
 
 def rescaled(confidence: float | None, mean_before: float | None, mean: float | None) -> float | None:

@@ -21,13 +21,13 @@ _COLUMNS = "document, pages, verdict, predicted, reason, settled, ruled"
 def queue(index: Index, verdict: str = "", name: str = "") -> dict[str, Any]:
     """The riskiest of those that nobody has settled, or with `verdict` "settled" the others, or with "all" both.
 
-    `name` is part of a file's name, or the start of a party's.
+    `name` is part of a file's name, or the start of a party's, even one that has no place.
     """
     where = "verdict IS NOT NULL AND :verdict IN ('', 'all', 'settled', verdict)"
     where += "" if verdict == "all" else " AND settled = (:verdict = 'settled')"
     values = {"verdict": verdict, "name": name.casefold()}
     if name:
-        named = "instr(casefold(document), :name)"
+        named = "instr(casefold(document), :name) OR instr(parties, :name)"
         with suppress(UsageError):  # It has no letter to search for.
             party = Query(f"{name}*")
             values |= party.values

@@ -16,8 +16,8 @@ SELECT min(id), document, count(*), count(error), sum(doubts),
     avg(risk) + 0.1 * max(risk), min(checked OR status != 'ok')
 FROM pages {} GROUP BY document"""
 _NOTE_VERDICT = """
-UPDATE documents SET (predicted, verdict, reason, risk, settled, ruled, lot) =
-    (:predicted, :verdict, :reason, :risk, :settled, :ruled, :lot)
+UPDATE documents SET (predicted, verdict, reason, risk, settled, ruled, lot, parties) =
+    (:predicted, :verdict, :reason, :risk, :settled, :ruled, :lot, :parties)
 WHERE document = :document"""
 
 
@@ -44,7 +44,10 @@ def note_verdict(
     weakest = db.value("SELECT min(weakest) FROM pages WHERE document = ?", [document.document])
     doubt = (0 if weakest is None else 1 - weakest) * (2 if document.verdict == declared.audited_verdict else 1)
     values = {"settled": False, "ruled": False} | (review_of(document.details) or {}) | document._asdict()
+    # Among them are parties that have no place, and so stand on no page.
+    parties = (party for key in ("parties", "missing") for party in (document.details or {}).get(key, ()))
     values |= {
+        "parties": "\n".join(map(str, parties)).casefold(),
         "predicted": predicted,
         "risk": declared.verdict_risks.get(document.verdict, 0) + doubt,
         "lot": hashlib.sha256(f"{seed} {document.document}".encode()).digest()[:8],

@@ -53,7 +53,7 @@ CREATE TABLE IF NOT EXISTS readings (id INTEGER PRIMARY KEY, readings);
 CREATE VIRTUAL TABLE IF NOT EXISTS phrases USING fts5 (printed, running, margin, tokenize=ascii, columnsize=0);
 CREATE TABLE IF NOT EXISTS documents (
     id INTEGER PRIMARY KEY, document UNIQUE, pages, failed, doubts, worst, risk, settled,
-    predicted, verdict, reason, ruled, lot);
+    predicted, verdict, reason, ruled, lot, parties);
 CREATE INDEX IF NOT EXISTS documents_by_risk ON documents (settled, risk DESC, id);
 CREATE INDEX IF NOT EXISTS documents_by_lot ON documents (predicted, lot);
 """
