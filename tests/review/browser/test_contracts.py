@@ -3,6 +3,8 @@
 import csv
 from dataclasses import replace
 
+import cv2
+import numpy as np
 from playwright.sync_api import expect
 
 from inkmill.page import Page
@@ -37,6 +39,15 @@ def test_deciding_contracts_and_auditing(review, dest):
     open_tab(tab, "audit")
     press(tab, "a")
     expect(tab.locator(".audit")).to_contain_text("Of a random 2, 1 proved wrong.")
+
+
+def test_the_place_that_a_key_would_decide_is_in_sight_once_the_pictures_have_loaded(review):
+    page = contract("a.png", "signed", "uncertain")
+    tall = cv2.imencode(".jpg", np.full((900, 300), 200, np.uint8))[1].tobytes()
+    tab = review([replace(page, evidence=dict.fromkeys(page.evidence, tall))], "signatures", "contracts")
+    assert all(picture_width(image) == 300 for image in tab.locator("section.place img").all())
+    expect(tab.locator(".place.selected img").first).to_be_in_viewport(ratio=0.95)
+    expect(tab.locator("h1")).to_be_in_viewport()
 
 
 def test_a_place_shows_its_signer_and_both_its_pictures(review):

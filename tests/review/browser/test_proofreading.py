@@ -125,6 +125,7 @@ def test_roles_come_back_and_undo_gives_the_old_reading(review, dest):
     press(tab, "1", "r")
     told(tab, "甲 → note")
     open_tab(tab, "history")
+    look(tab)
     button(tab.locator("tr", has_text="日 → 甲"), "Undo").click()
     told(tab, "Undone: 日 → 甲")
     last = units(pages_in(dest)[0])[-1]
@@ -171,13 +172,13 @@ def test_w_goes_through_the_pages_by_need(review):
 def test_a_rare_character_shows_its_crop_and_a_collated_one_its_variant(review):
     page = leaf([f"子{RARE}説"])
     variant = {"alternatives": ("悅",), "alternative_confidences": (0.0,)}
-    last = page.regions[-1]._replace(details={"collation": {"text": "a.txt", "reading": "悅"}}, **variant)
+    last = page.regions[-1]._replace(details={"collation": {"text": "a.txt", "reading": "悦"}}, **variant)
     seal = Region(50, "seal", (20, 20, 90, 90), 1.0)
     tab = review([replace(page, regions=[*page.regions[:-1], last, seal])], drawn=[page])
     expect(tab.locator("rect[data-area=seal]")).to_be_visible()
     expect(tab.locator(".text .rare", has=tab.locator("svg image"))).to_have_text([RARE])
     tab.locator("span[data-variant]").click()
-    expect(tab.locator(".inspector")).to_contain_text("悅in the texta.txt reads 悅.")
+    expect(tab.locator(".inspector")).to_contain_text("悅in the texta.txt reads 悦.")
     open_tab(tab, "characters")
     assert picture_width(tab.locator(".characters .rare img"))
 

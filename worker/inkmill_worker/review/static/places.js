@@ -97,6 +97,13 @@ export class PlaceList {
     const isFirst = !this.places;
     this.rows.show((this.places = places));
     if (!this.rows.all.includes(this.card)) this.select(this.firstOpen, isFirst);
+    if (isFirst && this.firstOpen > 0) this.#revealOnceLoaded();
+  }
+
+  /** The pictures above it push the selected place out of sight, where the next key would decide it unseen. */
+  async #revealOnceLoaded() {
+    await Promise.allSettled([...this.element.querySelectorAll("img")].map((image) => image.decode()));
+    requestAnimationFrame(() => this.card?.element.scrollIntoView({ block: "nearest" }));
   }
 
   select(at, reveal = true) {

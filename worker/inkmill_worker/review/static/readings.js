@@ -9,9 +9,10 @@ const MOST_OFFERED = 9;
 /** Each with its `text` and a `note`. */
 export function alternativesOf({ alternatives, alternative_confidences: confidences, details }) {
   const { reading, ocr } = details.collation ?? {};
-  const noteOn = (text, confidence) =>
-    text === reading ? "in the text" : text === ocr ? "first read" : confidence > 0 && percent(confidence);
-  return alternatives.slice(0, MOST_OFFERED).map((text, at) => ({ text, note: noteOn(text, confidences[at]) }));
+  // The text's reading comes first, in the form that is printed, which a simplified text does not have.
+  const noteOn = (text, at) =>
+    reading && !at ? "in the text" : text === ocr ? "first read" : confidences[at] > 0 && percent(confidences[at]);
+  return alternatives.slice(0, MOST_OFFERED).map((text, at) => ({ text, note: noteOn(text, at) }));
 }
 
 export const isVariant = ({ details: { collation } }) => collation?.reading != null || Boolean(collation?.added);
