@@ -299,3 +299,10 @@ def test_a_few_wrong_letters_of_another_script(read, rows, font, lang, claims):
     assert (tuple(honest.text.splitlines()), honest.confidence) == (rows, 1)
     assert wrong.text == honest.text
     assert wrong.confidence < 1
+
+
+@pytest.mark.parametrize("size", [5, 6.5])
+def test_small_print_keeps_its_thin_letters(read, size):
+    rows = ["all bills fall due in April, I will lift it"] * 14
+    content = " ".join(typeset([row], 20 + 0.053 * at, 180 - 12 * at, size) for at, row in enumerate(rows))
+    assert read(pdf(content)).text.splitlines() == rows

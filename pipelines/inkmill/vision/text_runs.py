@@ -21,11 +21,13 @@ def text_runs(grey: Pixels) -> Boxes:
     edges = cv2.threshold(
         cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)), _MIN_CONTRAST, 1, cv2.THRESH_BINARY
     )[1]
-    left, top, width, height = cv2.boundingRect(edges)
+    left, _, width, height = cv2.boundingRect(edges)
     if min(width, height) < _MIN_HEIGHT:
         return np.zeros((0, 4), int)
-    window = np.s_[top : top + height, left : left + width]
-    edges, grey = edges[window], grey[window]
+    # One blank row parts lines as well as many do.
+    has_edges = edges.max(1) > 0
+    rows = np.flatnonzero(has_edges | np.r_[False, has_edges[:-1]])
+    edges, grey = edges[rows, left : left + width], grey[rows, left : left + width]
     # The edges of a line of small print run together as a rule's do, but it has strokes on both sides of them.
     level_rules = cv2.subtract(_opened(edges, 1, _MIN_RULE_LENGTH), _opened(edges, _MIN_HEIGHT - 1, 1))
     letters = cv2.subtract(edges, cv2.max(level_rules, _opened(edges, _MIN_RULE_LENGTH // 2 + 1, 1)))
@@ -38,7 +40,7 @@ def text_runs(grey: Pixels) -> Boxes:
             and area > 0.3 * wide * high
             and _strokes(grey[y : y + high, x : x + wide]) >= max(_MIN_STROKES, 0.7 * wide / high)
         ):
-            runs.append((left + x, top + y, left + x + wide, top + y + high))
+            runs.append((left + x, rows[y], left + x + wide, rows[y] + high))
     return np.array(runs, int).reshape(-1, 4)
 
 

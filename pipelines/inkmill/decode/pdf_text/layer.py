@@ -25,7 +25,7 @@ from inkmill.lines import interleaved
 from inkmill.page import Box
 from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
-from inkmill.vision.boxes import round_and_clip
+from inkmill.vision.boxes import centres, round_and_clip
 from inkmill.vision.text_runs import text_runs
 from inkmill.words import Line, Word, box_of, confidence_of, text_of
 
@@ -48,8 +48,11 @@ def checked_text(
     with closing(page.get_textpage()) as textpage:
         glyphs, objects = Glyphs(textpage, placement), PageObjects(page)
         objects.show_texts(())
+        without_text = render(page, small.size)
+        x, y = np.nan_to_num(centres(glyphs.boxes * to_small)).clip(0, np.subtract(small.size, 1)).astype(int).T
         # On anything but bare paper, text may differ from its ground by hue alone.
-        without_text = render(page, small.size, colour=bool(content.pictures or content.drawings))
+        if (without_text[y, x][glyphs.inked] < 255).any():
+            without_text = render(page, small.size, colour=True)
         shown = visible_glyphs(objects, glyphs, glyphs.boxes * to_small, without_text)
         lines = list(segments_of(glyphs, shown))
         reader = FontGlyphReader(objects, glyphs, placement.size, language)

@@ -18,7 +18,7 @@ from inkmill.decode.pdf_content import render
 from inkmill.decode.pdf_structure import one_page_pdf
 from inkmill.vision.arrays import Array, Pixels
 
-_PLAIN = string.ascii_letters + string.digits + string.punctuation + "€£¥§©®°•–—‘’“”"
+_PLAIN = string.ascii_letters + string.digits + string.punctuation + "€£¥§©®™°•–—‘’“”"
 _ACCENTED = "".join(filter(str.isalpha, map(chr, range(0xC0, 0x100))))
 _FONTS = (
     *("Helvetica", "Helvetica-Bold", "Helvetica-Oblique", "Helvetica-BoldOblique", "Courier", "Courier-Bold"),
@@ -33,6 +33,8 @@ _LOOKALIKES = ("l1i|ı", "o0°º", "dð", "-–—_−‐‑\x02\xad", ".•·",
 _FOLDS = str.maketrans({member: group[0] for group in _LOOKALIKES for member in group})
 _SIDE, _CELLS = 24, 6
 _EM, _PITCH = 32, 48
+_POOL = np.exp(-0.5 * ((np.arange(_SIDE) - np.linspace(2, _SIDE - 3, _CELLS)[:, None]) / 2.2) ** 2).astype(np.float32)
+_POOLING = np.ascontiguousarray(np.kron(_POOL, _POOL).T)
 
 
 @lru_cache(4096)
@@ -55,7 +57,7 @@ def has_template(text: str) -> bool:
 def similarities(images: Sequence[Pixels]) -> list[dict[str, float]]:
     """For each glyph, black on white and upright, its similarity from 0 to 1 with each folded character."""
     names, starts, templates = _templates()
-    scores = np.maximum.reduceat(_features(images) @ templates.T, starts, axis=1)
+    scores = np.maximum.reduceat(_features(images) @ templates, starts, axis=1)
     return [dict(zip(names, row, strict=True)) for row in scores.tolist()]
 
 
@@ -92,7 +94,7 @@ def _drawn(font: ImageFont.FreeTypeFont, character: str) -> Pixels:
 
 @cache
 def _templates() -> tuple[list[str], Array, Array]:
-    """The folded characters, where the templates of each start, and the templates."""
+    """The folded characters, where the templates of each start, and the templates as columns."""
     characters = sorted(_PLAIN + _ACCENTED, key=folded)
     size = _PITCH * len(characters), _PITCH * len(_FONTS)
     fonts = "".join(f"/{font}<</Subtype/Type1/BaseFont/{font}/Encoding/WinAnsiEncoding>>" for font in _FONTS)
@@ -102,7 +104,8 @@ def _templates() -> tuple[list[str], Array, Array]:
     cells = render(pdf[0], size).reshape(len(_FONTS), _PITCH, len(characters), _PITCH).transpose(2, 0, 1, 3)
     pdf.close()
     names, starts = np.unique([folded(character) for character in characters], return_index=True)
-    return names.tolist(), starts * len(_FONTS), _features(list(cells.reshape(-1, _PITCH, _PITCH)))
+    templates = np.ascontiguousarray(_features(list(cells.reshape(-1, _PITCH, _PITCH))).T)
+    return names.tolist(), starts * len(_FONTS), templates
 
 
 def _features(images: Sequence[Pixels]) -> Array:
@@ -127,9 +130,6 @@ def _features(images: Sequence[Pixels]) -> Array:
     level, upright = np.maximum(straight, 0), np.maximum(-straight, 0)
     planes = [level * (across > 0), level * (across < 0), upright * (down > 0), upright * (down < 0)]
     planes += [diagonal * (right & lower) for right in (across > 0, across < 0) for lower in (down > 0, down < 0)]
-    centres = np.linspace(2, _SIDE - 3, _CELLS)
-    pool = np.exp(-0.5 * ((np.arange(_SIDE) - centres[:, None]) / 2.2) ** 2).astype(np.float32)
-    pooling = np.kron(pool, pool).T
-    features = np.sqrt(np.hstack([plane.reshape(len(images), -1) @ pooling for plane in planes]))
+    features = np.sqrt(np.hstack([plane.reshape(len(images), -1) @ _POOLING for plane in planes]))
     unit: Array = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-6)
     return unit

@@ -26,6 +26,8 @@ _MAX_OVERPRINT_SHIFT = 0.11
 """Of the font's size."""
 _ROW = 16
 _INSET = 0.15
+_MAX_SNAP = 1
+"""Pixels by which PDFium may move a small glyph."""
 
 
 class PageObjects:
@@ -86,7 +88,7 @@ def visible_glyphs(objects: PageObjects, glyphs: Glyphs, boxes: Boxes, without_t
     inset = np.minimum(_INSET * sizes(boxes), (1, np.inf))
     inset[[not text.isalnum() for text in glyphs.texts]] = -1
     middles = np.hstack([np.floor(boxes[:, :2] + inset), np.ceil(boxes[:, 2:] - inset)])
-    wholes = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])])
+    wholes = np.hstack([np.floor(boxes[:, :2] - _MAX_SNAP), np.ceil(boxes[:, 2:] + _MAX_SNAP)])
     middles, wholes = (np.nan_to_num(each).clip(0, (width, height) * 2).astype(np.intp) for each in (middles, wholes))
     visible, is_drawn = np.zeros(len(glyphs), bool), glyphs.inked & np.isin(glyphs.objects, list(objects.texts))
     changed_at_edges: list[tuple[Array, Pixels]] = []
@@ -102,7 +104,7 @@ def visible_glyphs(objects: PageObjects, glyphs: Glyphs, boxes: Boxes, without_t
         visible |= in_layer & (_sums(sums, middles) > _MIN_CHANGE * areas(middles))
         if (undecided := np.flatnonzero(in_layer & ~visible & (_sums(sums, wholes) > 0))).size:
             changed_at_edges.append((undecided, change))
-    # That may be a neighbour's ink, or the glyph may be hollow, as are 二 and a thin L.
+    # That may be a neighbour's ink, or the glyph may be hollow, as is 二, or so thin that it is drawn beside its box.
     for undecided, change in changed_at_edges:
         objects.hide_all()
         matrix = width / objects.page.get_width(), 0, 0, height / objects.page.get_height(), 0, 0
