@@ -212,3 +212,4 @@ def test_a_crash_leaves_a_draft_that_is_passed_over_and_damage_is_named(indexed,
 
 def test_typed_text_is_split_into_characters_as_a_reader_sees_them():
     assert characters_of("葛\U000e0100 ⿱艹⿰木目𥙊") == ["葛\U000e0100", "⿱艹⿰木目", "𥙊"]
+    assert characters_of("子 in die 曰") == list("子in die曰")

@@ -22,7 +22,8 @@ _MAX_NOTE_WIDTH = 1.6
 _LATIN = re.compile("[a-z]")
 """What an input method leaves when it is switched off."""
 _OPERANDS = dict.fromkeys("⿰⿱⿴⿵⿶⿷⿸⿹⿺⿻", 2) | dict.fromkeys("⿲⿳", 3)
-_CHARACTER = re.compile("\\S[\u0300-\u036f\ufe00-\ufe0f\U000e0100-\U000e01ef]*")
+_CHARACTER = re.compile("\\S[\u0300-\u036f\ufe00-\ufe0f\U000e0100-\U000e01ef]*|(?<=[!-~]) (?=[!-~]|$)")
+"""A space counts only among Latin words."""
 
 
 class GlyphEditor(TextEditor):

@@ -79,6 +79,7 @@ def are_characters(
     )
     # Marks are small, and their boxes score lower.
     marks = is_mark & possible & (found.scores + 0.4 * evidence > _MIN_MARK_SCORE)
+    marks &= np.bincount(order.lines, kept)[order.lines] > 0
     texts = [reader.alphabet[index] for index in readings.classes[marks, 0].tolist()]
     return kept | marks if _is_punctuated(texts, found.scores[marks], kept.sum()) else kept
 

@@ -54,6 +54,8 @@ def transcribe(
     order = order.take(kept)
     latin = {index: run for index, run in latin.items() if not _is_clearly_han(readings, index, state, reader)}
     is_latin = np.isin(order.indices, list(latin))
+    for index in order.indices[:-1][is_latin[:-1] & is_latin[1:] & (np.diff(order.lines) == 0)].tolist():
+        latin[index] = latin[index]._replace(text=f"{latin[index].text} ")
     readings = readings.take(order.indices)
     scripts = np.where(is_latin, Script.LATIN, reader.scripts[readings.classes[:, 0]])
     # The corpus has no punctuation, so the text runs on across it.

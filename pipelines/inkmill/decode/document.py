@@ -8,9 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import IO, TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from inkmill.errors import InkmillError, PageError
+from inkmill.files.reader import SeekableReader
 
 if TYPE_CHECKING:
     from inkmill.page import Box
@@ -168,7 +169,7 @@ class Document(ABC):
     def _scan(self, index: int) -> Scan: ...
 
 
-class WatchedFile(io.RawIOBase):
+class WatchedFile(SeekableReader):
     """A file, perhaps remote, whose failures are kept for later.
 
     Native decoders swallow an exception from a read, and would then blame the page or draw it blank.
@@ -179,12 +180,6 @@ class WatchedFile(io.RawIOBase):
         self.remote: bool = getattr(file, "remote", False)
         self.identity = getattr(file, "identity", None)
         self._failure: BaseException | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def fileno(self) -> int:
         return self._file.fileno()
@@ -198,11 +193,6 @@ class WatchedFile(io.RawIOBase):
         except BaseException as failure:
             self._failure = failure
             return b""
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.read(len(buffer))
-        memoryview(buffer).cast("B")[: len(data)] = data
-        return len(data)
 
     def raise_failure(self) -> None:
         failure, self._failure = self._failure, None

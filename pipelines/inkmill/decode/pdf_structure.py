@@ -12,23 +12,19 @@ from typing import IO, Any
 import pikepdf
 from pikepdf import Array, Dictionary, Stream
 
+from inkmill.files.reader import SeekableReader
+
 _MAX_TREE_DEPTH = 64
 
 # It would report each oddity of a file that it reads well all the same.
 logging.getLogger("pikepdf").setLevel(logging.CRITICAL)
 
 
-class FileView(io.RawIOBase):
+class FileView(SeekableReader):
     """`size` bytes of a file from `start`, and then `appended`. With its own position, it can share the file."""
 
     def __init__(self, file: IO[bytes], size: int, start: int = 0, appended: bytes = b"") -> None:
         self._file, self._size, self._start, self._appended, self._position = file, size, start, appended, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = max(0, offset + (0, self._position, self._size + len(self._appended))[whence])

@@ -18,6 +18,7 @@ from inkmill.decode.document import MAX_PIXELS, Document, Layout, Scan
 from inkmill.decode.raster import decoded, is_grey, square_layout
 from inkmill.decode.tiff_index import Directories, Frame
 from inkmill.decode.tones import from_white_is_zero
+from inkmill.files.reader import SeekableReader
 from inkmill.vision.arrays import Pixels
 
 _UNITS_PER_INCH = {2: 1.0, 3: 2.54}
@@ -94,7 +95,7 @@ class TiffDocument(Document):
         return TiffScan(self, self._frames[index])
 
 
-class _FrameFile(io.RawIOBase):
+class _FrameFile(SeekableReader):
     """The document's file as if it held only one frame. It shares that file's position."""
 
     def __init__(self, document: TiffDocument, frame: Frame) -> None:

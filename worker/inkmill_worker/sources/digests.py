@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from inkmill.decode import Document, open_document
 from inkmill.errors import PageError
-from inkmill_worker.store.ranged_file import SeekableReader
+from inkmill.files.reader import SeekableReader
 from inkmill_worker.system.faults import disk_faults
 
 CHANGED = "The file has changed since it was read. Run the job again."

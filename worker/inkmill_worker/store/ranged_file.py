@@ -5,26 +5,11 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import Any
+
+from inkmill.files.reader import SeekableReader
 
 _BLOCK_BYTES = 128 * 1024
 _CACHED_BLOCKS = 64
-
-
-class SeekableReader(io.RawIOBase):
-    """A subclass defines `read` and `seek`."""
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")
-        data = self.read(len(view))
-        view[: len(data)] = data
-        return len(data)
 
 
 class RangedFile(SeekableReader):
