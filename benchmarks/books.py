@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from inkmill.page import UNREADABLE
 from inkmill_worker.results import Results
 from inkmill_worker.system.limits import keep_to_one_thread
 
@@ -44,6 +45,8 @@ def confidence_figures(shared: Path, dest: Path) -> dict:
     for row in map(json.loads, (shared / "data/books/test/truth.jsonl").read_text("utf-8").splitlines()):
         page = results.page(Path(row["image"]).name, 1)
         glyphs = [region for region in page.regions if region.kind == "glyph" and region.label != "margin"]
+        # The truth has no punctuation.
+        glyphs = [glyph for glyph in glyphs if fold(glyph.text) or glyph.text == UNREADABLE]
         steps = Levenshtein.editops([fold(glyph.text) for glyph in glyphs], list(fold(row["text"])))
         edited = {step.src_pos for step in steps if step.tag != "insert"}
         confidences += [glyph.confidence for glyph in glyphs]

@@ -1,4 +1,4 @@
-"""Every pipeline through every interface, beside its peer in the same run. Prints the tables of docs/performance.md.
+"""Every pipeline through every interface, beside its peer in the same run. Prints the tables of docs/benchmarks.md.
 
     python -m benchmarks.speed [WORKLOAD...] [--pages 1000] [--masters 1000] [--peer-pages 40]
 
