@@ -17,6 +17,8 @@ NO_CHARACTER = 0
 MIN_EASY_PROBABILITY = 0.99
 _MIN_EMPTY_PROBABILITY = 0.85
 _KEPT = CANDIDATES + 1
+_EASY_KEPT = 7
+"""A reading and its four alternatives, beside the two classes that name no character."""
 _MIN_CONFIDENT_PROBABILITY = 0.75
 _MAX_OVERLAID_PROBABILITY = 0.95
 _SECOND_ZOOMS = (1.1, 0.9)
@@ -51,6 +53,10 @@ class GlyphReader:
 
     def read(self, crops: Pixels) -> Readings:
         return _ranked(*self._cascade(crops))
+
+    def read_rare(self, crops: Pixels) -> Readings:
+        """By the large network alone, for what the small one would only pass on."""
+        return _ranked(*self._likeliest(crops))
 
     def glance(self, crops: Pixels) -> Readings:
         """By the small network alone, if there is one. It gives a rare character no probability."""
@@ -103,8 +109,10 @@ class GlyphReader:
     def _easiest(self, crops: Pixels) -> tuple[Array, Array]:
         if self.easy is None or not len(crops):
             return self._likeliest(crops)
-        own, probabilities = self.easy.likeliest(standardise(crops), _KEPT)
-        return self._class_of_easy[own], probabilities * self._is_named[own]
+        own, probabilities = self.easy.likeliest(standardise(crops), _EASY_KEPT)
+        classes, named = np.full((len(crops), _KEPT), NO_CHARACTER), np.zeros((len(crops), _KEPT), np.float32)
+        classes[:, :_EASY_KEPT], named[:, :_EASY_KEPT] = self._class_of_easy[own], probabilities * self._is_named[own]
+        return classes, named
 
     def _likeliest(self, crops: Pixels) -> tuple[Array, Array]:
         """The likeliest classes of each crop and their probabilities, in no order."""

@@ -12,7 +12,7 @@ from inkmill.nets.detection import Detections, suppress
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import around, centres, sizes
 
-_MIN_CIRCLES, _MAX_SAMPLES = 4, 32
+_MIN_CIRCLES, _MAX_SAMPLES = 4, 16
 _MIN_PROBABILITY = 0.8
 _MIN_INK = 0.85
 """As a share of the characters' contrast. Red ink is paler even on a grey scan."""
@@ -47,7 +47,7 @@ def _sample(found: Detections) -> Detections:
 
 def _black_circles(view: ScanView, marks: Detections, reader: GlyphReader) -> Detections:
     crops = view.crops(marks)
-    readings = reader.read(crops)
+    readings = reader.read_rare(crops)
     is_circle = np.isin(readings.classes[:, 0], reader.classes_of("。"))
     is_circle &= readings.probabilities[:, 0] > _MIN_PROBABILITY
     if is_circle.sum() >= _MIN_CIRCLES:
