@@ -2,14 +2,13 @@
 
     python benchmarks/signatures.py contracts [--count 330]   verdicts on synthesised contracts
     python benchmarks/signatures.py places                    places on the repositories that training leaves out
-    python benchmarks/signatures.py attention [--steps 600]   the classifier with and without attention
+    python benchmarks/signatures.py attention                 the classifier and its twin without attention
 
 Real signatures and crops come from --data, a folder laid out as docs/training.md describes.
 """
 
 import argparse
 import json
-import tempfile
 from collections import Counter
 from itertools import cycle
 from pathlib import Path
@@ -19,6 +18,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from inkmill.decode import open_document
+from inkmill.nets.models import Models
+from inkmill.nets.weights import read_description
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
 
@@ -73,23 +74,21 @@ def places(args):
 
 
 def attention(args):
+    """Trains the twin of the bundled classifier: the same first weights, seed and steps, with average pooling."""
     import torch
 
-    from inkmill_training.loop import Budget, export, load_weights, train
+    from inkmill_training.loop import Budget, export, train
     from inkmill_training.signatures.recipes import SignatureClassifierRecipe
 
-    for attends in (True, False):
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            torch.manual_seed(args.seed)
-            recipe = SignatureClassifierRecipe(args.data, args.work, False, attention=attends)
-            if args.start:
-                load_weights(recipe, args.start)
-            else:
-                recipe.load_backbone()
-            validation = train(recipe, Budget(steps=args.steps), folder / "checkpoint.pt", args.seed)
-            export(recipe, folder / "signature-crops.safetensors", "comparison", {})
-            print(json.dumps({"attention": attends, "validation": validation, "test": patches(args.data, folder)}))
+    card, folder = read_description(Models(args.models).path("signature-crops")).card, args.work / "twin"
+    steps, seed = card["validation"]["steps"], card["seed"]
+    torch.manual_seed(seed)
+    recipe = SignatureClassifierRecipe(args.data, args.work, False, attention=False)
+    recipe.load_backbone()
+    validation = train(recipe, Budget(steps=steps), folder / "checkpoint.pt", seed)
+    export(recipe, folder / "signature-crops.safetensors", "comparison", {})
+    for attends, metrics, models in ((True, card["validation"], args.models), (False, validation, folder)):
+        print(json.dumps({"attention": attends, "validation": metrics, "test": patches(args.data, models)}))
 
 
 def patches(data, models):
@@ -109,10 +108,8 @@ if __name__ == "__main__":
     parser.add_argument("figure", choices=["contracts", "places", "attention"])
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--models", type=Path)
-    parser.add_argument("--work", type=Path, default=Path("work"), help="where the read pages are cached")
-    parser.add_argument("--start", type=Path, help="a weight file to start both classifiers from, instead of ImageNet")
+    parser.add_argument("--work", type=Path, default=Path("work"), help="for caches and checkpoints")
     parser.add_argument("--count", type=int, default=330)
-    parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)

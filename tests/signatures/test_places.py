@@ -7,17 +7,20 @@ from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.signatures.places.contents import Evidence, deciding_rule
 from inkmill.signatures.places.cues import CELL_HEIGHT, CELL_WIDTH, CUES, bits_of, cue_bit, cues_of, with_cues
-from inkmill.signatures.places.detection import CONTENTS
+from inkmill.signatures.places.detection import CONTENTS, averaged_maps
 from inkmill.signatures.places.finder import PlaceFinder
+from inkmill.signatures.places.marks import decode_marks
 from inkmill.signatures.places.phrases import Phrase, read_phrases
-from inkmill.signatures.places.rescoring import rescored
+from inkmill.signatures.places.rescoring import labelled_rules, rescored
+from inkmill.signatures.places.selection import likely_places, proposed_places
+from inkmill.signatures.places.writing import is_faint, legible_text
 from inkmill.vision.boxes import overlaps
 from inkmill.words import Word
 from inkmill_training.signatures.dataset import SignatureDataset
 from inkmill_training.signatures.synthesis import pen, stamps
 from inkmill_training.signatures.synthesis.canvas import PageCanvas
 from inkmill_training.signatures.synthesis.refilling import blank_of
-from inkmill_training.signatures.synthesis.sections import SectionGenerator
+from inkmill_training.signatures.synthesis.sections import synthetic_sections
 from tests.signatures.drafts import SIGNATURE
 
 FONT = "LiberationSerif-Regular"
@@ -34,6 +37,15 @@ def two_blocks():
         for row, label in enumerate(("By:", "Name:", "Title:", "Date:")):
             canvas.rule(canvas.print(label, x, 800 + 55 * row, FONT, 23), x + 410, 803 + 55 * row)
     return canvas
+
+
+def phrase_at(text, x, y):
+    return Phrase.of([Word(word, (x + 60 * at, y, x + 50 + 60 * at, y + 18)) for at, word in enumerate(text.split())])
+
+
+def proposals(boxes, scores, content="empty"):
+    shares = np.tile(np.equal(CONTENTS, content), (len(scores), 1)).astype(float)
+    return Detections(np.reshape(boxes, (-1, 4)).astype(float), np.array(scores), shares)
 
 
 def found_on(canvas, **options):
@@ -78,7 +90,8 @@ def test_only_the_wanted_part_of_a_scan_is_read():
     ("content", "probability", "pen_score", "rule"),
     [
         ("handwriting", 0.99, 0.8, "pen"),
-        ("handwriting", 0.99, 0, "pen"),
+        ("handwriting", 0.99, 0.3, "pen"),
+        ("handwriting", 0.99, 0, "disagreement"),
         ("handwriting", 0.1, 0, "disagreement"),
         ("empty", 0.99, 0.8, "disagreement"),
         ("writing", 0.99, 0.8, "writing"),
@@ -93,7 +106,12 @@ def test_no_network_signs_a_place_alone(content, probability, pen_score, rule):
 
 @pytest.mark.parametrize(
     ("read", "rule"),
-    [("Treasurer of Ald", "legible_writing"), ("7/15 2024", "legible_writing"), ("Ann Orel 12", "pen")],
+    [
+        ("Treasurer of Ald", "legible_writing"),
+        ("7/15 2024", "legible_writing"),
+        ("See attached", "legible_writing"),
+        ("Ann Orel 12", "pen"),
+    ],
 )
 def test_handwriting_that_reads_as_a_title_or_a_date_is_a_doubt(read, rule):
     shares = dict.fromkeys(CONTENTS, 0.0) | {"handwriting": 1.0}
@@ -135,9 +153,7 @@ def test_blanking_a_place_leaves_its_rule_and_captions():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_synthetic_sections_are_seeded_and_have_ink_in_their_marked_places(seed):
-    first, second = (
-        SectionGenerator(SignatureDataset([], [], []), np.random.default_rng(seed)).generate() for _ in "ab"
-    )
+    first, second = (synthetic_sections(SignatureDataset([], [], []), np.random.default_rng(seed)) for _ in "ab")
     assert np.array_equal(first.image, second.image)
     for (x0, y0, x1, y1), content in zip(first.boxes.clip(0).astype(int), first.contents, strict=True):
         assert content == "empty" or y1 >= len(first.image) or first.image[y0:y1, x0:x1].min() < 210
@@ -147,6 +163,75 @@ def test_synthetic_sections_are_seeded_and_have_ink_in_their_marked_places(seed)
     ("label", "change"), [("Signature:", 1), ("By:", 1), ("Date:", -1), ("Signature date:", 0), ("Prepared by:", 0)]
 )
 def test_the_label_on_its_line_raises_or_lowers_a_place(label, change):
-    words = [Word(text, (100 + 60 * index, 82, 150 + 60 * index, 100)) for index, text in enumerate(label.split())]
-    places = Detections(np.array([[260.0, 60, 600, 104], [260, 160, 600, 204]]), np.array([0.5, 0.5]), np.zeros((2, 8)))
-    assert np.sign(rescored(places, [Phrase.of(words)]).scores - 0.5).tolist() == [change, 0]
+    places = proposals([[260, 60, 600, 104], [260, 160, 600, 204]], [0.5, 0.5])
+    assert np.sign(rescored(places, [phrase_at(label, 100, 82)]).scores - 0.5).tolist() == [change, 0]
+
+
+def test_a_caption_under_one_place_does_not_raise_another_beside_it():
+    places = proposals([[100, 30, 300, 80], [320, 60, 600, 104]], [0.5, 0.4])
+    raised, other = rescored(places, [phrase_at("Signature", 100, 82)]).scores
+    assert raised > 0.8
+    assert other == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("/s/ Ann Orel", 1),
+        ("/s/ Ann Orel By: /s/ B. Tarn", 2),
+        ("Name: /s/ Ann Orel", 0),
+        ("x S/V.A.", 0),
+        ("Signature: Ann Orel", 1),
+        ("Signature: required", 0),
+    ],
+)
+def test_a_conformed_signature_is_a_place_without_the_detector(text, count):
+    assert len(proposed_places(proposals([], []), [phrase_at(text, 100, 82)])) == count
+
+
+@pytest.mark.parametrize(
+    ("text", "score", "count"), [("Witness", 0.85, 1), ("Points of contact", 0.85, 0), ("Points of contact", 0.99, 1)]
+)
+def test_a_lone_place_needs_a_word_of_signing_or_a_high_score(text, score, count):
+    assert len(likely_places(proposals(LINES[:1], [score]), np.zeros((0, 4)), [phrase_at(text, 100, 82)])) == count
+
+
+@pytest.mark.parametrize(("content", "count"), [("handwriting", 1), ("empty", 2)])
+def test_a_tall_signature_signs_one_place_and_hides_no_empty_one(content, count):
+    found = proposals([[100, 100, 400, 160], [100, 60, 300, 120]], [0.99, 0.9], content)
+    assert len(likely_places(found, np.array([[120, 60, 300, 160]]), [])) == count
+
+
+def test_maps_of_two_scales_are_averaged_at_the_same_point_of_the_page():
+    first, larger = np.zeros((14, 8, 8), np.float32), np.ones((14, 16, 16), np.float32)
+    larger[-1, 6:8, 10:12] = 9
+    averaged = averaged_maps([first, larger], [1, 2])
+    assert np.argwhere(averaged[-1] > 1).tolist() == [[3, 5]]
+    assert not averaged[:5].any()
+
+
+def test_the_rules_after_by_are_found_from_their_labels_alone():
+    canvas = two_blocks()
+    rules = labelled_rules(canvas.image, [Phrase.of(line) for line in canvas.lines])
+    assert (overlaps(rules, LINES) > 0.7).tolist() == np.eye(2).tolist()
+
+
+def test_a_mark_is_read_through_its_rule_and_an_erased_one_is_faint():
+    canvas = two_blocks()
+    canvas.print("See attached", 220, 796, "Carlito-Italic", 40)
+    canvas.add_ink(pen.fitted(SIGNATURE, 260, 50), 770, 750, 0.1)
+    assert [legible_text(canvas.image, box, "eng") for box in LINES] == ["See attached", ""]
+    assert [is_faint(canvas.image, box) for box in LINES] == [False, True]
+
+
+def test_a_signature_beside_the_middle_of_a_seal_has_its_own_peak():
+    level = np.zeros((7, 20, 20), np.float32)
+    level[0], level[3:5] = -9, 2
+    level[[0, 6], 10, 10], level[[0, 5], 10, 11] = 4, 2
+    assert [len(decode_marks(level, kind, 0.5)) for kind in ("signature", "seal")] == [1, 1]
+
+
+@pytest.mark.parametrize(("content", "rule"), [("e_signature", "framed_script"), ("frame", "empty_frame")])
+def test_a_services_small_print_backs_a_faint_script_but_no_empty_frame(content, rule):
+    shares = dict.fromkeys(CONTENTS, 0.0) | {content: 1.0}
+    assert deciding_rule(Evidence(shares, 0.4, 0, "DocuSigned by:", "", False, False)).name == rule

@@ -124,6 +124,11 @@ def test_each_block_gives_its_party_role_and_signer():
     assert blocks[3].view[1] <= 432
 
 
+def test_a_telephone_number_is_no_date():
+    (block,) = blocks_of("By: @\nTel. 05550142")
+    assert signer_of(block)["date"] is None
+
+
 def test_a_term_or_a_name_under_the_place_leads_to_the_party_of_the_opening():
     parties = [Party("Alder Works LLC", ["Landlord"]), Party("Birch Supply, Inc.", ["Tenant"])]
     blocks = blocks_of("@ | @\nLandlord | Bo Tarn\n | President\n | Birch Supply, Inc.", parties)

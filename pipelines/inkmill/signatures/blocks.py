@@ -34,7 +34,7 @@ _MIN_VIEW = (60, 80)
 _MAX_ROWS_UNDER = 7
 _MIN_LEGIBLE_CONFIDENCE = 0.6
 _SENTENCE = either(words("shall hereby hereto \\w*hereof must is are has have was will agrees? sont est wird"))
-_SMALL_PRINT = either(r"docusign|digitally|^signed by:$|\b[0-9A-F]{12,}|\bpage \d")
+_SMALL_PRINT = either(r"docusign|digitally|^signed by:$|\b[0-9A-F]{12,}|\b(?=[A-Z]*\d)[0-9A-Z]{13,16}\.|\bpage \d")
 
 
 class Row(NamedTuple):
@@ -91,7 +91,7 @@ class Block:
     def caption_text(self) -> str | None:
         """The label before the place, or else the line under it."""
         before = [phrase.text for row in self.caption for phrase in row.phrases if phrase.box[0] < self.place[0]]
-        return next(iter([*before, *(row.text for row in self.under)]), None)
+        return next(iter([*before, *(row.text for row in self.under if row.legible)]), None)
 
 
 def block_about(

@@ -1,4 +1,4 @@
-"""What the two networks are shown, in training and in use."""
+"""What the networks are shown, in training and in use."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ MARK_CLASSES = ("signature", "seal")
 CROP_SIDE = 128
 # Fainter ink than this is not stretched to black, or paper grain and show-through would become strokes.
 _MIN_CONTRAST = 70
+_ZOOM_MARGIN, _DARKENING_GAMMA = 15, 2.2
 
 
 def cut(image: Pixels, box: Sequence[float] | Array) -> Pixels:
@@ -26,6 +27,13 @@ def cut(image: Pixels, box: Sequence[float] | Array) -> Pixels:
 def squared(crop: Pixels) -> Pixels:
     """Stretch a grey crop of any shape to the classifier's square."""
     return stretched(crop, CROP_SIDE, CROP_SIDE)
+
+
+def other_views(square: Pixels) -> list[Pixels]:
+    """For test-time augmentation: from nearer, from further off, and with faint ink darkened."""
+    nearer = square[_ZOOM_MARGIN:-_ZOOM_MARGIN, _ZOOM_MARGIN:-_ZOOM_MARGIN]
+    further = np.pad(square, _ZOOM_MARGIN, constant_values=int(np.percentile(square, 70)))
+    return [squared(nearer), squared(further), (255 * (square / 255) ** _DARKENING_GAMMA).astype(np.uint8)]
 
 
 def classifier_input(squares: Array) -> Array:

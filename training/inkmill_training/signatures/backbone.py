@@ -24,3 +24,6 @@ def start_from_imagenet(network: AttentionResNet) -> None:
             stage, block, part, rest = found.groups()
             ours[f"stages.{int(stage) - 1}.{block}.{_PARTS[part]}.{rest}"] = values
     network.load_state_dict(network.state_dict() | ours)
+    # Edges and strokes are the same in any picture, and a step without their gradients takes a third less time.
+    for layers in (network.stem, network.stages[0]):
+        layers.requires_grad_(False)

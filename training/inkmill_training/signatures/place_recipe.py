@@ -18,11 +18,12 @@ from inkmill.nets.detection import detector_input
 from inkmill.nets.models import Models
 from inkmill.nets.place_detector import PlaceDetector
 from inkmill.nets.torch_engine import load_module
+from inkmill.nets.weights import Description
 from inkmill.signatures.crops import DETECTOR_AREA
 from inkmill.signatures.places.cues import Cues, cue_bit, cues_of, with_cues
 from inkmill.signatures.places.detection import CONTENTS, STRIDE, decode_places, place_input
 from inkmill.vision.arrays import Array
-from inkmill.vision.boxes import around, centres, intersections
+from inkmill.vision.boxes import around, centres, intersections, sizes
 from inkmill.vision.imaging import resized, scale_to_area
 from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
@@ -30,17 +31,17 @@ from inkmill_training.signatures.augment import augment_scan, halved
 from inkmill_training.signatures.dataset import load_dataset, source_terms
 from inkmill_training.signatures.place_dataset import PlacePage, load_place_page, place_rows, place_terms
 from inkmill_training.signatures.synthesis.refilling import blank_of, refilled
-from inkmill_training.signatures.synthesis.sections import SectionGenerator
+from inkmill_training.signatures.synthesis.sections import synthetic_sections
 from inkmill_training.synthesis.augment import log_uniform, scan
 from inkmill_training.synthesis.sampling import pick
 
 MIN_MATCH_OVERLAP = 0.3
 """How far a place reaches over its rule is a judgement, so boxes match at a lower IoU than is usual."""
 _VIEW_SHAPE = (224, 512)
-_SYNTHETIC_VIEWS, _REFILLED_VIEWS, _REAL_VIEWS = 4, 2, 2
+_SYNTHETIC_VIEWS, _REFILLED_VIEWS, _REAL_VIEWS = 5, 2, 1
 _CACHED_PAGES = 300
 _WORDLESS_PROBABILITY, _LETTER_PROBABILITY = 0.1, 0.25
-_EXISTENCE_WEIGHT, _CONTENT_WEIGHT = 90.0, 1.2
+_EXISTENCE_WEIGHT, _CONTENT_WEIGHT = 90.0, 2.0
 _NO_CUES = Cues(np.zeros((0, 4)), np.zeros(0, np.uint32))
 
 
@@ -67,7 +68,7 @@ class PlaceRecipe(Recipe):
         self.pages = self.dataset.place_pages
         self.blanks = [[blank_of(page.image, box) for box in page.boxes] for page in self.pages]
         shape = {"widths": (32, 48, 96, 128), "depths": (0, 1, 2, 2), "head_width": 48}
-        self.arguments = {"classes": len(CONTENTS), **shape}
+        self.arguments = {"classes": len(CONTENTS), "dilations": ((2, 4), (3, 1)), **shape}
         self.network = PlaceDetector(**self.arguments)
 
     def sources(self) -> dict[str, str]:
@@ -84,6 +85,11 @@ class PlaceRecipe(Recipe):
             ours | {name: each for name, each in theirs.items() if each.shape == ours[name].shape}
         )
 
+    def adapt_weights(self, state: dict[str, Tensor], description: Description) -> dict[str, Tensor]:
+        """Dilated blocks that the starting model lacks begin by adding nothing."""
+        ours = self.network.wide_context.state_dict(prefix="wide_context.")
+        return {name: 0 * each if name.endswith("body.1.1.weight") else each for name, each in ours.items()} | state
+
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         real = [_sample(page) for page in self.pages]
         # In these letters only the signed places are boxed, but they have many logos and notes.
@@ -92,8 +98,7 @@ class PlaceRecipe(Recipe):
         synthetic: deque[_Sample] = deque(maxlen=_CACHED_PAGES)
         changed: deque[_Sample] = deque(maxlen=_CACHED_PAGES)
         while True:
-            if len(synthetic) < _CACHED_PAGES or rng.random() < 0.9:
-                synthetic.append(_sample(SectionGenerator(self.dataset, rng).generate(), rng))
+            synthetic.append(_sample(synthetic_sections(self.dataset, rng), rng))
             if not changed or rng.random() < 0.6:
                 index = pick(rng, with_places)
                 changed.append(_sample(refilled(self.pages[index], self.blanks[index], self.dataset, rng), rng))
@@ -145,7 +150,7 @@ def _view(sample: _Sample, rng: Generator) -> AnnotatedImage:
     scale = log_uniform(rng, 0.8, 1.25) * np.exp(rng.normal(0, 0.07, 2))
     reach, extent = np.array(_VIEW_SHAPE[::-1]) / scale / 2, np.array(page.image.shape[::-1])
     centre = rng.uniform(0, extent)
-    if len(page.boxes) and rng.random() < 0.55:
+    if len(page.boxes) and rng.random() < 0.6:
         centre = centres(rng.choice(page.boxes)) + rng.uniform(-0.6, 0.6, 2) * reach
     centre = np.minimum(np.maximum(centre, 0.98 * reach), np.maximum(extent - 0.98 * reach, extent / 2))
     centre[0] += rng.normal(0, 12)
@@ -174,4 +179,8 @@ def _as_read(sample: _Sample, rng: Generator) -> Cues:
     is_crossed = intersections(around(middles, np.array([12, 5])), places).any(1)
     luck = rng.random(len(bits)) / (rng.uniform(0, 0.15) + 0.5 * is_crossed + 1e-6)
     bits = np.where(luck < 1, cue_bit("word") | cue_bit("capitalised"), bits).astype(np.uint32)
-    return Cues(boxes[luck > 0.5], bits[luck > 0.5])
+    # It also makes words of handwriting.
+    marks = places[rng.random(len(places)) < 0.5]
+    misread = around(centres(marks) + rng.normal(0, 0.12, (len(marks), 2)) * sizes(marks), sizes(marks) * (0.5, 0.4))
+    shapes = np.array([cue_bit("word") | cue_bit(pick(rng, ("capitalised", "lower_case"))) for _ in marks], np.uint32)
+    return Cues(np.vstack([boxes[luck > 0.5], misread]), np.concatenate([bits[luck > 0.5], shapes]))

@@ -15,11 +15,12 @@ from torch.nn import functional
 
 from inkmill.errors import SetupError
 from inkmill.nets.attention_resnet import AttentionResNet
-from inkmill.nets.detection import decode_maps, detector_input, suppress
+from inkmill.nets.detection import detector_input
 from inkmill.nets.detector import Detector
 from inkmill.nets.weights import Description
 from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
 from inkmill.signatures.places.detection import SIGNING
+from inkmill.signatures.places.marks import MARK_STRIDE, decode_marks
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, around, centres, intersections, sizes
 from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
@@ -30,19 +31,19 @@ from inkmill_training.signatures.dataset import load_dataset, source_terms
 from inkmill_training.signatures.place_dataset import PlacePage, place_rows, place_terms
 from inkmill_training.signatures.synthesis.pages import SignaturePage, SignaturePageGenerator
 from inkmill_training.signatures.synthesis.refilling import blank_of, refilled
-from inkmill_training.signatures.synthesis.sections import SectionGenerator
+from inkmill_training.signatures.synthesis.sections import synthetic_sections
 from inkmill_training.synthesis.augment import log_uniform, wobble
 from inkmill_training.synthesis.sampling import pick
 
 _VIEW_SHAPE = (224, 320)
 _VIEWS_PER_BATCH = 12
-_CROPS_PER_BATCH = 64
+_CROPS_PER_BATCH = 48
 _CACHED_FORMS = 150
 # Most letters are bilevel, and alike. The others are certificates, photographs and letters with seals.
 _GREY_PAGE_WEIGHT = 3
-_INVERSION_PROBABILITY = 0.02
+_INVERSION_PROBABILITY, _MAGNIFIED_PROBABILITY = 0.02, 0.35
 # The first mining comes late enough that the two batches drawn for an export do not wait for it.
-_FIRST_MINING_STEP, _STEPS_BETWEEN_MINING, _CANDIDATES_PER_PAGE = 5, 500, 6
+_FIRST_MINING_STEP, _STEPS_BETWEEN_MINING, _CANDIDATES_PER_PAGE = 200, 700, 5
 
 
 class _SignatureRecipe(Recipe):
@@ -65,7 +66,7 @@ class SignatureDetectorRecipe(_SignatureRecipe):
 
     def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
         super().__init__(data, work, licensed_only)
-        shape = {"widths": (32, 48, 96, 128), "depths": (0, 1, 2, 2), "head_width": 48, "strides": (8,)}
+        shape = {"widths": (32, 48, 96, 128), "depths": (0, 1, 2, 2), "head_width": 48, "strides": (MARK_STRIDE,)}
         self.arguments = {"classes": len(MARK_CLASSES), **shape}
         self.network = Detector(**self.arguments)
 
@@ -78,19 +79,26 @@ class SignatureDetectorRecipe(_SignatureRecipe):
         ]
         forms = deque((self._form(rng) for _ in range(10)), _CACHED_FORMS)
         while True:
-            forms.append(self._form(rng))
-            views = [self._view(pick(rng, forms), np.zeros((0, 4)), rng) for _ in range(_VIEWS_PER_BATCH * 5 // 12)]
+            if len(forms) < _CACHED_FORMS or rng.random() < 0.6:
+                forms.append(self._form(rng))
+            views = [self._form_view(pick(rng, forms), rng) for _ in range(_VIEWS_PER_BATCH // 2)]
             for index in rng.choice(len(pages), _VIEWS_PER_BATCH - len(views), p=weights / weights.sum()):
                 targets = pick(rng, [pages[index].boxes] * 3 + [components[index]] * 2)
-                views.append(self._view(pages[index], targets, rng))
+                views.append(self._view(pages[index], targets, log_uniform(rng, 0.55, 1.7), rng))
             yield detection_batch(views, self.network.strides)
 
     def _form(self, rng: Generator) -> AnnotatedImage:
-        return halved(SignaturePageGenerator(self.dataset, rng).generate().page)
+        return SignaturePageGenerator(self.dataset, rng).generate().page
+
+    def _form_view(self, form: AnnotatedImage, rng: Generator) -> AnnotatedImage:
+        """A form is drawn at twice the detector's scale. Some views keep that, since a cheque or a slip is enlarged."""
+        if rng.random() < _MAGNIFIED_PROBABILITY:
+            return self._view(form, form.boxes[form.classes == 1], log_uniform(rng, 0.65, 1.1), rng)
+        return self._view(form, np.zeros((0, 4)), log_uniform(rng, 0.28, 0.65), rng)
 
     @staticmethod
-    def _view(page: AnnotatedImage, targets: Boxes, rng: Generator) -> AnnotatedImage:
-        scale = log_uniform(rng, 0.6, 1.5) * np.exp(rng.normal(0, 0.08, 2))
+    def _view(page: AnnotatedImage, targets: Boxes, zoom: float, rng: Generator) -> AnnotatedImage:
+        scale = zoom * np.exp(rng.normal(0, 0.08, 2))
         reach, extent = np.array(_VIEW_SHAPE[::-1]) / scale / 2, np.array(page.image.shape[::-1])
         centre = (
             centres(rng.choice(targets)) + rng.uniform(-0.7, 0.7, 2) * reach if len(targets) else rng.uniform(0, extent)
@@ -106,9 +114,8 @@ class SignatureDetectorRecipe(_SignatureRecipe):
     def validate(self) -> dict[str, float]:
         hits = found = true = 0
         for page in map(halved, self.held_out.pages):
-            maps = [level[0].cpu().numpy() for level in infer(self.network, detector_input(page.image))]
-            marks = decode_maps(maps, self.network.strides, 0.45)
-            boxes = suppress(marks.take(marks.class_shares[:, 0] > 0.5), 0.5).boxes
+            (level,) = infer(self.network, detector_input(page.image))
+            boxes = decode_marks(level[0].cpu().numpy(), "signature", 0.45).boxes
             boxes = boxes[intersections(boxes, page.ignored).sum(1) < areas(boxes) / 2]
             signatures = page.boxes[page.classes == 0]
             hits, found, true = hits + match_count(boxes, signatures), found + len(boxes), true + len(signatures)
@@ -167,7 +174,7 @@ class SignatureClassifierRecipe(_SignatureRecipe):
             page = pick(rng, self.dataset.place_pages)
             page = refilled(page, [blank_of(page.image, box) for box in page.boxes], self.dataset, rng)
         else:
-            page = SectionGenerator(self.dataset, rng).generate()
+            page = synthetic_sections(self.dataset, rng)
         return _with_signed_places(page, with_components=False)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:

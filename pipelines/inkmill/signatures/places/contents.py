@@ -6,13 +6,18 @@ from typing import NamedTuple
 
 from inkmill.signatures.places.cues import bits_of, cue_bit
 from inkmill.signatures.places.detection import SIGNING
+from inkmill.signatures.vocabulary import DATE, either, words
 
-LIKELY_PEN_SCORE = 0.48
+LIKELY_PEN_SCORE = 0.4
 _DIGITAL = re.compile(
     r"digitally ?signed|digital unterschrieben|firmado digitalmente|signé numériquement|数字签名者", re.I
 )
 _SERVICE = re.compile(
     r"docusigned|e-?signed by|electronically signed|\b[0-9A-F]{13,16}\.\.|\(\w{3} \d\d?, 20\d\d,? \d", re.I
+)
+_REMARK = either(
+    words("see n/a none not refused declined pending void tbd to_(?:be|follow) on_file sign_here"),
+    words("general_(?:counsel|manager) (?:city|managing|executive|acting)_(?:manager|director|partner)"),
 )
 _STAMP_SCRAP = re.compile(r"signed by|\bDN:|20\d\d[.,]\d\d[.,]\d\d|\d\d[:.]\d\d[:.]\d\d", re.I)
 
@@ -31,6 +36,7 @@ class Evidence(NamedTuple):
     """`/s/` is typed in it."""
     is_typeset: bool
     """The best mark is text to the PDF, as a name in a script face is."""
+    is_faint: bool = False
 
     @property
     def signed(self) -> float:
@@ -45,17 +51,29 @@ class Evidence(NamedTuple):
         """Two networks see a signature. The place detector must not object: only it knows the surroundings."""
         if self.pen >= LIKELY_PEN_SCORE:
             return self.signed >= 0.5 or (self.signed >= 0.25 and self.probability >= 0.8)
-        return min(self.signed, self.probability) >= 0.6 and self.confidence >= 0.75
+        # Where the signature detector sees nothing at all, a ring or a blot is likelier than a hand.
+        return self.signed >= 0.6 and self.probability >= 0.8 and bool(self.pen or self.is_electronic or self.is_stamp)
 
     @property
     def reads_as_title_or_date(self) -> bool:
         opening, digits = self.pen_text.partition(" ")[0], sum(map(str.isdigit, self.pen_text))
-        return bool(bits_of(opening) & cue_bit("office")) or digits >= max(4, sum(map(str.isalpha, self.pen_text)) + 1)
+        is_date = digits >= max(4, sum(map(str.isalpha, self.pen_text)) + 1) or DATE.fullmatch(self.pen_text)
+        return bool(is_date or bits_of(opening) & cue_bit("office") or _REMARK.match(self.pen_text))
+
+    @property
+    def is_stamp(self) -> bool:
+        return self.shares["digital_signature"] >= 0.8 and not _SERVICE.search(self.text)
 
     @property
     def is_dated_stamp(self) -> bool:
         """A scan blurs a digital signature's small print, but often leaves a scrap of it."""
-        return self.shares["digital_signature"] >= 0.8 and bool(_STAMP_SCRAP.search(self.text))
+        return self.is_stamp and bool(_STAMP_SCRAP.search(self.text))
+
+    @property
+    def is_framed_script(self) -> bool:
+        """Services set names in faces that look like print, so their small print counts as one opinion."""
+        is_seen = self.probability >= 0.9 or (self.signed >= 0.6 and max(self.probability, self.pen) >= 0.3)
+        return is_seen and self.shares["frame"] < 0.3 and bool(_SERVICE.search(self.text))
 
     def is_mostly(self, content: str) -> bool:
         return max(self.shares, key=self.shares.__getitem__) == content
@@ -84,14 +102,16 @@ _RULES = (
         "typed",
         confidence=0.9,
     ),
-    Rule("digital_stamp", lambda seen: seen.is_agreed and seen.is_mostly("digital_signature"), "digital_signature"),
     Rule("dated_digital_stamp", lambda seen: seen.is_dated_stamp, "digital_signature", confidence=0.8),
     Rule("legible_writing", lambda seen: seen.reads_as_title_or_date, doubt=_WRITING),
+    Rule("faint", lambda seen: seen.is_faint, doubt="a mark that is too faint, as if erased"),
+    Rule("digital_stamp", lambda seen: seen.is_agreed and seen.is_stamp, "digital_signature"),
     Rule("electronic_script", lambda seen: seen.is_agreed and seen.is_electronic, "e_signature"),
     Rule("pen", lambda seen: seen.is_agreed, "handwriting"),
     Rule("empty_frame", lambda seen: seen.is_mostly("frame"), doubt="an e-signature frame with nothing in it"),
-    Rule("framed_script", lambda seen: seen.probability >= 0.9 and _SERVICE.search(seen.text), "e_signature"),
+    Rule("framed_script", lambda seen: seen.is_framed_script, "e_signature"),
     Rule("writing", lambda seen: seen.is_mostly("writing"), doubt=_WRITING),
+    Rule("seal", lambda seen: seen.is_mostly("seal") and seen.pen < LIKELY_PEN_SCORE and seen.signed < 0.4),
     Rule(
         "disagreement",
         lambda seen: (

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from rapidfuzz import fuzz, process
 
 from inkmill.signatures.places.phrases import Phrase
 from inkmill.vision.arrays import Array, Boxes, Pixels
-from inkmill.words import Word, box_of
+from inkmill.words import Word, box_of, text_of
 
 CELL_HEIGHT, CELL_WIDTH = 4, 8
 """A cell of the grid has one pixel for each cue."""
@@ -24,7 +25,7 @@ CELL_HEIGHT, CELL_WIDTH = 4, 8
 _WORDS = {
     "sign": r"signatures? signator(y|ies) sign подпис[ьи] підпис unterschrift(en)? firmas? assinaturas? handtekening"
     r" podpis | [签簽][字名章署] 署名 記名 서명 날인",
-    "by": r"[b8в][yv] per par por x",
+    "by": r"[b8в][yv] [p3re]y per par por x",
     "signed": r"(counter)?signed signing executed signé fait firmado gez подписан\w* | 締結 签订",
     "seal": r"seal stamp sello cachet stempel м\.?п l\.s | [盖蓋公印]章 印 ^\(?인\)?$",
     "witness": r"witness(es|ed)? attest(ed|ation)? presence свидетел\w+ zeug\w+ témoins? testigos?"
@@ -65,11 +66,11 @@ _WORDS = {
     r" adoption security transaction",
     "testimonium": r"whereof hereto hereunto foregoing undersigned duly hands?",
     "page": r"page pages follows? blank exhibit",
-    "notice": r"attn attention notices? copy cc street avenue suite road box dear re from subject",
+    "notice": r"attn attention notices? contacts? copy cc street avenue suite road box dear re from subject",
 }
 # On the word as it is written.
 _SHAPES = {
-    "typed": r"(?:^|:)(?:/[sS5][/Il1if!|]|[Il1Jf|]?[sS]/|Is[li]$)",
+    "typed": r"(?:^|:)(?:/[sS5][/Il1if!|]|[Il1Jf|]?[sS]/|Is[li]$|\\[sS]\\)",
     "capitalised": r"^\W*[A-ZÀ-ÞА-Я][a-zß-ÿа-я.]",
     "capitals": r"^\W*[A-ZÀ-ÞА-Я]{2}",
     "lower_case": r"^\W*[a-zß-ÿа-я]{2}",
@@ -80,6 +81,11 @@ _SHAPES = {
 CUES = ("read", "word", *_WORDS, *_SHAPES)
 """`read` covers the rows whose words are known, so that an unread page is not taken for one without captions."""
 _OFTEN_MISREAD = ("signature", "witness", "witnesses", "authorized", "approved", "digitally", "docusigned", "подпись")
+_BEFORE_TYPED_NAME = re.compile(r"(?:^|:|By)(?:/?[sS]/|\\[sS]\\)|^Signature:")
+_PERSON = re.compile(r" ?(?:[A-Z]\.? ?){0,3}[A-Z][A-Za-z]{2}")
+_MAX_CONFORMED_WORDS = _MAX_CAPTION_WORDS = 4
+_MIN_AUDIT_WORDS = 4
+_SIGNING_CUES = ("sign", "signed", "seal", "witness", "notary", "approved", "closing", "testimonium", "typed")
 _EAST_ASIAN = "\u2e80"
 
 
@@ -119,6 +125,32 @@ def cues_of(phrases: Iterable[Phrase]) -> Cues:
     words = [word for phrase in phrases for word in _joined(phrase.words)]
     boxes = np.array([word.box for word in words], float).reshape(-1, 4)
     return Cues(boxes, np.array([bits_of(word.text) for word in words], np.uint32))
+
+
+def conformed_signatures(phrases: Iterable[Phrase]) -> Boxes:
+    """Each `/s/` or `Signature:` with the name that is typed after it."""
+    boxes = []
+    for words in (phrase.words for phrase in phrases if not phrase.is_prose):
+        if bits_of(words[0].text) & cue_bit("name"):
+            continue
+        starts = [index for index, word in enumerate(words) if _BEFORE_TYPED_NAME.search(word.text)]
+        for start, stop in pairwise([*starts, len(words)]):
+            signature = words[start : min(stop, start + _MAX_CONFORMED_WORDS)]
+            if _PERSON.match(_BEFORE_TYPED_NAME.split(text_of(signature))[-1]):
+                boxes.append(box_of(signature))
+    return np.reshape(boxes, (-1, 4))
+
+
+def speaks_of_signing(phrases: list[Phrase]) -> bool:
+    """Whether a caption, or the opening of a testimonium, suggests that there is a place near."""
+    if len(cues_of(phrase for phrase in phrases if not phrase.is_prose).of_kind("audit")) >= _MIN_AUDIT_WORDS:
+        return False
+    for phrase in phrases:
+        bits, is_caption = cues_of([phrase]).bits, len(phrase.words) <= _MAX_CAPTION_WORDS
+        telling = bits if is_caption else np.append(bits[:1], bits[1:3] & (cue_bit("witness") | cue_bit("testimonium")))
+        if (is_caption and bits[0] & cue_bit("by")) or (telling & sum(map(cue_bit, _SIGNING_CUES))).any():
+            return True
+    return False
 
 
 def _joined(words: list[Word]) -> Iterator[Word]:

@@ -1,5 +1,7 @@
 """From a page and its words to the place detector's input, and from its map to places."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -22,6 +24,22 @@ def place_input(small: Pixels, scale: float, cues: Cues, read: Boxes) -> Pixels:
     """`small` is the page at `scale`. The words of the page are known within `read`."""
     padded = np.pad(small, [(0, -side % _SIDE_MULTIPLE) for side in small.shape], constant_values=255)
     return with_cues(padded, cues._replace(boxes=cues.boxes * scale), read * scale)
+
+
+def averaged_maps(levels: Sequence[Array], zooms: Sequence[float]) -> Array:
+    """The boxes of the first map, with the mean opinion of all on where a place is and what it holds."""
+    first = levels[0]
+    opinions = [
+        cv2.warpAffine(
+            np.ascontiguousarray(level[5:].transpose(1, 2, 0)),
+            np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]]),
+            first.shape[:0:-1],
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        for level, zoom in zip(levels, zooms, strict=True)
+    ]
+    return np.concatenate([first[:5], np.mean(opinions, 0).transpose(2, 0, 1)])
 
 
 def decode_places(level: Array, min_score: float) -> Detections:

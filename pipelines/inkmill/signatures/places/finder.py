@@ -1,39 +1,49 @@
 """Finding the places and marks of a page.
 
 The place detector looks twice. On a scan it first sees only pixels; Tesseract then reads about whatever it suspects,
-and it looks again with those words.
+and it looks again with those words, at three scales.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from inkmill.nets.detection import Detections, suppress
+from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
-from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, cut, squared
+from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, cut, other_views, squared
 from inkmill.signatures.ocr import OwnText
 from inkmill.signatures.places.contents import LIKELY_PEN_SCORE, Evidence, deciding_rule
 from inkmill.signatures.places.cues import cues_of
-from inkmill.signatures.places.detection import CONTENTS, decode_places, place_input
+from inkmill.signatures.places.detection import CONTENTS, averaged_maps, decode_places, place_input
+from inkmill.signatures.places.marks import decode_marks
 from inkmill.signatures.places.model import Mark, PagePlaces, Place
 from inkmill.signatures.places.phrases import Phrase, needs_ocr, own_phrases, read_phrases
-from inkmill.signatures.places.rescoring import conformed_signatures, rescored
+from inkmill.signatures.places.rescoring import labelled_rules
+from inkmill.signatures.places.selection import (
+    MIN_PLACE_SCORE,
+    likely_places,
+    owners_of,
+    proposed_places,
+    with_given,
+    with_rules,
+)
+from inkmill.signatures.places.writing import is_faint, legible_text
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, centres, intersections, overlaps, pad_box, sizes
 from inkmill.vision.imaging import resized, scale_to_area
 
 MODELS = ("signature-marks", "signature-places", "signature-crops")
-_MIN_PROPOSAL_SCORE, _MIN_MARKED_SCORE, _MIN_GUESS_SCORE, _MIN_PLACE_SCORE = 0.25, 0.5, 0.6, 0.75
-"""From which a place is read about, counts if it holds a signature, is a doubt, and counts in any case."""
-_MIN_SHARE_IN_PLACE = 0.25
-_MIN_MARK_SCORE = 0.25
+_MIN_DECODED_SCORE = 0.1
+_ZOOMS = (1.0, 0.85, 1.18)
+_CLEAR_PROBABILITY, _CLEAR_LOGIT = 0.9, 3.5
+# With this, the mean of the views gives as many false alarms on the held-out crops as one view does.
+_OTHER_VIEWS_BIAS = 0.25
+_WINDOW_ASPECT, _MAX_WINDOWS = 2.5, 6
+_MIN_MARK_SCORES = {"signature": 0.25, "seal": 0.45}
 _MARK_SLACK = np.array([-0.12, -0.2, 0.12, 0.2])
-_READ_OVER, _READ_UNDER = 270, 160
-"""In pixels: a block's heading, and the name, title and date."""
-_ROW_GAP = 28
+_READ_OVER, _READ_UNDER = 300, 380
+"""In pixels: a block's heading, and its name, title and date with the block that may follow."""
 _LETTERHEAD_SHARE = 0.12
-# Where the detector saw no place it has no opinion of the content, and the other two networks must agree.
-_UNSEEN_SHARES = {"empty": 0.55, "handwriting": 0.45}
 _NO_BOXES = np.zeros((0, 4))
 
 
@@ -54,12 +64,10 @@ class PlaceFinder:
     def propose(self, image: Pixels, own: OwnText | None) -> Proposals:
         scale = scale_to_area(image, DETECTOR_AREA)
         small = resized(image, scale)
-        marks = self.models.network("signature-marks").detect(small, _MIN_MARK_SCORE).moved(1 / scale)
-        # A seal may lie over a signature, so each kind is thinned by itself.
-        is_seal = marks.class_shares[:, 1] > 0.5
-        pens, seals = marks.take(~is_seal), marks.take(is_seal & (marks.scores >= LIKELY_PEN_SCORE))
-        places = self._detect(small, scale, own_phrases(own), _whole(image) if own and own.born_digital else _NO_BOXES)
-        return Proposals(suppress(pens, 0.5), suppress(seals, 0.5), places)
+        (level,) = self.models.network("signature-marks").maps(small)
+        pens, seals = (decode_marks(level, kind, least).moved(1 / scale) for kind, least in _MIN_MARK_SCORES.items())
+        phrases, read = own_phrases(own), _whole(image) if own and own.born_digital else _NO_BOXES
+        return Proposals(pens, seals, _decoded(self._map(small, scale, phrases, read), scale, phrases))
 
     def find(
         self,
@@ -73,18 +81,23 @@ class PlaceFinder:
         (pens, pen_probabilities), seals = self._confirmed(image, proposals.pens), proposals.seals
         likely = pens.scores >= LIKELY_PEN_SCORE
         found, phrases = self._with_words(image, own, proposals.places, np.vstack([pens.boxes[likely], given]))
-        found = _likely_places(found, pens.boxes[likely], phrases)
-        found, sources = _with_given(found, given, only_given)
-        pen_owners, seal_owners = _owners(pens.boxes, found.boxes), _owners(seals.boxes, found.boxes)
+        found = likely_places(with_rules(found, labelled_rules(image, phrases)), pens.boxes[likely], phrases)
+        found, sources = with_given(found, given, only_given)
+        pen_owners, seal_owners = owners_of(pens.boxes, found.boxes), owners_of(seals.boxes, found.boxes)
         probabilities, attention = self._classify(image, found.boxes)
         places = []
         for index, (box, score) in enumerate(zip(found.boxes, found.scores.tolist(), strict=True)):
             own_pens = pens.take(pen_owners == index)
             # A small signature is lost in the crop of a long rule.
             probability = float(pen_probabilities[pen_owners == index].max(initial=probabilities[index]))
+            if probability < _CLEAR_PROBABILITY and found.class_shares[index, 0] < 0.5:
+                probability = float(self._classify(image, _windows(box))[0].max(initial=probability))
             seen = _evidence(box, found.class_shares[index], probability, own_pens, phrases, own)
-            rule = deciding_rule(seen)
-            mark_box = own_pens.boxes[0] if len(own_pens) else box
+            rule, mark_box = deciding_rule(seen), own_pens.boxes[0] if len(own_pens) else box
+            if rule.kind in ("handwriting", "e_signature"):
+                text = legible_text(image, mark_box, self.language) or seen.pen_text
+                seen = seen._replace(pen_text=text, is_faint=is_faint(image, mark_box))
+                rule = deciding_rule(seen)
             held = [Mark(rule.kind, mark_box, rule.confidence or seen.confidence, index)] if rule.kind else []
             for seal in np.flatnonzero(seal_owners == index)[:1]:
                 held.append(Mark("seal", seals.boxes[seal], float(seals.scores[seal]), index))
@@ -92,7 +105,7 @@ class PlaceFinder:
                 Place(
                     box=box,
                     score=score,
-                    guessed=score < _MIN_PLACE_SCORE and not held,
+                    guessed=score < MIN_PLACE_SCORE and not held,
                     held=held,
                     doubt=rule.doubt,
                     rule=rule.name,
@@ -107,7 +120,11 @@ class PlaceFinder:
 
     def signed_probabilities(self, squares: Array) -> tuple[Array, Array]:
         """For each square, the probability that it is signed, and the logits of the attention."""
-        logits, attention = self.models.network("signature-crops")(classifier_input(squares))
+        network = self.models.network("signature-crops")
+        logits, attention = network(classifier_input(squares))
+        for index in np.flatnonzero(np.abs(logits) < _CLEAR_LOGIT):
+            others = network(classifier_input(np.array(other_views(squares[index]))))[0]
+            logits[index] = np.append(others, logits[index]).mean() + _OTHER_VIEWS_BIAS
         return 1 / (1 + np.exp(-logits[:, 0].astype(float).clip(-30, 30))), attention[:, 0]
 
     def _with_words(
@@ -115,16 +132,17 @@ class PlaceFinder:
     ) -> tuple[Detections, list[Phrase]]:
         """The second look, after reading about the proposed `places` and about `others`."""
         bands = np.vstack([places.boxes, others]) * [0, 1, 0, 1] + [0, -_READ_OVER, image.shape[1], _READ_UNDER]
-        if not (len(bands) and needs_ocr(own, bands)):
+        if not len(bands):
             return places, own_phrases(own)
-        if own and own.born_digital:
-            bands = _whole(image)
-        phrases, scale = read_phrases(image, own, self.language, bands), scale_to_area(image, DETECTOR_AREA)
-        return self._detect(resized(image, scale), scale, phrases, bands), phrases
+        read = _whole(image) if own and own.born_digital else bands
+        phrases = read_phrases(image, own, self.language, read) if needs_ocr(own, bands) else own_phrases(own)
+        scale = scale_to_area(image, DETECTOR_AREA)
+        levels = [self._map(resized(image, scale * zoom), scale * zoom, phrases, read) for zoom in _ZOOMS]
+        return _decoded(averaged_maps(levels, _ZOOMS), scale, phrases), phrases
 
-    def _detect(self, small: Pixels, scale: float, phrases: list[Phrase], read: Boxes) -> Detections:
+    def _map(self, small: Pixels, scale: float, phrases: list[Phrase], read: Boxes) -> Array:
         (level,) = self.models.network("signature-places").maps(place_input(small, scale, cues_of(phrases), read))
-        return decode_places(level, _MIN_PROPOSAL_SCORE).moved(1 / scale)
+        return level.copy()
 
     def _classify(self, image: Pixels, boxes: Boxes) -> tuple[Array, Array]:
         if not len(boxes):
@@ -140,52 +158,19 @@ class PlaceFinder:
         return Detections(pens.boxes, scores, pens.class_shares).take(order), probabilities[order]
 
 
+def _decoded(level: Array, scale: float, phrases: list[Phrase]) -> Detections:
+    return proposed_places(decode_places(level, _MIN_DECODED_SCORE).moved(1 / scale), phrases)
+
+
 def _whole(image: Pixels) -> Boxes:
     return np.array([[0, 0, *image.shape[::-1]]])
 
 
-def _owners(marks: Boxes, places: Boxes) -> Array:
-    """For each mark, the place in which most of it lies, or -1."""
-    if not len(places):
-        return np.full(len(marks), -1)
-    shared = intersections(marks, places) / np.minimum(areas(marks)[:, None], areas(places)).clip(1)
-    return np.where(shared.max(1, initial=0) > _MIN_SHARE_IN_PLACE, shared.argmax(1), -1)
-
-
-def _likely_places(found: Detections, pens: Boxes, phrases: list[Phrase]) -> Detections:
-    """A signature in no place is a faint proposal of one, and `/s/` with a name a strong one."""
-    for boxes, score in ((pens, _MIN_PROPOSAL_SCORE), (conformed_signatures(phrases), 0.9)):
-        found = Detections.joined([found, _unseen(boxes[_owners(boxes, found.boxes) < 0], score)])
-    found = rescored(found, phrases)
-    is_marked = np.isin(range(len(found)), _owners(pens, found.boxes))
-    # Places come in blocks, so a doubtful one counts only on a page that has a sure one.
-    least = _MIN_GUESS_SCORE if (found.scores >= _MIN_PLACE_SCORE).any() else _MIN_PLACE_SCORE
-    return found.take(found.scores >= np.where(is_marked, _MIN_MARKED_SCORE, least))
-
-
-def _unseen(boxes: Boxes, score: float) -> Detections:
-    shares = [_UNSEEN_SHARES.get(content, 0.0) for content in CONTENTS]
-    return Detections(boxes, np.full(len(boxes), score), np.tile(shares, (len(boxes), 1)))
-
-
-def _with_given(found: Detections, given: Boxes, only_given: bool) -> tuple[Detections, list[int | None]]:
-    """A given place stands for the found ones that it lies on, and takes over what the best of them holds.
-
-    The places come in reading order, each with its index in `given`.
-    """
-    owners = _owners(found.boxes, given)
-    fields = _unseen(given, 1.0)
-    for index in np.flatnonzero(owners >= 0)[::-1]:
-        fields.class_shares[owners[index]] = found.class_shares[index]
-    others = found.take((owners < 0) & (not only_given))
-    joined = Detections.joined([fields, others])
-    order = np.lexsort((joined.boxes[:, 0], _row_numbers(joined.boxes)))
-    return joined.take(order), [index if index < len(given) else None for index in order.tolist()]
-
-
-def _row_numbers(boxes: Boxes) -> Array:
-    feet = np.sort(boxes[:, 3])
-    return np.searchsorted(feet[np.diff(feet, prepend=-np.inf) > _ROW_GAP], boxes[:, 3], side="right")
+def _windows(box: Array) -> Boxes:
+    """Overlapping parts of a long place, each of about a signature's shape."""
+    width, span = sizes(box) * (1, _WINDOW_ASPECT)
+    count = min(round(1.5 * width / span), _MAX_WINDOWS) if width > 1.4 * span else 0
+    return np.reshape([[x, box[1], x + span, box[3]] for x in np.linspace(box[0], box[2] - span, count)], (-1, 4))
 
 
 def _pen_marks(pens: Detections, owners: Array, places: list[Place]) -> list[Mark]:

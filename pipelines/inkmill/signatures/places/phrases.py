@@ -66,13 +66,13 @@ def read_phrases(image: Pixels, own: OwnText | None, language: str, within: Boxe
     top = max(int(within[:, 1].min() - _USUAL_EM), 0)
     band = image[top : max(int(within[:, 3].max() + _USUAL_EM), 0)]
     if band.size and needs_ocr(own, within):
-        band = _without_rules(band)
+        band = without_rules(band)
         boxes = _phrase_boxes(band)
         on_page = boxes + np.array([0, top, 0, top])
         covered = intersections(on_page, np.array([phrase.box for phrase in known]).reshape(-1, 4)).sum(1)
         wanted = intersections(on_page, within).any(1) & (covered < 0.4 * areas(boxes))
         wanted &= prose | (sizes(boxes)[:, 0] <= MAX_CAPTION_WIDTH)
-        known += [Phrase.of(words) for box in boxes[wanted] if (words := _read(band, box, language, top))]
+        known += [Phrase.of(words) for box in boxes[wanted] if (words := read_line(band, box, language, top))]
     return sorted(known, key=lambda phrase: (phrase.box[1], phrase.box[0]))
 
 
@@ -88,7 +88,7 @@ def rule_mask(image: Pixels) -> Pixels:
     return cv2.dilate(cv2.bitwise_or(across, down), np.ones((3, 3), np.uint8))
 
 
-def _without_rules(image: Pixels) -> Pixels:
+def without_rules(image: Pixels) -> Pixels:
     return np.maximum(image, 255 * rule_mask(image))
 
 
@@ -113,7 +113,7 @@ def _phrase_boxes(image: Pixels) -> Boxes:
     return boxes[(sizes(boxes) >= (0.6 * em, 0.4 * em)).all(1)]
 
 
-def _read(image: Pixels, box: Array, language: str, top: int) -> list[Word]:
+def read_line(image: Pixels, box: Array, language: str, top: int = 0) -> list[Word]:
     """`top` is the row of the page at which `image` starts."""
     # The slack on the right takes in a colon.
     x0, y0, x1, y1 = (box + np.array([-4, -3, 12, 3])).clip(0).tolist()

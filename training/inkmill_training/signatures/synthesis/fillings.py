@@ -35,7 +35,7 @@ class Filler:
         if content == "empty":
             return None
         if content == "typed":
-            text = pick(rng, ("/s/ ", "/s/ ", "/s/ ", "/S/ ", "/s/", "s/ ", "")) + invented_name(rng)
+            text = pick(rng, ("/s/ ", "/s/ ", "/s/ ", "/S/ ", "/s/", "s/ ", "", "")) + invented_name(rng)
             end = self.canvas.print(pick(rng, (text, text.upper())), x0 + 4, base - 4, self.font, self.em)
             return np.array([x0, base - 1.1 * self.em, end, base])
         if content == "seal":
@@ -46,13 +46,13 @@ class Filler:
         if content == "handwriting":
             mask = signature_mask(rng, self.dataset)
             box = self.write(mask, x0, x1, base, len(mask) * log_uniform(rng, 0.45, 1.15), rng.uniform(-0.1, 0.42))
-            if rng.random() < 0.1:
-                self.seal(x0, x1, base)
+            if rng.random() < 0.13:
+                self.seal(x0, x1 + pick(rng, (0, 0, 150)), base)
             return box
         if content == "e_signature" and rng.random() < 0.3:
             return self.write(pen.script_name(rng), x0, x1, base, log_uniform(rng, 15, 40), rng.uniform(-0.2, 0.2))
         stamp = self._stamp(content)
-        scale = log_uniform(rng, 0.33, 0.85)
+        scale = log_uniform(rng, 0.33 if content == "digital_signature" else 0.22, 0.9)
         return self.canvas.paste(
             stamp, x0 + rng.uniform(-8, 0.2 * (x1 - x0)), base + rng.uniform(-4, 24) * scale, scale
         )
@@ -67,7 +67,7 @@ class Filler:
         strength = rng.uniform(0.28, 0.55) if rng.random() < 0.15 else min(1, rng.uniform(0.55, 1.5))
         return self.canvas.add_ink(mask, left, base - len(mask) * (1 - descent), strength)
 
-    def answer(self, text: str, x0: float, x1: float, base: float, by_hand: bool, is_date: bool = False) -> None:
+    def answer(self, text: str, x0: float, x1: float, base: float, room: float, by_hand: bool, is_date: bool) -> None:
         """Fill in a line that asks for something else than a signature."""
         rng = self.rng
         if not by_hand or not text.isascii():
@@ -84,7 +84,7 @@ class Filler:
         if rng.random() < (0.1 if is_date else 0.3):
             # Real cursive looks like a signature, and only its caption tells it from one.
             mask = signature_mask(rng, self.dataset)
-        self.write(mask, x0, x1, base, log_uniform(rng, 20, 65 if is_date else 45), rng.uniform(-0.1, 0.3))
+        self.write(mask, x0, x1, base, log_uniform(rng, 20, 1.25 * room if is_date else 45), rng.uniform(-0.1, 0.3))
 
     def seal(self, x0: float, x1: float, base: float) -> Array:
         rng, mask = self.rng, seal_mask(self.rng, self.dataset)
@@ -97,5 +97,7 @@ class Filler:
             return stamps.certificate(rng)
         if content == "frame":
             return stamps.framed(rng, None)
-        signature = pen.script_name(rng) if rng.random() < 0.6 else signature_mask(rng, self.dataset)
+        # Some of the services' faces are not joined, and only the frame makes them a signature.
+        fonts = pick(rng, (lettering.SCRIPT, lettering.BLOCK_LETTERS[:6]))
+        signature = pen.script_name(rng, fonts) if rng.random() < 0.65 else signature_mask(rng, self.dataset)
         return pick(rng, (stamps.framed, stamps.framed, stamps.dated))(rng, signature)

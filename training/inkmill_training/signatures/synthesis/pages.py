@@ -53,17 +53,23 @@ def signature_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
         mask = pick(rng, dataset.signatures)
         if rng.random() < 0.4:
             mask = pen.spliced(mask, pick(rng, dataset.signatures), rng)
+        if rng.random() < 0.25:
+            mask = mask[:, : int(mask.shape[1] * rng.uniform(0.3, 0.8))]
         if rng.random() < 0.2:
-            mask = mask[:, : int(mask.shape[1] * rng.uniform(0.45, 0.8))]
-        mask = pen.rotate_and_shear(wobble(mask, rng, 40, rng.uniform(0, 3)), rng.normal(1, 6), rng.normal(0, 0.22))
-        width = log_uniform(rng, 100, 340)
+            # Upside down, the strokes of a few hundred signers make new shapes.
+            mask = np.ascontiguousarray(mask[::-1, ::-1])
+        if rng.random() < 0.15:
+            mask = pen.with_paraph(mask, rng)
+        mask = pen.rotate_and_shear(wobble(mask, rng, 40, rng.uniform(0, 3)), rng.normal(2, 8), rng.normal(0, 0.22))
+        width = log_uniform(rng, 85, 340)
         height = np.clip(width * len(mask) / mask.shape[1] * log_uniform(rng, 0.75, 1.35), 32, 130)
         if rng.random() < 0.55:
             reweighted = pick(rng, (cv2.erode, cv2.erode, cv2.dilate))
             mask = reweighted(pen.fitted(mask, 2 * mask.shape[1], 2 * len(mask)), np.ones((2, 2)))
         return pen.fitted(mask, width, height)
     draw, low, high = pick(rng, _DRAWN_SIGNATURES)
-    return _resize_to_height(draw(rng), log_uniform(rng, low, high))
+    mask = pen.with_paraph(draw(rng), rng) if draw is pen.scribble and rng.random() < 0.3 else draw(rng)
+    return _resize_to_height(mask, log_uniform(rng, low, high))
 
 
 def seal_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
@@ -109,14 +115,15 @@ class SignaturePageGenerator:
         elif rng.random() < 0.08:
             texture = noise(rng, _SHAPE, log_uniform(rng, 1.5, 25)) * 60 + 90
             self.canvas.add_ink(texture.clip(0, 255).astype(np.uint8), 0, 0, rng.uniform(0.15, 0.6))
+        top = self._write_lines() if not on_real_page and rng.random() < 0.2 else 0
         for left in (rng.uniform(5, 40), rng.uniform(420, 470)):
-            y = rng.uniform(40, 110)
+            y = top + rng.uniform(40, 110)
             while y < _SHAPE[0] - 20:
                 y += self._print_lines(left, y) if rng.random() < 0.25 and not on_real_page else self._field(left, y)
                 gap = rng.uniform(60, 250)
                 if on_real_page:
                     y += gap
-        for _ in range(pick(rng, (0, 0, 1, 2, 3, 4))):
+        for _ in range(pick(rng, (0, 0, 1, 2, 3, 4, 5))):
             self._seal()
         boxes = np.array([box for box, _ in self.marks]).reshape(-1, 4)
         classes = np.array([kind for _, kind in self.marks], int)
@@ -131,9 +138,24 @@ class SignaturePageGenerator:
 
     def _lay_real_page(self) -> None:
         page = pick(self.rng, self.dataset.pages)
-        view = page.window(self.rng.uniform(0.3, 0.7, 2) * page.image.shape[::-1], _SHAPE, np.ones(2))
+        centre = self.rng.uniform(0.3, 0.7, 2) * page.image.shape[::-1]
+        if len(page.boxes) and self.rng.random() < 0.6:
+            centre[1] = min(centres(self.rng.choice(page.boxes))[1], len(page.image) - _SHAPE[0] / 2)
+        view = page.window(centre, _SHAPE, np.ones(2))
         self.canvas, self.ignored = PageCanvas(view.image), view.ignored
         self.marks = list(zip(view.boxes, view.classes.tolist(), strict=True))
+
+    def _write_lines(self) -> float:
+        """Lines of cursive across the top. Returns where they end."""
+        rng, font = self.rng, pick(self.rng, lettering.SCRIPT + lettering.BLOCK_LETTERS[:5])
+        size, strength, y = rng.uniform(26, 58), rng.uniform(0.5, 1), rng.uniform(0, 30)
+        for _ in range(pick(rng, (1, 2, 3, 5, 6))):
+            text = " ".join(invented_word(rng) for _ in range(12)).capitalize()
+            line = pen.cursive_line(rng, text, font, size)[:, : int(rng.uniform(560, _SHAPE[1]))]
+            box = self.canvas.add_ink(line, rng.uniform(0, 40), y, strength)
+            y += size * rng.uniform(0.9, 1.3)
+        self.distractors.append(box)
+        return y + 40
 
     def _print_lines(self, x: float, y: float) -> float:
         rng, count = self.rng, int(self.rng.integers(1, 5))
@@ -212,9 +234,11 @@ class SignaturePageGenerator:
     def _seal(self) -> None:
         rng = self.rng
         mask = seal_mask(rng, self.dataset)
-        middle, signatures = rng.uniform(0, _SHAPE[::-1]), [box for box, kind in self.marks if kind == 0]
-        if signatures and rng.random() < 0.7:
-            middle = centres(pick(rng, signatures)) + rng.normal(0, (50, 30))
-        box = self.canvas.add_ink(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.9))
+        signatures, seals = ([box for box, kind in self.marks if kind == wanted] for wanted in (0, 1))
+        middle = rng.uniform(0, _SHAPE[::-1])
+        uncovered = [box for box in signatures if not any(intersections(box[None], seal[None]) for seal in seals)]
+        if uncovered and rng.random() < 0.8:
+            middle = centres(pick(rng, uncovered)) + rng.normal(0, (0.25, 0.17)) * len(mask)
+        box = self.canvas.add_ink(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.95))
         self.marks.append((box, 1))
         self.distractors.append(box)

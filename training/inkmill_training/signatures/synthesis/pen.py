@@ -1,5 +1,7 @@
 """Synthetic marks as ink masks: signatures, and the things that are mistaken for them."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -105,6 +107,24 @@ def monogram(rng: Generator) -> Pixels:
     return rotate_and_shear(_inked(strokes, rng), rng.normal(8, 12), rng.uniform(-0.1, 0.8))
 
 
+def with_paraph(signature: Pixels, rng: Generator) -> Pixels:
+    """With a flourish under or about it, as on deeds and in much of Europe."""
+    count = int(rng.integers(4, 14))
+    swing = (-1) ** (np.arange(count) // pick(rng, (1, 2))) * np.linspace(1, rng.uniform(0.1, 1), count)
+    points = np.column_stack([150 * swing, np.linspace(0, rng.uniform(10, 90), count)]) + rng.normal(0, 24, (count, 2))
+    height, width = signature.shape
+    top = round(height * rng.uniform(0.1, 0.8))
+    flourish = fitted(trimmed(_inked([points], rng)), width, height * rng.uniform(0.5, 1.1))
+    mask = np.pad(signature, ((0, max(top + len(flourish) - height, 0)), (0, 0)))
+    mask[top : top + len(flourish)] = np.maximum(mask[top : top + len(flourish)], flourish)
+    return mask
+
+
+def cursive_line(rng: Generator, text: str, font: str, size: float) -> Pixels:
+    """Running handwriting: the body of a deed, or the amount on a cheque."""
+    return rotate_and_shear(wobble(render_text(text, font, size), rng, size / 3, size / 35), rng.normal(0, 0.7), 0.2)
+
+
 def spliced(first: Pixels, second: Pixels, rng: Generator) -> Pixels:
     """The start of one signature and the end of another."""
     second = fitted(second, second.shape[1] * len(first) / len(second), len(first))
@@ -112,9 +132,9 @@ def spliced(first: Pixels, second: Pixels, rng: Generator) -> Pixels:
     return np.hstack([first[:, :start], second[:, end:]])
 
 
-def script_name(rng: Generator) -> Pixels:
+def script_name(rng: Generator, fonts: Sequence[str] = lettering.SCRIPT) -> Pixels:
     """A name in a script font, as e-signature services set it."""
-    mask = render_text(invented_name(rng), pick(rng, lettering.SCRIPT), 64)
+    mask = render_text(invented_name(rng), pick(rng, fonts), 64)
     return rotate_and_shear(wobble(mask, rng, 18, pick(rng, (0, 1, 2))), 0, rng.uniform(0, 0.35))
 
 
@@ -198,7 +218,7 @@ def seal(rng: Generator) -> Pixels:
     band[[17 + depth, 18 + depth]] = 255 if not han or rng.random() < 0.3 else 0
     flags = cv2.WARP_INVERSE_MAP | cv2.WARP_FILL_OUTLIERS | cv2.INTER_LINEAR
     mask = cv2.warpPolar(np.ascontiguousarray(band[::-1].T), (side, side), (side / 2, side / 2), side / 2, flags)
-    if not han and rng.random() < 0.5:
+    if not han and rng.random() < 0.65:
         # A second ring of small print, as on the company seals of eastern Europe.
         inner = fitted(mask, 0.7 * side, 0.7 * side)
         mask = np.maximum(mask, np.pad(inner, (side - len(inner)) // 2))
@@ -207,10 +227,13 @@ def seal(rng: Generator) -> Pixels:
         star = np.column_stack([np.sin(angles), -np.cos(angles)]) * np.tile([30, 12], 5)[:, None] + side / 2
         cv2.fillPoly(mask, [star.astype(np.int32)], 255, cv2.LINE_AA)
     else:
-        for top in range(68, 120, pitch := int(rng.integers(18, 40))):
+        for top in range(68, 120, pitch := int(rng.integers(16, 40))):
             mask[top : top + pitch - 6, 58:142] = fitted(
                 trimmed(render_text(invented_word(rng), font, 30)), 84, pitch - 6
             )
+    if rng.random() < 0.3:
+        # A well inked stamp.
+        mask = cv2.dilate(mask, np.ones((2, 2)))
     return rotate_and_shear(_worn(mask, rng), rng.normal(0, 35))
 
 
@@ -222,6 +245,14 @@ def office_stamp(rng: Generator) -> Pixels:
     ]
     mask = np.pad(np.vstack([np.pad(row, 7) for row in rows]), 4, constant_values=pick(rng, (0, 255, 255)))
     return rotate_and_shear(_worn(mask, rng), rng.normal(0, 9))
+
+
+def name_stamp(rng: Generator, lines: list[str], font: str, size: float) -> Pixels:
+    rows = [trimmed(render_text(line, font, size * rng.uniform(0.9, 1.3))) for line in lines]
+    width = max(row.shape[1] for row in rows)
+    spare = [width - row.shape[1] for row in rows]
+    centred = [np.pad(row, ((2, 2), (gap // 2, gap - gap // 2))) for row, gap in zip(rows, spare, strict=True)]
+    return rotate_and_shear(_worn(wobble(np.vstack(centred), rng, 6, 0.5), rng), rng.normal(0, 3))
 
 
 def guilloche(rng: Generator, shape: tuple[int, int]) -> Pixels:

@@ -27,7 +27,7 @@ def framed(rng: Generator, signature: Pixels | None) -> PageCanvas:
     canvas.print(opening, 40, top + 5, pick(rng, _SANS), rng.uniform(14, 17))
     canvas.print(random_string(rng, "0123456789ABCDEF", 15) + "...", 40, bottom + 5, _SANS[0], rng.uniform(12, 15))
     if signature is not None:
-        scale = min(height * rng.uniform(0.6, 1.05) / len(signature), width / signature.shape[1])
+        scale = min(height * rng.uniform(0.45, 1.05) / len(signature), width / signature.shape[1])
         signature = pen.fitted(signature, signature.shape[1] * scale, len(signature) * scale)
         canvas.add_ink(signature, rng.uniform(16, 36), 18 + (height - len(signature)) / 2)
     return canvas

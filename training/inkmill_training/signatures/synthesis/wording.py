@@ -18,6 +18,7 @@ class Wording(NamedTuple):
     company: str
     role: str = ""
     """Over the place of someone who is no party."""
+    seal: str = "(SEAL)|(CORPORATE SEAL)|[Seal]"
 
 
 ENGLISH = Wording(
@@ -41,7 +42,8 @@ ENGLISH = Wording(
     date="Date:|Date:|Date|Dated:|Date Signed:|(Date)|Date of signature:|Signature Date:",
     other="Address:|Phone:|Email:|Fax:|Company:|Agency:|Place:|City, State, Zip:|Attention:|Amount:|Tax ID:|Initials:"
     "|Account No.|Project:|Contact Person:|Department:|Effective Date:|My Commission Expires:|Prepared by:|Other:"
-    "|Commission Number|Vendor Name:|Total:|STATE OF|COUNTY OF|Description:|Occupation:|Authorized Agent:",
+    "|Commission Number|Vendor Name:|Total:|STATE OF|COUNTY OF|Description:|Occupation:|Authorized Agent:"
+    "|Contact:|Location:|Requested by:|Comments:|Website:|Purchase Order No.|Federal ID:|Term:",
     office="President|Vice President|City Manager|Mayor|City Clerk|Director|Chief Executive Officer|Secretary|CEO"
     "|Treasurer|General Counsel|City Attorney|Chief of Police|Sheriff|Principal|Chairman|Managing Partner|Registrar"
     "|Executive Director|Authorized Representative|Head of Department|Town Administrator|Coordinator|Founder",
@@ -52,7 +54,8 @@ ENGLISH = Wording(
 # fmt: off
 FRENCH = Wording(
     "le la les de des du et à en par pour un une est sont accord présent parties société salarié article date sera",
-    "Fait à Lyon, le 4 mai 2021|Fait en deux exemplaires, à Nantes, le 9 juin 2019|Lu et approuvé",
+    "Fait à Lyon, le 4 mai 2021|Fait en deux exemplaires, à Nantes, le 9 juin 2019|Lu et approuvé"
+    "|Fait à Lille le 12 mars 2020, en trois exemplaires originaux|À Paris, le 2 avril 2018",
     "la Société|le Bailleur|le Locataire|le Client|la Direction|le Syndicat|le Salarié|l'Association",
     "Pour {}|Pour {},|Pour {} :|{}", "Signature|Signature :|Signature de {}|Par :", "Nom :|Nom et prénom",
     "Fonction :|Qualité :", "Date :|Le", "Adresse :|Téléphone :|Lieu :|Fait à|Montant :",
@@ -81,6 +84,7 @@ RUSSIAN = Wording(
     "Подпись|(подпись)|подпись|Подпись:",
     "Ф.И.О.|(расшифровка подписи)|ФИО:", "Должность:|(должность)", "Дата:|(дата)", "Адрес:|ИНН|Телефон:|Паспорт:",
     "Директор|Генеральный директор|Главный бухгалтер|Председатель|Руководитель", "ООО|АО", "УТВЕРЖДАЮ|СОГЛАСОВАНО",
+    "М.П.|м.п.",
 )
 CHINESE = Wording(
     "本合同 双方 应当 按照 约定 支付 甲方 乙方 期限 责任 的 签字 生效 服务 费用， 条款。",
@@ -88,12 +92,12 @@ CHINESE = Wording(
     "甲方|乙方|出租方|承租方|买方|卖方|貸主|借主", "{}：|{}",
     "签字：|签名：|法定代表人（签字）：|授权代表签名：|{}（签章）：|署名|{}（盖章）：",
     "姓名：|名称：|氏名", "职务：", "日期：|日期： 年 月 日|签订时间：", "地址：|电话：|账号：|开户行：|住所",
-    "经理|代表", "有限公司", "见证人：",
+    "经理|代表", "有限公司", "见证人：", "印|（盖章）|（签字）",
 )
 KOREAN = Wording(
     "계약 임대인 임차인 은 는 한다. 경우 지급 기간 본 및 따라 하여야", "본 계약을 증명하기 위하여 서명 날인한다.",
     "임대인|임차인|근로자|사업주|매도인", "{}|({})", "서명:|서명|서명 또는 날인|{} 서명:", "성명:|성명", "직위:",
-    "날짜:|년 월 일", "주소:|전화:|연락처:|등록번호:", "대표|대리인", "주식회사",
+    "날짜:|년 월 일", "주소:|전화:|연락처:|등록번호:", "대표|대리인", "주식회사", seal="(인)|(서명)",
 )
 # fmt: on
 LANGUAGES = (*[ENGLISH] * 19, FRENCH, FRENCH, GERMAN, GERMAN, SPANISH, RUSSIAN, RUSSIAN, CHINESE, CHINESE, KOREAN)
@@ -102,6 +106,7 @@ NOTARY_CLAUSE = (
     "The foregoing instrument was acknowledged before me this _ day of _ , 20 _ by _ as _ of _ who is personally"
     " known to me or has produced _ as identification."
 )
+NOTARY_NAMES = "Name of Notary Typed, Printed or Stamped|(Print or type the name of the Notary Public)|Printed Name"
 NOT_PLACES = (
     "12. Signatures.|Electronic Signatures|[Signature page follows]|SIGNATURE PAGE TO AGREEMENT|(CORPORATE SEAL)|(SEAL)"
     "|By: Alder Holdings LLC, its General Partner|By submitting this order, the Customer accepts the terms."
