@@ -29,7 +29,7 @@ from inkmill_worker.review.pictures import Pictures
 from inkmill_worker.review.refresher import Refresher
 from inkmill_worker.review.requests import PageChange, ViewedVersion, box_from, typed
 from inkmill_worker.review.rereading import Rereader
-from inkmill_worker.search.finding import Query, count_pages, search
+from inkmill_worker.search.finding import MOST_COUNTED, Query, count_pages, search
 from inkmill_worker.search.index import Index, Reread
 
 _LARGEST_REQUEST = 16 << 20
@@ -133,7 +133,8 @@ def _route_views(app: Flask, index: Index, refresher: Refresher, rereader: Rerea
         for page, found in search(index, query, _number("after", -1)):
             hits += [hit._asdict() | {"spans": [span._asdict() for span in hit.spans]} for hit in found]
             if len(hits) >= _HITS:
-                return {"hits": hits, "after": page, "pages": count_pages(index, query)}
+                count = count_pages(index, query)
+                return {"hits": hits, "after": page, "pages": count, "more": count == MOST_COUNTED}
         return {"hits": hits}
 
     def history() -> list[Json]:

@@ -18,6 +18,7 @@ from inkmill_worker.search.phrase_rows import TAIL
 from inkmill_worker.search.records import unpacked
 
 LONGEST_QUERY = 1000
+MOST_COUNTED = 10_000
 _FILTERED_TOKENS, _MAX_MARKS_BETWEEN = 3, 4
 _CONTEXT_CHARACTERS, _CONTEXT_WORDS = 14, 7
 
@@ -77,8 +78,9 @@ class Query:
 
 
 def count_pages(index: Index, query: Query) -> int:
-    """Slightly too many: a page also counts if the phrase stands at the very top of the next."""
-    count: int = index.db.value(f"SELECT count(*) FROM phrases WHERE {query.condition}", query.values)
+    """Slightly too many: a page also counts if the phrase stands at the top of the next. At most `MOST_COUNTED`."""
+    pages = f"SELECT rowid FROM phrases WHERE {query.condition} LIMIT {MOST_COUNTED}"
+    count: int = index.db.value(f"SELECT count(*) FROM ({pages})", query.values)
     return count
 
 

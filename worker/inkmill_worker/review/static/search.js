@@ -42,7 +42,9 @@ export default async function search(values) {
   async function refresh() {
     let last = await get("search", values);
     const hits = [...last.hits];
-    const total = last.after == null ? counted(hits.length, "hit") : `Hits on about ${counted(last.pages, "page")}`;
+    const estimate = last.more ? "at least" : "about";
+    const total =
+      last.after == null ? counted(hits.length, "hit") : `Hits on ${estimate} ${counted(last.pages, "page")}`;
     while (last.after != null && hits.length < list.children.length) {
       last = await get("search", { ...values, after: last.after });
       hits.push(...last.hits);
