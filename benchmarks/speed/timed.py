@@ -48,10 +48,10 @@ def install(folder):
     from inkmill_worker.sources import opener
 
     parts = {
-        "fetching": [(opener, "_fetch"), (intermediates.Intermediates, "read")],
+        "fetching": [(opener, "fetch"), (intermediates.Intermediates, "read")],
         "decoding": [(opener, "open_document"), (Scan, "pixels")],
-        "Tesseract": [(tesseract._Library, "report")],
-        "Python": [(shard.Reader, "_guarded")],
+        "Tesseract": [(tesseract._LibraryEngine, "report")],
+        "Python": [(shard.ShardReader, "_guarded")],
         "writing": [(tables, "rows_of"), (shard, "run_stages"), (publishing, "publish")],
     }
     for part, places in parts.items():
