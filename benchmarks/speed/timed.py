@@ -48,8 +48,8 @@ def install(folder):
     from inkmill_worker.sources import opener
 
     parts = {
-        "fetching": [(opener, "fetch"), (intermediates.Intermediates, "read")],
-        "decoding": [(opener, "open_document"), (Scan, "pixels")],
+        "fetching": [(opener, "fetch"), (intermediates.Intermediates, "_read")],
+        "decoding": [(opener.Opener, "open"), (Scan, "pixels")],
         "Tesseract": [(tesseract._LibraryEngine, "report")],
         "Python": [(shard.ShardReader, "_guarded")],
         "writing": [(tables, "rows_of"), (shard, "run_stages"), (publishing, "publish")],
