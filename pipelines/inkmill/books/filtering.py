@@ -20,6 +20,7 @@ _USUAL_SHARES = np.array([1, 1, 0.001, 0.0002, 0.0005])
 _PRIOR_CHARACTERS = 100
 _MIN_SCORE, _MIN_SCORE_WITHIN_LINE, _MIN_MARK_SCORE = 0.66, 0.42, 0.52
 _MIN_WORN_SCORE = 0.55
+_MIN_OVERLAPPING_MARK_SCORE = 0.35
 _MIN_CIRCLE_SCORE = 0.55
 _MAX_STRAY_RUN = 8
 _MIN_MARK_SHARE = 0.03
@@ -80,6 +81,9 @@ def are_characters(
     # Marks are small, and their boxes score lower.
     marks = is_mark & possible & (found.scores + 0.4 * evidence > _MIN_MARK_SCORE)
     marks &= np.bincount(order.lines, kept)[order.lines] > 0
+    # A character's own dot reads as 、 too.
+    weak = np.flatnonzero(marks & (found.scores < _MIN_OVERLAPPING_MARK_SCORE))
+    marks[weak] = intersections(found.boxes[weak], found.boxes[kept]).sum(1) < 0.5 * areas(found.boxes[weak])
     texts = [reader.alphabet[index] for index in readings.classes[marks, 0].tolist()]
     return kept | marks if _is_punctuated(texts, found.scores[marks], kept.sum()) else kept
 
