@@ -26,6 +26,8 @@ class PhraseRows:
         """Folding a character is slow the first time, which the first search or correction should not pay for."""
         for (units,) in self.db(f"SELECT units FROM texts LIMIT {_WARM_UP_PAGES}"):
             streams_of(units)
+        # An exact search may go through every page's text, which then need not come from the disk.
+        self.db.value("SELECT count(*) FROM texts WHERE units = ''")
 
     def following(self, page: int, volume: str) -> Iterator[sqlite3.Row]:
         """The pages that a phrase may run on to."""

@@ -31,7 +31,9 @@ _PAGE = 1 << 20
 _SCHEMA = """
 -- version 2
 CREATE TABLE IF NOT EXISTS pages (id INTEGER PRIMARY KEY AUTOINCREMENT, key UNIQUE, crops);
-CREATE TABLE IF NOT EXISTS crops (id INTEGER PRIMARY KEY, description, picture);
+CREATE TABLE IF NOT EXISTS crops (id INTEGER PRIMARY KEY, picture);
+-- Apart from the pictures, since a grid reads thousands of them.
+CREATE TABLE IF NOT EXISTS descriptions (id INTEGER PRIMARY KEY, description);
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -88,15 +90,16 @@ class Crops:
         with self._db.writing() as db:
             db.execute("INSERT OR IGNORE INTO pages (key, crops) VALUES (?, ?)", [page.key, len(boxes)])
             start: int = self._db.value("SELECT id FROM pages WHERE key = ?", [page.key]) * _PAGE
-            rows = zip(range(start, start + len(boxes)), map(bytes, descriptions), pictures, strict=True)
-            db.executemany("REPLACE INTO crops VALUES (?, ?, ?)", rows)
+            db.executemany("REPLACE INTO crops VALUES (?, ?)", enumerate(pictures, start))
+            db.executemany("REPLACE INTO descriptions VALUES (?, ?)", enumerate(map(bytes, descriptions), start))
         return start
 
     def pictures(self, ids: Sequence[int]) -> dict[int, bytes]:
         return dict(self._db(f"SELECT id, picture FROM crops WHERE id {_AMONG}", [json.dumps(ids)]).fetchall())
 
     def descriptions(self, ids: Sequence[int]) -> Array:
-        stored = dict(self._db(f"SELECT id, description FROM crops WHERE id {_AMONG}", [json.dumps(ids)]).fetchall())
+        query = f"SELECT id, description FROM descriptions WHERE id {_AMONG}"
+        stored = dict(self._db(query, [json.dumps(ids)]).fetchall())
         missing = bytes(similarity.LENGTH)
         found = b"".join(stored.get(crop, missing) for crop in ids)
         return np.frombuffer(found, np.uint8).reshape(-1, similarity.LENGTH)
@@ -124,7 +127,8 @@ class Crops:
             for cut, key, count in db.execute("SELECT * FROM pages ORDER BY id DESC").fetchall():
                 if (kept := kept + count) > _MAX_KEPT and key not in wanted:
                     db.execute("DELETE FROM pages WHERE id = ?", [cut])
-                    db.execute("DELETE FROM crops WHERE id >= ? AND id < ?", [cut * _PAGE, (cut + 1) * _PAGE])
+                    for table in ("crops", "descriptions"):
+                        db.execute(f"DELETE FROM {table} WHERE id >= ? AND id < ?", [cut * _PAGE, (cut + 1) * _PAGE])
 
 
 def _filled(pixels: Pixels, boxes: Array) -> Pixels:
