@@ -11,6 +11,8 @@ from inkmill.nets.weights import quantised
 _WIDTH, _SIDE, _DEPTH = 256, 24, 8
 _SAMPLES = {
     "glyphs": (1, 40, 40),
+    "easy-glyphs": (1, 40, 40),
+    "signature-places": (2, 256, 256),
     "form-matcher": (1, 128, 64),
     "signature-crops": (1, 128, 128),
     "scene-words": (3, 40, 256),

@@ -20,7 +20,6 @@ _KEPT = CANDIDATES + 1
 _EASY_KEPT = 7
 """A reading and its four alternatives, beside the two classes that name no character."""
 _MIN_CONFIDENT_PROBABILITY = 0.75
-_MAX_OVERLAID_PROBABILITY = 0.95
 _SECOND_ZOOMS = (1.1, 0.9)
 
 
@@ -79,7 +78,7 @@ class GlyphReader:
         doubtful = np.flatnonzero((probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY) & ~empty & matters)
         looks = [_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS]
         self._average_in(classes, probabilities, doubtful, np.array(looks))
-        unsure = np.flatnonzero((probabilities.max(1) < _MAX_OVERLAID_PROBABILITY) & ~empty & matters)
+        unsure = np.flatnonzero((probabilities.max(1) < MIN_EASY_PROBABILITY) & ~empty & matters)
         overlaid, cleaned = without_overlays(crops[unsure])
         self._average_in(classes, probabilities, unsure[overlaid], cleaned)
         return _ranked(classes, probabilities)
