@@ -7,6 +7,7 @@ import numpy as np
 
 from inkmill.decode import Scan
 from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.imaging import channel_maximum
 
 _SAMPLE_STEP = 3
 _MIN_COLOURFULNESS = 16
@@ -29,9 +30,9 @@ def decode_inks(scan: Scan, longest_side: int) -> Inks:
     rgb = scan.pixels(longest_side, colour=True)
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     sample = np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
-    gains = cv2.subtract(_lightest(rgb[sample]), grey[sample])
+    gains = cv2.subtract(channel_maximum(rgb[sample]), grey[sample])
     coloured = gains > np.median(gains[sample]) + _MIN_COLOURFULNESS
-    return Inks(grey, _lightest(rgb) if coloured.mean() > _MIN_COLOURED_SHARE else None)
+    return Inks(grey, channel_maximum(rgb) if coloured.mean() > _MIN_COLOURED_SHARE else None)
 
 
 def choose_crops(grey: Pixels, black: Pixels, is_mark: Array) -> Pixels:
@@ -42,8 +43,3 @@ def choose_crops(grey: Pixels, black: Pixels, is_mark: Array) -> Pixels:
     if is_black[~is_mark].sum() >= (~is_mark).sum() / 2:
         crops[is_mark & ~is_black] = 255
     return crops
-
-
-def _lightest(rgb: Pixels) -> Pixels:
-    red, green, blue = cv2.split(rgb)
-    return cv2.max(cv2.max(red, green), blue)

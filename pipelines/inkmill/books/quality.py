@@ -45,7 +45,7 @@ ERRORS_FOR_EACH = PageMeasures(
     direction_doubt=0.1,
     fragments=0.06,
 )
-"""Fitted by benchmarks/books_confidence.py."""
+"""Rounded from the fit of benchmarks/books_confidence.py, except `foreign` and `latin`, which are set."""
 _CAUSES = {
     "low_confidence": ("misread",),
     "other_script": ("foreign", "latin"),

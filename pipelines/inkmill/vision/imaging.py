@@ -113,3 +113,9 @@ def correlations(area: Array, template: Array) -> Array:
     rows, columns = np.subtract(area.shape, template.shape) + 1
     local = cv2.sqrBoxFilter(area, cv2.CV_32F, template.shape[::-1], anchor=(0, 0), normalize=False)[:rows, :columns]
     return cv2.matchTemplate(area, template, cv2.TM_CCORR) / np.sqrt(energy * (local + 0.002 * energy) + 1)
+
+
+def channel_maximum(rgb: Pixels) -> Pixels:
+    """Many times as fast as NumPy's maximum over the last axis."""
+    red, green, blue = cv2.split(rgb)
+    return cv2.max(cv2.max(red, green), blue)

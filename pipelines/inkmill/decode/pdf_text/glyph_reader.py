@@ -33,7 +33,7 @@ class FontGlyphReader:
 
     def knows_script_of(self, letter: str) -> bool:
         """Whether Tesseract has so far given letters of that script, which it does only with a language for it."""
-        return script_of(letter) in self._scripts_read
+        return unicode_script(letter) in self._scripts_read
 
     def picture(self, run: Sequence[int]) -> tuple[Pixels, Array]:
         """The glyphs, and the affine map onto them from the page."""
@@ -60,14 +60,14 @@ class FontGlyphReader:
         picture, to_picture = self.picture(run)
         to_page = np.linalg.inv(np.vstack([to_picture, (0, 0, 1)]))
         words = read_line(picture, self._language)
-        self._scripts_read |= {script_of(letter) for word in words for letter in word.text} - {"LATIN"}
+        self._scripts_read |= {unicode_script(letter) for word in words for letter in word.text} - {"LATIN"}
         return [
             word._replace(box=round_and_clip(transform_box(np.subtract(word.box, _BORDER), to_page), self._size))
             for word in words
         ]
 
 
-def script_of(letter: str) -> str:
+def unicode_script(letter: str) -> str:
     return unicodedata.name(letter, "").partition(" ")[0]
 
 

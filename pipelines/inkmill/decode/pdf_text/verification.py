@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from inkmill.decode.pdf_text.glyph_reader import FontGlyphReader, script_of
+from inkmill.decode.pdf_text.glyph_reader import FontGlyphReader, unicode_script
 from inkmill.decode.pdf_text.segments import Segment, cleaned
 from inkmill.decode.pdf_text.shapes import folded, has_template, similarities, similarities_to
 from inkmill.vision.arrays import Array, Pixels
@@ -237,7 +237,7 @@ class _FontCheck:
             len(seen) == 1
             and confidence >= _MIN_READING_CONFIDENCE
             and folded(seen) != folded(text)
-            and script_of(seen) == script_of(text)
+            and unicode_script(seen) == unicode_script(text)
             and similarities_to([picture], [seen, seen.upper()[0]]).max() > own_score + _MIN_OTHER_ADVANTAGE
         )
 

@@ -16,6 +16,7 @@ from inkmill.decode.pdf_text.characters import Glyphs, address, set_active
 from inkmill.decode.pdf_text.fields import typed_values
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, centres, sizes
+from inkmill.vision.imaging import channel_maximum
 
 _MAX_LAYERS = 4
 _MIN_CHANGE = 2.0
@@ -98,8 +99,7 @@ def visible_glyphs(objects: PageObjects, glyphs: Glyphs, boxes: Boxes, without_t
         objects.show_texts(objects.texts.keys() - set().union(*(other for other in layers if other is not layer)))
         change = cv2.absdiff(render(objects.page, (width, height), without_text.ndim == 3), without_text)
         if change.ndim == 3:
-            red, green, blue = cv2.split(change)
-            change = cv2.max(cv2.max(red, green), blue)
+            change = channel_maximum(change)
         sums, in_layer = cv2.integral(change), is_drawn & np.isin(glyphs.objects, list(layer))
         visible |= in_layer & (_sums(sums, middles) > _MIN_CHANGE * areas(middles))
         if (undecided := np.flatnonzero(in_layer & ~visible & (_sums(sums, wholes) > 0))).size:
