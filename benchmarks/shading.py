@@ -1,16 +1,16 @@
-"""Trains one model further with each kind of shading, from the same weights and for the same steps.
+"""Trains the word reader from the start with each kind of shading, on the same seed and for the same steps.
 
-    python benchmarks/shading.py MODEL [--steps 400] [--seeds 3] [--kinds none random adversarial unlimited]
+    python benchmarks/shading.py [--steps 1500] [--kinds none random adversarial unlimited harsh]
 
-Prints the recipe's validation figures, on which any choice rests. For scene-words it adds the held-out crops under cast
-shadows and glare, and the ICDAR 2015 test crops with and without them. --work is that of the model's training.
+`harsh` is no grid, but the recipe's own shadows and glare; the other kinds train without them. First the bundled model
+is scored, and its loss is given under each grid. Any choice rests on the held-out crops, with and without shadows.
 """
 
 import argparse
-import json
 import tempfile
 from dataclasses import replace
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -20,13 +20,14 @@ import torch
 
 from inkmill.nets.models import Models
 from inkmill.nets.torch_engine import load_module
+from inkmill.nets.word_reader import WordReader
 from inkmill_training.datasets import read_image
 from inkmill_training.loop import Budget, train
-from inkmill_training.recipes import build_recipe
 from inkmill_training.scene.dataset import WordCrop
-from inkmill_training.synthesis.shading import KINDS
+from inkmill_training.scene.recognizer import WordReaderRecipe
+from inkmill_training.synthesis.shading import KINDS, ShadingAugmenter
 
-LEARNING_RATE = 5e-4
+GENERATOR_STEPS, JUDGED_BATCHES = 180, 20
 
 
 def in_shadow_and_glare(word, rng):
@@ -53,33 +54,49 @@ def word_sets(data, recipe):
     }
 
 
+@torch.no_grad()
+def report(name, recipe, sets):
+    print(name, *(f"{key} {np.mean(recipe.read_correctly(words)):.1%}" for key, words in sets.items()), sep=" | ")
+
+
+def loss_under(kind, recipe):
+    """Of a model that stands still, on batches that the generator has not learned from."""
+    augmenter, batches = ShadingAugmenter(kind), recipe.batches(np.random.default_rng(0))
+
+    def loss(batch):
+        images, *targets = map(torch.from_numpy, batch)
+        return recipe.loss([augmenter(images), *targets])
+
+    judged = list(islice(batches, JUDGED_BATCHES))
+    for batch in islice(batches, GENERATOR_STEPS if augmenter.learns else 0):
+        loss(batch).backward()
+        augmenter.update()
+    return np.mean([loss(batch).item() for batch in judged])
+
+
 def main(args):
-    recipe, start = build_recipe(args.model, args.data, args.work), Models(args.models).path(args.model)
-    sets = word_sets(args.data, recipe) if args.model == "scene-words" else {}
-    recipe.learning_rate = LEARNING_RATE
+    recipe = WordReaderRecipe(args.data, Path(), licensed_only=False)
+    sets, harsh_light_share = word_sets(args.data, recipe), recipe.harsh_light_share
+    recipe.network = load_module(Models(args.models).path("scene-words")).requires_grad_(False)
+    report("bundled", recipe, sets)
+    recipe.harsh_light_share = 0
+    for kind in () if args.no_losses else ("none", "random", "adversarial"):
+        print(f"loss under {kind}: {loss_under(kind, recipe):.2f}", flush=True)
     for kind in args.kinds:
-        runs = []
-        for seed in range(args.seeds):
-            torch.manual_seed(seed)
-            recipe.network, recipe.shading = load_module(start), kind
-            with tempfile.TemporaryDirectory() as folder:
-                figures = train(recipe, Budget(steps=args.steps), Path(folder, "checkpoint.pt"), seed + 1)
-            with torch.no_grad():
-                runs.append(figures | {name: np.mean(recipe.read_correctly(words)) for name, words in sets.items()})
-        columns = {
-            name: 100 * np.array([run[name] for run in runs]) for name in runs[0] if name not in ("steps", "minutes")
-        }
-        spreads = {name: f"{each.mean():.1f} ({each.min():.1f}-{each.max():.1f})" for name, each in columns.items()}
-        print(kind, json.dumps(spreads), flush=True)
+        torch.manual_seed(args.seed)
+        recipe.network = WordReader(**recipe.arguments)
+        recipe.shading, recipe.harsh_light_share = ("none", harsh_light_share) if kind == "harsh" else (kind, 0)
+        with tempfile.TemporaryDirectory() as folder:
+            train(recipe, Budget(steps=args.steps), Path(folder, "checkpoint.pt"), args.seed)
+        report(kind, recipe, sets)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--work", type=Path, default=Path("work"))
-    parser.add_argument("--models", type=Path, help="holds the weights to start from; by default the bundled ones")
-    parser.add_argument("--steps", type=int, default=400)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--models", type=Path, help="holds a model to stand in for the bundled one")
+    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kinds", nargs="*", choices=(*KINDS, "harsh"), default=(*KINDS, "harsh"))
+    parser.add_argument("--no-losses", action="store_true")
     main(parser.parse_args())

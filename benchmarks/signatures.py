@@ -1,8 +1,10 @@
 """Figures for the signatures pipeline.
 
     python benchmarks/signatures.py contracts [--count 330]   verdicts on synthesised contracts
+    python benchmarks/signatures.py edits                     real signed contracts, each with a signature taken away
     python benchmarks/signatures.py places                    places on the repositories that training leaves out
     python benchmarks/signatures.py attention                 the classifier and its twin without attention
+    python benchmarks/signatures.py threshold                 the crop classifier on held-out pages, by threshold
 
 Real signatures and crops come from --data, a folder laid out as docs/training.md describes.
 """
@@ -10,6 +12,7 @@ Real signatures and crops come from --data, a folder laid out as docs/training.m
 import argparse
 import json
 from collections import Counter
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -18,10 +21,15 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from inkmill.decode import open_document
-from inkmill.nets.models import Models
-from inkmill.nets.weights import read_description
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
+from inkmill.signatures.crops import cut, squared
+from inkmill.vision.boxes import around, hull, intersections, sizes
+from inkmill.vision.orientation import rotated
+from inkmill_training.datasets import read_jsonl
+from inkmill_training.synthesis.sampling import pick
+
+TITLES = ("Vice President", "Director", "See attached")
 
 
 def read_page(pipeline, document, number=1):
@@ -56,6 +64,54 @@ def contracts(args):
         print(f"{name:18}", json.dumps(tally, sort_keys=True))
 
 
+def edits(args):
+    """Each of the first three places is blanked, and then also given something that is no signature."""
+    pipeline, rng, verdicts = load_pipeline("signatures", args.models), np.random.default_rng(args.seed), Counter()
+    fillings = cycle(("date", "note", "stroke", "frame", "typed", "stamp", "seal", "title"))
+    for folder in (args.data / "signatures" / name for name in ("agreements", "contracts")):
+        for row in (row for row in read_jsonl(folder / "truth.jsonl") if row["status"] == "all_fields_signed"):
+            with open_document(folder / row["pdf"]) as document:
+                pages = [read_page(pipeline, document, number + 1) for number in range(len(document))]
+                signed = [(page, each) for page in pages for each in page.regions if each.kind == "signature_field"]
+                for page, place in signed[:3] if pipeline.judge(pages).verdict == "signed" else ():
+                    for filling in ("blank", next(fillings)):
+                        image = refilled(document.scan(page.number).pixels(1650), page, place, filling, rng)
+                        read = read_image(pipeline, cv2.imencode(".png", image)[1].tobytes())
+                        read = replace(read, number=page.number, details={**(page.details or {}), "seen": None})
+                        verdict = pipeline.judge([read if each is page else each for each in pages]).verdict
+                        verdicts[verdict] += 1
+                        if verdict == "signed":
+                            print(f"still signed: {row['pdf']}, page {page.number}, place {place.id}, {filling}")
+    print(dict(verdicts))
+
+
+def refilled(image, page, place, filling, rng):
+    from inkmill_training.signatures.dataset import SignatureDataset
+    from inkmill_training.signatures.synthesis import lettering, pen
+    from inkmill_training.signatures.synthesis.canvas import PageCanvas
+    from inkmill_training.signatures.synthesis.fillings import Filler
+    from inkmill_training.signatures.synthesis.refilling import blank_of
+
+    image = rotated(image, page.rotation).copy()
+    boxes = np.array([place.box, *(mark.box for mark in page.regions if mark.parent == place.id)])
+    boxes = boxes * image.shape[1] / page.width
+    blank = blank_of(image, hull(boxes))
+    cut(image, blank.area)[blank.erased] = np.median(image)
+    filler = Filler(PageCanvas(image), SignatureDataset([], [], []), rng, lettering.PRINT[0], 22)
+    drawings = {
+        "date": pen.written_date,
+        "note": pen.written_note,
+        "stroke": pen.stray_stroke,
+        "stamp": pen.office_stamp,
+    }
+    drawings["title"] = lambda rng: pen.cursive_line(rng, pick(rng, TITLES), pick(rng, lettering.SCRIPT), 50)
+    if filling in drawings:
+        filler.write(drawings[filling](rng), boxes[0, 0] + 10, boxes[0, 2], blank.base, 38, 0.05)
+    elif filling != "blank":
+        filler.fill(filling, boxes[0, 0] + 10, boxes[0, 2], blank.base)
+    return image
+
+
 def places(args):
     from inkmill_training.detection import match_count
     from inkmill_training.signatures.place_dataset import language_of, place_rows
@@ -74,21 +130,53 @@ def places(args):
 
 
 def attention(args):
-    """Trains the twin of the bundled classifier: the same first weights, seed and steps, with average pooling."""
+    """Trains the classifier with attention and with average pooling: the same first weights, seed and steps."""
     import torch
 
     from inkmill_training.loop import Budget, export, train
     from inkmill_training.signatures.recipes import SignatureClassifierRecipe
 
-    card, folder = read_description(Models(args.models).path("signature-crops")).card, args.work / "twin"
-    steps, seed = card["validation"]["steps"], card["seed"]
-    torch.manual_seed(seed)
-    recipe = SignatureClassifierRecipe(args.data, args.work, False, attention=False)
-    recipe.load_backbone()
-    validation = train(recipe, Budget(steps=steps), folder / "checkpoint.pt", seed)
-    export(recipe, folder / "signature-crops.safetensors", "comparison", {})
-    for attends, metrics, models in ((True, card["validation"], args.models), (False, validation, folder)):
-        print(json.dumps({"attention": attends, "validation": metrics, "test": patches(args.data, models)}))
+    for attends in (True, False):
+        folder = args.work / ("attention" if attends else "average")
+        torch.manual_seed(args.seed)
+        recipe = SignatureClassifierRecipe(args.data, args.work, False, attention=attends)
+        recipe.load_backbone()
+        validation = train(recipe, Budget(steps=3200), folder / "checkpoint.pt", args.seed)
+        export(recipe, folder / "signature-crops.safetensors", "comparison", {})
+        print(json.dumps({"attention": attends, "validation": validation, "test": patches(args.data, folder)}))
+
+
+def threshold(args):
+    """Crops as a user cuts them: loosely about each signature, and elsewhere by chance, with a few logos and seals."""
+    from inkmill_training.datasets import read_image
+    from inkmill_training.signatures.dataset import is_held_out
+
+    folder, rng, squares, signed = args.data / "signatures/pages/train", np.random.default_rng(0), [], []
+    rows = list(filter(is_held_out, read_jsonl(folder / "truth.jsonl")))
+    for row in rows:
+        image, true = read_image(folder / row["image"]), np.reshape(row["signatures"], (-1, 4))
+        others = np.reshape(row.get("logos", []) + row.get("stamps_model_labelled", []), (-1, 4))
+        marks = np.vstack([true, others]).repeat(5, 0)
+        loose = marks + rng.uniform((0.03, 0.05) * 2, (0.25, 0.4) * 2, marks.shape) * np.tile(sizes(marks), 2) * (
+            -1,
+            -1,
+            1,
+            1,
+        )
+        extents = rng.uniform((0.14, 0.03), (0.4, 0.1), (120, 2)) * image.shape[::-1]
+        strays = around(rng.uniform(extents / 2, image.shape[::-1] - extents / 2), extents)
+        strays = strays[[cut(image, box).std() > 12 or rng.random() < 0.1 for box in strays]]
+        avoided = np.vstack([true, np.reshape(row.get("ignore", []), (-1, 4))])
+        for index, box in enumerate(np.vstack([loose, strays])):
+            if (is_signed := index < 5 * len(true)) or not intersections(box[None], avoided).any():
+                squares.append(squared(cut(image, box)))
+                signed.append(is_signed)
+    finder, signed = load_pipeline("signatures", args.models, crops=True).finder, np.array(signed)
+    probabilities = finder.signed_probabilities(np.array(squares))[0]
+    print(f"{signed.sum()} signed and {(~signed).sum()} other crops of {len(rows)} pages")
+    for least in (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7):
+        said = probabilities >= least
+        print(f"{least}: recall {said[signed].mean():.1%}, false alarms {said[~signed].mean():.2%}")
 
 
 def patches(data, models):
@@ -105,7 +193,8 @@ def patches(data, models):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("figure", choices=["contracts", "places", "attention"])
+    figures = {each.__name__: each for each in (contracts, edits, places, attention, threshold)}
+    parser.add_argument("figure", choices=figures)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--models", type=Path)
     parser.add_argument("--work", type=Path, default=Path("work"), help="for caches and checkpoints")
@@ -113,4 +202,4 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    {"contracts": contracts, "places": places, "attention": attention}[arguments.figure](arguments)
+    figures[arguments.figure](arguments)

@@ -1,6 +1,6 @@
 """Every pipeline through every interface, beside its peer in the same run. Prints the tables of docs/benchmarks.md.
 
-    python -m benchmarks.speed [WORKLOAD...] [--pages 1000] [--masters 1000] [--peer-pages 40]
+    python -m benchmarks.speed [WORKLOAD...] [--pages 1000] [--masters 1000] [--peer-pages 100] [--command-only]
 
 Needs ../shared, Redis and the `peers` extra, and MinIO for fair figures on Celery. Run it on an idle machine.
 """
@@ -56,7 +56,7 @@ def leading(source, count, folder):
     return folder
 
 
-def measure(name, masters, count, peer_pages, machines):
+def measure(name, masters, count, peer_pages, machines, command_only):
     """A page's cost is that of `count` pages less that of the first alone, which holds the start-up."""
     workload, label = WORKLOADS[name], f"{name} (20 MP)" if masters else name
     (scratch := machines.folder / label).mkdir()
@@ -67,6 +67,11 @@ def measure(name, masters, count, peer_pages, machines):
 
     (first, before), (whole, after) = runs.embedded(task, one), runs.embedded(task, many)
     seconds, elements = after[0] - before[0], after[1] - before[1]
+    if command_only:
+        cost = each * (whole.cpu - first.cpu)
+        note("CPU milliseconds a page", label, count, peer, cost, "", "", peer / cost)
+        shutil.rmtree(scratch)
+        return
     cold_python = median_timing(lambda: runs.from_python(task, one))
     python = runs.from_python(task, many).cpu - cold_python.cpu
     _, (warm, _), (celery, celery_seconds) = runs.on_celery(task, [one, one, many], machines)
@@ -82,7 +87,7 @@ def measure(name, masters, count, peer_pages, machines):
     cold = median_timing(lambda: runs.time_commands(runs.command(task, one)))
     note("One page, seconds on the clock", label, cold_peer.wall, cold.wall, cold_python.wall, warm.wall)
     if name == "books" and not masters:
-        scaling_and_small_commands(task, many)
+        scaling_and_small_commands(task, leading(many, 300, scratch / "some"))
     shutil.rmtree(scratch)
 
 
@@ -102,7 +107,8 @@ def main():
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--pages", type=int, default=1000)
     parser.add_argument("--masters", type=int, default=1000, help="pages of 20 megapixels; 0 for none")
-    parser.add_argument("--peer-pages", type=int, default=40, help="the peer reads this many, and a fifth of masters")
+    parser.add_argument("--peer-pages", type=int, default=100, help="the peer reads this many, and a fifth of masters")
+    parser.add_argument("--command-only", action="store_true", help="leave out Python, Celery and single pages")
     args = parser.parse_args()
     print(f"Matrix rate: {operations_a_second() / 1e9:.0f} billion 8-bit operations a second")
     with cluster() as machines:
@@ -111,8 +117,9 @@ def main():
                 enrol_real_forms(DATA, machines.folder / "enrolled")
             for masters, count in ((False, args.pages), (True, args.masters)):
                 if count:
-                    count = max(3, round(count * WORKLOADS[name].share))
-                    measure(name, masters, count, args.peer_pages // (5 if masters else 1) or 1, machines)
+                    measure(
+                        name, masters, count, args.peer_pages // (5 if masters else 1) or 1, machines, args.command_only
+                    )
     for title, headings in HEADINGS.items():
         print(f"\n{title}\n", f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", *tables[title], sep="\n")
 

@@ -22,8 +22,6 @@ class Workload(NamedTuple):
     files: str
     peer: tuple[str, str]
     """The engine and the task, as referee/peers.py names them."""
-    share: float = 1
-    """Of the pages that the others get."""
 
 
 WORKLOADS = {
@@ -32,7 +30,7 @@ WORKLOADS = {
     "letters": Workload("signatures", "signatures/pages/test/images/tobacco*", ("tesseract", "print")),
     "forms": Workload("forms", "forms/images/*", ("tesseract", "print")),
     "photos": Workload("scene", "scene/test/images/*", ("ppocr-openvino", "scene")),
-    "print": Workload("print", "forms/pages/images/*", ("tesseract", "print"), 0.025),
+    "print": Workload("print", "forms/pages/images/*", ("tesseract", "print")),
 }
 
 

@@ -15,6 +15,7 @@ _SAMPLES = {
     "signature-places": (2, 256, 256),
     "form-matcher": (1, 128, 64),
     "signature-crops": (1, 128, 128),
+    "print-reader": (1, 32, 256),
     "scene-words": (3, 40, 256),
     "scene-text": (3, 256, 256),
 }

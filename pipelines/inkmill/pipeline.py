@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, get_args
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Stage = Literal["detect", "classify", "recognize"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+_GPU_GROUP = 4
 _ENTRY_POINTS = "inkmill.pipelines"
 # The bundled pipelines keep their declarations in base classes, which load without OpenCV.
 _LIGHT_DECLARATIONS = {
@@ -85,6 +86,14 @@ class Pipeline(Declarations, ABC):
             for page, scan, (current, _) in zip(pages, scans, pairwise(chain(started, [None])), strict=True):
                 assert current
                 yield page, scan, current.result()
+
+    def decoded_in_groups(
+        self, decode: Callable[[Scan], T], pages: Sequence[Page]
+    ) -> Iterator[list[tuple[Page, Scan, T]]]:
+        """The same in groups for a detector: of several pages on a GPU, and of one on a CPU."""
+        decoded, size = self.decoded_ahead(decode, pages), 1 if self.models.device_in_use == "cpu" else _GPU_GROUP
+        while group := list(islice(decoded, size)):
+            yield group
 
     @abstractmethod
     def detect(self, pages: Sequence[Page]) -> list[Page]: ...

@@ -3,13 +3,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkmill.books import roles
+from inkmill.books.links import Linker
 from inkmill.books.reading_order import lay_out
 from inkmill.books.roles import BODY, MARGIN, NOTE, PUNCTUATION_MARK, WORD
 from inkmill.books.state import BookState, PageAreas
 from inkmill.nets.detection import Detections
+from inkmill.nets.models import Models
 
 NONE = np.zeros((0, 4))
 PITCH = 60
+LINKER = Linker(Models().path("links"))
 
 
 def column(x, parts, top=0):
@@ -46,7 +49,7 @@ def laid_out(glyphs, rules=NONE, seed=0, horizontal=0, margin_votes=None):
     attributes[:, roles.IN_MARGIN] = kinds == MARGIN if margin_votes is None else margin_votes
     attributes[:, roles.HORIZONTAL] = horizontal
     areas = PageAreas(np.array(rules, float), NONE, NONE, NONE)
-    order = lay_out(BookState(found.take(shuffle), attributes[shuffle], None, None, areas), 0)
+    order = lay_out(BookState(found.take(shuffle), attributes[shuffle], None, None, areas), 0, LINKER)
     return order._replace(indices=shuffle[order.indices])
 
 

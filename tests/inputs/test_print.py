@@ -8,7 +8,9 @@ from rapidfuzz.distance import Levenshtein
 import inkmill
 from inkmill import tesseract
 from inkmill.errors import SetupError, UsageError
-from inkmill.printed import missed_lines, ocr
+from inkmill.nets.models import Models
+from inkmill.ocr.engines import choose_ocr
+from inkmill.printed import missed_lines, ocr, own_reading
 from inkmill.printed.overlays import without_overlays
 from inkmill.vision import orientation
 from tests.inputs.samples import PROSE, pdf, picture, printed_page, scanned_pdf
@@ -32,9 +34,10 @@ def errors(page, truth=PROSE):
 
 
 @pytest.mark.parametrize(("rotation", "skew"), [(0, 0), (90, 0), (180, 3), (270, -4), (0, 7)])
-def test_a_turned_page_is_read_and_its_boxes_hold_the_ink(read, rotation, skew):
+@pytest.mark.parametrize("engine", ["inkmill", "tesseract"])
+def test_a_turned_page_is_read_and_its_boxes_hold_the_ink(read, rotation, skew, engine):
     upright = printed_page().rotate(-skew, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
-    page = read(upright.rotate(rotation, expand=True))
+    page = read(upright.rotate(rotation, expand=True), engine=engine)
     assert (page.rotation, page.width, page.height) == (rotation, *upright.size)
     assert page.skew == pytest.approx(skew, abs=0.3)
     assert errors(page) <= 1
@@ -58,7 +61,7 @@ def test_turning_can_be_switched_off(read):
 
 @pytest.mark.parametrize("text", [PROSE.upper(), "1906 8008 6119 0690 " * 10, "ZXQ WVK JQZX " * 12])
 def test_an_upright_page_without_ascenders_stays(text):
-    assert orientation.estimate(np.asarray(printed_page(text, width=36))).rotation == 0
+    assert orientation.estimate(np.asarray(printed_page(text, width=36)), choose_ocr(Models())).rotation == 0
 
 
 def test_chinese_is_turned_and_has_no_spaces(read):
@@ -66,6 +69,12 @@ def test_chinese_is_turned_and_has_no_spaces(read):
     page = read(image.rotate(180), lang="chi_sim")
     assert page.rotation == 180
     assert Levenshtein.distance(page.text.replace("\n", ""), CHINESE) <= 6
+
+
+def test_another_script_is_flagged_and_left_out(read):
+    image = printed_page(CHINESE, font=ImageFont.truetype("NotoSerifCJK-Regular.ttc", 40, 2), width=20)
+    page = read(image)
+    assert (page.text, page.flags) == ("", ("unread_ink",))
 
 
 def test_dust_is_blank_and_one_word_is_not(read):
@@ -103,13 +112,14 @@ def test_a_clipping_on_a_born_digital_page_is_read_too(read):
 @pytest.mark.parametrize(
     ("colour", "opacity"), [("#ff7090", 150), ("#2050ff", 130), ("#20a040", 140), ("#ff9000", 200), ("#606060", 130)]
 )
-def test_print_under_a_watermark_is_read(read, colour, opacity):
+@pytest.mark.parametrize("engine", ["inkmill", "tesseract"])
+def test_print_under_a_watermark_is_read(read, colour, opacity, engine):
     page = printed_page(f"{PROSE} {PROSE}", (1700, 2200)).convert("RGB")
     mark = Image.new("L", page.size)
     ImageDraw.Draw(mark).text((40, 130), "COPY", opacity, ImageFont.load_default(300), stroke_width=5)
     ImageDraw.Draw(page).text((70, 900), "Written in red below", "red", ImageFont.load_default(32))
     page.paste(colour, mask=mark.rotate(15, center=(450, 300)))
-    assert errors(read(page), f"{PROSE} {PROSE} Written in red below") <= 2
+    assert errors(read(page, engine=engine), f"{PROSE} {PROSE} Written in red below") <= 2
 
 
 def test_the_jpeg_noise_of_a_watermark_leaves_no_specks():
@@ -122,13 +132,16 @@ def test_the_jpeg_noise_of_a_watermark_leaves_no_specks():
     assert (without_overlays(np.asarray(Image.open(saved)))[paper] < 220).mean() < 0.002
 
 
-def test_a_line_that_tesseract_passes_over_is_read_or_flagged(read, monkeypatch):
-    whole = ocr._lines
-    monkeypatch.setattr(ocr, "_lines", lambda *arguments: whole(*arguments)[::2])
-    page = read(printed_page())
+@pytest.mark.parametrize("engine", ["inkmill", "tesseract"])
+def test_a_line_that_is_passed_over_is_read_or_flagged(read, monkeypatch, engine):
+    for module, name in ((ocr, "_lines"), (own_reading, "find_lines")):
+        whole = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, whole=whole: whole(*given)[::2])
+    page = read(printed_page(), engine=engine)
     assert (errors(page), page.flags) == (0, ())
-    monkeypatch.setattr(missed_lines, "_read_run", lambda *arguments: [])
-    page = read(printed_page())
+    for module in (missed_lines, own_reading):
+        monkeypatch.setattr(module, "MIN_RUN_CONFIDENCE", 2)
+    page = read(printed_page(), engine=engine)
     assert page.flags == ("unread_ink",)
     assert [region.kind for region in page.regions].count("unread_ink") == 2
 

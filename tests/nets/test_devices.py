@@ -53,7 +53,7 @@ def test_a_card_that_torch_cannot_run_is_passed_over_aloud(monkeypatch, caplog, 
         ("books", "cuda", 1, 1),
         ("books", "cuda", 140, 32),
         ("books", "cpu", 15, 32),
-        ("print", "cuda", 15, 32),
+        ("print", "cuda", 15, 5),
     ],
 )
 def test_the_default_processes_fit_the_card(monkeypatch, pipeline, device, free_gib, expected):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 
 import numpy as np
@@ -129,6 +130,7 @@ def as_if_on_a_gpu(monkeypatch):
         ("scene", "photos", {("word", None)}),
         ("signatures", "contracts/partly-signed.pdf", {("signature_field", "signed"), ("signature_field", "empty")}),
         ("forms", "bills", {("field", "amount")}),
+        ("print", "gas-bill.png", {("word", None)}),
     ],
 )
 def test_the_gpu_path_reads_what_the_cpu_path_reads(request, tmp_path, monkeypatch, pipeline, source, expected):
@@ -154,6 +156,20 @@ def test_the_gpu_path_reads_what_the_cpu_path_reads(request, tmp_path, monkeypat
     assert (gpu_pages, gpu_regions) == (cpu_pages, cpu_regions)
     # One engine computes in 8 bits and the other in floats.
     assert overlaps(gpu_boxes, cpu_boxes).diagonal().min() > 0.8
+
+
+def test_pages_of_one_size_share_the_gpus_detector(request, tmp_path, monkeypatch):
+    for number in range(4):
+        shutil.copy(request.config.rootpath / "examples/book/leaf-1.jpg", tmp_path / f"{number}.jpg")
+    as_if_on_a_gpu(monkeypatch)
+    call, batches = TorchEngine.__call__, []
+    monkeypatch.setattr(TorchEngine, "__call__", lambda *given: batches.append(given[1].shape) or call(*given))
+    pages = [Page("a", 1, scan=open_document(path).scan(1)) for path in sorted(tmp_path.iterdir())]
+    books = load_pipeline("books")
+    together = books.detect(pages)
+    assert batches[0][0] == 4
+    (alone,) = books.detect(pages[:1])
+    assert together[3].state.characters.boxes == pytest.approx(alone.state.characters.boxes, abs=0.01)
 
 
 def test_the_next_page_is_decoded_while_the_gpu_has_this_one(monkeypatch):

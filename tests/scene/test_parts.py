@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inkmill.scene.ctc import CtcDecoder
+from inkmill.ocr.ctc import CtcDecoder
 from inkmill.scene.lines import TextSpan, in_reading_order, joined_into_lines
 
 ALPHABET = "\0 acotCAT"
@@ -23,7 +23,10 @@ def logits(*frames):
 
 
 def texts(favour, *frames):
-    return [word.text for word in CtcDecoder(ALPHABET, favour).words(logits(*frames))]
+    return [
+        word.text
+        for word in CtcDecoder(ALPHABET, [(prior, word) for word, prior in favour.items()]).words(logits(*frames))
+    ]
 
 
 def test_a_known_word_wins_only_where_the_picture_is_in_doubt():
@@ -32,7 +35,7 @@ def test_a_known_word_wins_only_where_the_picture_is_in_doubt():
 
 
 def test_doubt_about_case_costs_no_confidence_and_other_readings_are_kept():
-    (word,) = CtcDecoder(ALPHABET, {}).words(logits({"C": 0.6, "c": 0.4}, {"a": 0.9, "o": 0.1}, "t"))
+    (word,) = CtcDecoder(ALPHABET, ()).words(logits({"C": 0.6, "c": 0.4}, {"a": 0.9, "o": 0.1}, "t"))
     assert (word.text, word.confidence) == ("Cat", pytest.approx(0.9))
     assert word.alternatives == (("Cot", pytest.approx(0.1)),)
 
@@ -56,7 +59,7 @@ def test_the_beam_finds_the_reading_with_most_chance_over_all_paths(seed):
     totals = defaultdict(float)
     for path in product(range(3), repeat=4):
         totals["".join(("", "a", "o")[label] for label, _ in groupby(path))] += chances[range(4), path].prod()
-    (word,) = CtcDecoder(ALPHABET, {}).words(
+    (word,) = CtcDecoder(ALPHABET, ()).words(
         logits(*(dict(zip("_ao", frame + 1e-9, strict=True)) for frame in chances))
     )
     assert totals[word.text] == pytest.approx(max(totals.values()), abs=0.02)

@@ -5,6 +5,7 @@ import pytest
 
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
+from inkmill.ocr.engines import choose_ocr
 from inkmill.signatures.places.contents import Evidence, deciding_rule
 from inkmill.signatures.places.cues import CELL_HEIGHT, CELL_WIDTH, CUES, bits_of, cue_bit, cues_of, with_cues
 from inkmill.signatures.places.detection import CONTENTS, averaged_maps
@@ -22,6 +23,8 @@ from inkmill_training.signatures.synthesis.canvas import PageCanvas
 from inkmill_training.signatures.synthesis.refilling import blank_of
 from inkmill_training.signatures.synthesis.sections import synthetic_sections
 from tests.signatures.drafts import SIGNATURE
+
+OCR = choose_ocr(Models())
 
 FONT = "LiberationSerif-Regular"
 LINES = np.array([[195, 750, 560, 807], [745, 750, 1110, 807]])
@@ -49,7 +52,7 @@ def proposals(boxes, scores, content="empty"):
 
 
 def found_on(canvas, **options):
-    finder = PlaceFinder(Models(), "eng")
+    finder = PlaceFinder(Models(), OCR)
     return finder.find(canvas.image, None, finder.propose(canvas.image, None), **options)
 
 
@@ -77,13 +80,13 @@ def test_a_cell_of_the_grid_has_a_pixel_for_each_cue():
 def test_only_the_wanted_part_of_a_scan_is_read():
     image = two_blocks().image
     left_block, sentence = np.array([[100, 680, 600, 860]]), np.array([[0, 570, 1275, 610]])
-    assert [phrase.text for phrase in read_phrases(image, None, "eng", left_block)] == [
+    assert [phrase.text for phrase in read_phrases(image, None, OCR, left_block)] == [
         "ALDER WORKS LLC",
         "By:",
         "Name:",
     ]
-    assert read_phrases(image, None, "eng", sentence) == []
-    assert read_phrases(image, None, "eng", sentence, prose=True)[0].text.startswith("The parties have")
+    assert read_phrases(image, None, OCR, sentence) == []
+    assert read_phrases(image, None, OCR, sentence, prose=True)[0].text.startswith("The parties have")
 
 
 @pytest.mark.parametrize(
@@ -220,7 +223,7 @@ def test_a_mark_is_read_through_its_rule_and_an_erased_one_is_faint():
     canvas = two_blocks()
     canvas.print("See attached", 220, 796, "Carlito-Italic", 40)
     canvas.add_ink(pen.fitted(SIGNATURE, 260, 50), 770, 750, 0.1)
-    assert [legible_text(canvas.image, box, "eng") for box in LINES] == ["See attached", ""]
+    assert [legible_text(canvas.image, box, OCR) for box in LINES] == ["See attached", ""]
     assert [is_faint(canvas.image, box) for box in LINES] == [False, True]
 
 

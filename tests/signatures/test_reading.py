@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from inkmill.nets.models import Models
+from inkmill.ocr.engines import choose_ocr
 from inkmill.signatures.audit_trail import audit_trail_in
 from inkmill.signatures.notes import announcement_in
 from inkmill.signatures.pagination import gaps_in, page_numbers_in
@@ -13,6 +15,8 @@ from inkmill.signatures.parties import Party, parties_in, party_meant
 from inkmill.signatures.places.phrases import Phrase
 from inkmill.signatures.signers import read_blocks, signer_of
 from inkmill.signatures.stamps import stamp_on
+
+OCR = choose_ocr(Models())
 
 
 def phrase(text, x=150, y=1570, height=20):
@@ -205,14 +209,14 @@ def stamped(word, angle, size, grey, framed=False):
 @pytest.mark.parametrize("word", ["VOID", "CANCELLED", "DRAFT", "COPY", "RECEIVED"])
 @pytest.mark.parametrize("looks", [(0, 6, 200), (45, 5, 170), (-20, 3, 80, True), (90, 4, 120)], ids=str)
 def test_a_stamp_is_read_over_print_at_any_angle(word, looks):
-    assert stamp_on(stamped(word, *looks), [], "eng") == (None if word in ("COPY", "RECEIVED") else word)
+    assert stamp_on(stamped(word, *looks), [], OCR) == (None if word in ("COPY", "RECEIVED") else word)
 
 
 @pytest.mark.parametrize(
     ("text", "stamp"), [("VOID", "VOID"), ("VOID.", None), ("7. VOID TERMS", None), ("Draft", None)]
 )
 def test_small_print_is_a_stamp_only_alone(text, stamp):
-    assert stamp_on(np.full((99, 99), 255, np.uint8), [phrase(text)], "eng") == stamp
+    assert stamp_on(np.full((99, 99), 255, np.uint8), [phrase(text)], OCR) == stamp
 
 
 @pytest.mark.parametrize(

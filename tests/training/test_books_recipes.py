@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+import inkmill
 from inkmill.books.language_model import Context
 from inkmill.nets.models import Models
 from inkmill_training.books import dataset as dataset_module
+from inkmill_training.books import links
 from inkmill_training.books.alignment import align_pool
 from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset
 from inkmill_training.books.language_model import write_context
@@ -24,6 +26,19 @@ def test_a_recipe_writes_a_model_with_its_card(data, tmp_path, name, licensed_on
     card = Models(tmp_path / "models").network(name).description.card
     assert (card["seed"], card["validation"]["steps"]) == (7, 1)
     assert ("none stated" in card["sources"].values()) != licensed_only
+
+
+def test_the_links_are_learned_and_serve_the_pipeline(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(links, "_SYNTHETIC_PAGES", 4)
+    monkeypatch.setattr(links, "_HELD_OUT_ONE_IN", 2)
+    monkeypatch.setattr(links, "_BOXES_PER_BATCH", 200)
+    errors = {
+        steps: train_model("links", TrainingOptions(data, tmp_path / "models", tmp_path, None, steps, 0, "cpu"))
+        for steps in (1, 150)
+    }
+    assert errors[150]["synthetic_errors"] < 0.6 * errors[1]["synthetic_errors"]
+    page = next(iter(inkmill.read(data / "books/train", models=tmp_path / "models")))
+    assert page.status == "ok"
 
 
 def test_aligning_labels_most_of_a_real_page(data, tmp_path):

@@ -1,4 +1,4 @@
-"""The recipes for signatures, forms and photos, on a tiny synthesised dataset."""
+"""The recipes for signatures, print, forms and photos, on a tiny synthesised dataset."""
 
 import numpy as np
 import pytest
@@ -8,9 +8,13 @@ from safetensors.torch import save_file
 from inkmill.errors import SetupError, UsageError
 from inkmill.nets.models import Models
 from inkmill.nets.torch_engine import TorchEngine, load_module
+from inkmill.words import Word
+from inkmill_training import teacher
 from inkmill_training.datasets import read_jsonl
 from inkmill_training.forms import logos, matcher
-from inkmill_training.loop import load_weights
+from inkmill_training.ocr import dataset as print_dataset
+from inkmill_training.ocr import detector as line_detector
+from inkmill_training.ocr import recognizer as line_reader
 from inkmill_training.recipes import TrainingOptions, build_recipe, train_model
 from inkmill_training.scene import detector, recognizer
 from inkmill_training.signatures import backbone
@@ -22,6 +26,10 @@ SMALL = {
     signature_recipes: {"_VIEWS_PER_BATCH": 3, "_CROPS_PER_BATCH": 4, "_FIRST_MINING_STEP": 2},
     detector: {"_REAL_VIEWS": 1, "_SYNTHETIC_VIEWS": 2},
     recognizer: {"_COLUMNS_PER_BATCH": 512},
+    print_dataset: {"_ONE_LETTER_IN": 1, "_ONE_SCAN_IN": 1},
+    line_detector: {"_REAL_VIEWS": 1, "_SYNTHETIC_VIEWS": 2},
+    line_reader: {"_ROWS": 4, "_VALIDATION_BATCHES": 1},
+    teacher: {"read_line": lambda picture: "Yours faithfully,"},
 }
 
 
@@ -50,6 +58,9 @@ def weights_of(path):
         ("signature-places", "unlicensed/forms", {}),
         ("signature-places", "unlicensed/forms", {"licensed_only": True}),
         ("signature-crops", "imagenet", {"licensed_only": True}),
+        ("print-lines", "tobacco800", {}),
+        ("print-reader", "tobacco800", {}),
+        ("print-reader", "tobacco800", {"licensed_only": True}),
         ("form-logos", "Tobacco800", {}),
         ("form-matcher", "Tobacco800", {}),
         ("form-matcher", "Tobacco800", {"licensed_only": True}),
@@ -70,6 +81,12 @@ def test_a_recipe_trains_a_replacement_for_the_bundled_model(trained, tmp_path, 
     assert any(state["exp_avg"].any() for state in torch.load(checkpoint)["optimiser"][0]["state"].values())
     assert (unlicensed_source in str(description.card["sources"])) != ("licensed_only" in options)
     assert description.card["recipe"].endswith("--shading adversarial") == ("shading" in options)
+
+
+def test_only_words_that_two_engines_agree_on_are_labels(monkeypatch):
+    monkeypatch.setattr(teacher, "read_line", lambda picture: "Thernill’s weir ledgers")
+    words = [Word(text, (0, 0, 9, 9)) for text in ("The", "mill's", "weir", "ledger")]
+    assert [word.confidence for word in print_dataset._agreed(words, np.zeros((9, 9), np.uint8))] == [0, 0, 1, 0]
 
 
 def test_the_backbone_takes_a_resnet18s_first_stages(tiny_dataset, tmp_path, monkeypatch):
@@ -104,7 +121,7 @@ def test_fine_tuning_cannot_pass_off_other_sources_as_licensed(trained):
 @pytest.mark.parametrize(("other", "cause"), [("form-logos", "does not fit"), ("scene-words", "character set")])
 def test_weights_of_another_network_are_refused(tiny_dataset, tmp_path, other, cause):
     with pytest.raises(UsageError, match=cause):
-        load_weights(build_recipe("form-matcher", tiny_dataset, tmp_path), Models().path(other))
+        build_recipe("form-matcher", tiny_dataset, tmp_path).read(Models().path(other))
 
 
 @pytest.mark.parametrize("name", ["signature-marks", "form-logos", "scene-words"])

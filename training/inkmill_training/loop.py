@@ -19,7 +19,7 @@ from inkmill.nets.torch_engine import load_module
 from inkmill.nets.weights import Description, read_description
 from inkmill.vision.arrays import Array
 from inkmill_training.synthesis.shading import ShadingAugmenter
-from inkmill_training.tracing import save_network
+from inkmill_training.tracing import check_layers, save_network
 
 _CHECKPOINT_SECONDS = 120
 _WARM_UP_STEPS = 40
@@ -70,14 +70,22 @@ class Recipe(ABC):
             raise UsageError("The model to fine-tune has another character set than this recipe.")
         return state
 
+    def check(self) -> None:
+        """Refuse, before any training, a network that `write` cannot describe."""
+        check_layers(self.network)
 
-def load_weights(recipe: Recipe, path: Path) -> None:
-    """Start `recipe.network` from a weight file."""
-    state = recipe.adapt_weights(load_module(path).state_dict(), read_description(path))
-    try:
-        recipe.network.load_state_dict(state)
-    except RuntimeError as error:
-        raise UsageError(f"{path} does not fit this recipe's network. {error}") from error
+    def read(self, path: Path) -> None:
+        """Start `network` from a weight file."""
+        state = self.adapt_weights(load_module(path).state_dict(), read_description(path))
+        try:
+            self.network.load_state_dict(state)
+        except RuntimeError as error:
+            raise UsageError(f"{path} does not fit this recipe's network. {error}") from error
+
+    def write(self, path: Path, card: dict[str, Any]) -> None:
+        first, second = (batch[0] for batch in islice(self.batches(np.random.default_rng(0)), 2))
+        sample = np.concatenate([first, second]) if first.shape == second.shape else first
+        save_network(path, self.network, self.arguments, sample, card, self.settings())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,10 +151,7 @@ def train(
 def export(recipe: Recipe, path: Path, purpose: str, run: dict[str, Any]) -> None:
     """Write the trained network as a weight file. `run` goes on its card: the command, seed and metrics,
     and any `sources` of the weights that it started from."""
-    card = {"purpose": purpose, **run, "sources": run.get("sources", {}) | recipe.sources()}
-    first, second = (batch[0] for batch in islice(recipe.batches(np.random.default_rng(0)), 2))
-    sample = np.concatenate([first, second]) if first.shape == second.shape else first
-    save_network(path, recipe.network, recipe.arguments, sample, card, recipe.settings())
+    recipe.write(path, {"purpose": purpose, **run, "sources": run.get("sources", {}) | recipe.sources()})
 
 
 def infer(network: nn.Module, inputs: Array) -> Any:

@@ -25,6 +25,7 @@ class ModelSpec(NamedTuple):
 
 MODELS = {
     "characters": ModelSpec("books.characters:CharacterRecipe", 11500, "Finds the characters on a page of a book."),
+    "links": ModelSpec("books.links:LinkRecipe", 6000, "Tells which character of a book follows which."),
     "glyphs": ModelSpec("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
     "easy-glyphs": ModelSpec(
         "books.easy_glyphs:EasyGlyphRecipe", 4500, "Reads a common, clear Chinese character, and passes on any other."
@@ -36,12 +37,14 @@ MODELS = {
         "signatures.place_recipe:PlaceRecipe", 21000, "Finds the places to sign on a page, and what each holds."
     ),
     "signature-crops": ModelSpec(
-        "signatures.recipes:SignatureClassifierRecipe", 3200, "Tells whether a crop holds a signature."
+        "signatures.recipes:SignatureClassifierRecipe", 4800, "Tells whether a crop holds a signature."
     ),
     "scene-text": ModelSpec("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
     "scene-words": ModelSpec(
         "scene.recognizer:WordReaderRecipe", 22000, "Reads a word or a line cut from a photograph."
     ),
+    "print-lines": ModelSpec("ocr.detector:LineDetectorRecipe", 10000, "Finds the lines of print on a page."),
+    "print-reader": ModelSpec("ocr.recognizer:LineReaderRecipe", 39000, "Reads a line of print in Latin script."),
     "form-logos": ModelSpec("forms.logos:LogoRecipe", 5200, "Finds the logo of any issuer on a page."),
     "form-matcher": ModelSpec(
         "forms.matcher:MatcherRecipe", 4000, "Tells whether two pictures show one logo or heading."
@@ -90,16 +93,15 @@ def train_model(name: str, options: TrainingOptions) -> dict[str, float]:
     import torch
 
     from inkmill.nets.runtime import choose_device
-    from inkmill_training.loop import Budget, export, load_weights, train
-    from inkmill_training.tracing import check_layers
+    from inkmill_training.loop import Budget, export, train
 
     model, device = MODELS[name], choose_device(options.device)
     origin = _origin(name, options) if options.fine_tune else {}
     torch.manual_seed(options.seed)
     recipe = build_recipe(name, options.data, options.work, options.licensed_only)
-    check_layers(recipe.network)
+    recipe.check()
     if options.fine_tune:
-        load_weights(recipe, Models(options.models).path(name))
+        recipe.read(Models(options.models).path(name))
         recipe.learning_rate *= _FINE_TUNING_RATE_FACTOR
     else:
         recipe.load_backbone()

@@ -1,8 +1,9 @@
 """Find the characters and the layout maps of a page, at whatever scale and way up it was scanned."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ from inkmill.books.roles import (
     OUTSIDE,
     PUNCTUATION_MARK,
     WORD,
+    is_punctuation,
+    is_word,
 )
 from inkmill.decode import Scan
 from inkmill.nets.detection import Detections, decode_maps, suppress
@@ -37,6 +40,7 @@ _LOST, _TOO_LARGE = 7, 64
 _MIN_WORD_HEIGHT = 11
 _MIN_CHARACTERS = 5
 _TILE, _TILE_OVERLAP = 1280, 128
+_TILES_AT_ONCE = 4
 _PROBES = 16
 _MIN_LEGIBILITY = 0.6
 
@@ -79,7 +83,7 @@ class ScanView:
         crops = cut_glyphs(self.image, found.boxes, skew)
         inverted = self.are_inverted(found, crops)
         if self.black is not None:
-            is_mark = found.class_shares[:, PUNCTUATION_MARK] > 0.5
+            is_mark = is_punctuation(found)
             crops = choose_crops(crops, cut_glyphs(self.black, found.boxes, skew), is_mark)
         crops[inverted] = 255 - crops[inverted]
         return crops
@@ -95,9 +99,20 @@ class Locator:
     def __init__(self, detector: Network, layout: Network, reader: GlyphReader, rotate: bool) -> None:
         self.detector, self.layout, self.reader, self.rotate = detector, layout, reader, rotate
 
-    def locate(self, scan: Scan, inks: Inks) -> ScanView:
-        """`inks` are the scan's `first_pixels`."""
-        view = self._upright(scan, inks.grey)
+    def locate(self, scans: Sequence[Scan], inks: Sequence[Inks]) -> list[ScanView]:
+        """`inks` are each scan's `first_pixels`. The first look at all of them is one batch."""
+        greys = [each.grey for each in inks]
+        scales = [
+            _first_scale(*scan.size) * max(scan.size) / max(grey.shape) for scan, grey in zip(scans, greys, strict=True)
+        ]
+        firsts = self._looks(greys, scales)
+        return [
+            self._with_black(scan, own, self._upright(scan, first))
+            for scan, own, first in zip(scans, inks, firsts, strict=True)
+        ]
+
+    @staticmethod
+    def _with_black(scan: Scan, inks: Inks, view: ScanView) -> ScanView:
         if inks.black is None or view.inverted:
             return view
         black = inks.black if view.image.size == inks.grey.size else decode_inks(scan, max(view.image.shape)).black
@@ -105,11 +120,10 @@ class Locator:
             return view
         return replace(view, black=_rotate(black, view.rotation, False))
 
-    def _upright(self, scan: Scan, image: Pixels) -> ScanView:
-        first = self._look(image, _first_scale(*scan.size) * max(scan.size) / max(image.shape))
+    def _upright(self, scan: Scan, first: ScanView) -> ScanView:
         view = self._rescaled(scan, first)
         if _may_be_rubbing(first):
-            negative = self._rescaled(scan, self._look(255 - image, first.scale, inverted=True))
+            negative = self._rescaled(scan, self._look(255 - first.image, first.scale, inverted=True))
             view = negative if self._legible_area(negative) > 0.9 * self._legible_area(view) else view
         if not (self.rotate and len(view.found)) or _legibility(self._probe(view, quickly=True)) >= _MIN_LEGIBILITY:
             return view
@@ -150,31 +164,28 @@ class Locator:
         return closer
 
     def _look(self, image: Pixels, scale: float, rotation: int = 0, inverted: bool = False) -> ScanView:
-        overview = roughly_resized(image, scale)
-        height, width = overview.shape
-        parts, maps = [], np.empty((len(LAYOUT_MAPS), _cells(height), _cells(width)), np.float32)
-        for (top, y0, y1), (left, x0, x1) in product(_tiles(height), _tiles(width)):
-            found, tile_maps = self._detect(overview[top : top + _TILE, left : left + _TILE])
-            found = found.moved(1, (left, top))
-            middles = centres(found.boxes)
-            parts.append(found.take(np.flatnonzero(((middles >= (x0, y0)) & (middles < (x1, y1))).all(1))))
-            maps[:, _cells(y0) : _cells(y1), _cells(x0) : _cells(x1)] = tile_maps[
-                :, _cells(y0 - top) : _cells(y1 - top), _cells(x0 - left) : _cells(x1 - left)
-            ]
-        found = Detections.joined(parts)
-        # A stop may stand in the corner of a character's box, and only reading tells a word from characters under it.
-        groups = (found.class_shares[:, [PUNCTUATION_MARK, WORD]] > 0.5) @ (1, 2)
-        found = Detections.joined([suppress(found.take(groups == group), _MAX_OVERLAP) for group in range(3)])
-        found = found.moved(np.divide(image.shape, overview.shape)[::-1])
-        return ScanView(image, overview, found, maps, rotation, inverted)
+        return replace(self._looks([image], [scale])[0], rotation=rotation, inverted=inverted)
 
-    def _detect(self, tile: Pixels) -> tuple[Detections, Array]:
-        outputs, strides = self.detector.maps(tile), self.detector.settings["strides"]
-        found = decode_maps(outputs[: len(strides)], strides, _MIN_DETECTION_SCORE)
-        if self.layout is self.detector:
-            return found, outputs[-1]
-        shares = np.pad(found.class_shares, [(0, 0), (0, len(KINDS) - found.class_shares.shape[1])])
-        return replace(found, class_shares=shares), self.layout.maps(tile)[-1]
+    def _looks(self, images: Sequence[Pixels], scales: Sequence[float]) -> list[ScanView]:
+        overviews = list(map(roughly_resized, images, scales))
+        tiles = (
+            overview[top : top + _TILE, left : left + _TILE]
+            for overview in overviews
+            for (top, *_), (left, *_) in product(*map(_tiles, overview.shape))
+        )
+        detected = self._detect(tiles)
+        return [_joined(image, overview, detected) for image, overview in zip(images, overviews, strict=True)]
+
+    def _detect(self, tiles: Iterator[Pixels]) -> Iterator[tuple[Detections, Array]]:
+        strides = self.detector.settings["strides"]
+        while some := list(islice(tiles, _TILES_AT_ONCE)):
+            outputs = self.detector.maps_of_each(some)
+            layouts = outputs if self.layout is self.detector else self.layout.maps_of_each(some)
+            for own, layout in zip(outputs, layouts, strict=True):
+                found = decode_maps(own[: len(strides)], strides, _MIN_DETECTION_SCORE)
+                if missing := len(KINDS) - found.class_shares.shape[1]:
+                    found = replace(found, class_shares=np.pad(found.class_shares, [(0, 0), (0, missing)]))
+                yield found, layout[-1]
 
     def _probe(self, view: ScanView, quickly: bool = False) -> Array:
         """How surely a few characters, from the best box to the worst, read as Han."""
@@ -187,6 +198,26 @@ class Locator:
         return float(areas(view.sure.boxes).sum() / view.image.size * (probes**2).sum() / max(len(probes), 1))
 
 
+def _joined(image: Pixels, overview: Pixels, detected: Iterator[tuple[Detections, Array]]) -> ScanView:
+    """`detected` gives what each tile of the overview holds."""
+    height, width = overview.shape
+    parts, maps = [], np.empty((len(LAYOUT_MAPS), _cells(height), _cells(width)), np.float32)
+    for (top, y0, y1), (left, x0, x1) in product(_tiles(height), _tiles(width)):
+        found, tile_maps = next(detected)
+        found = found.moved(1, (left, top))
+        middles = centres(found.boxes)
+        parts.append(found.take(np.flatnonzero(((middles >= (x0, y0)) & (middles < (x1, y1))).all(1))))
+        maps[:, _cells(y0) : _cells(y1), _cells(x0) : _cells(x1)] = tile_maps[
+            :, _cells(y0 - top) : _cells(y1 - top), _cells(x0 - left) : _cells(x1 - left)
+        ]
+    found = Detections.joined(parts)
+    # A stop may stand in the corner of a character's box, and only reading tells a word from characters under it.
+    groups = (found.class_shares[:, [PUNCTUATION_MARK, WORD]] > 0.5) @ (1, 2)
+    found = Detections.joined([suppress(found.take(groups == group), _MAX_OVERLAP) for group in range(3)])
+    found = found.moved(np.divide(image.shape, overview.shape)[::-1])
+    return ScanView(image, overview, found, maps)
+
+
 def _legibility(probes: Array) -> float:
     return float(probes.sum() / max(len(probes), _MIN_CHARACTERS))
 
@@ -194,7 +225,7 @@ def _legibility(probes: Array) -> float:
 def _is_latin(view: ScanView) -> bool:
     """Lines of very small characters also pass for words."""
     found = view.found.take(view.found.scores > MIN_CONFIDENT_SCORE)
-    heights = sizes(found.boxes[found.class_shares[:, WORD] > 0.5]).min(1) * view.scale
+    heights = sizes(found.boxes[is_word(found)]).min(1) * view.scale
     return bool(len(heights) > max(len(view.sure), 2 * _MIN_CHARACTERS) and np.median(heights) > _MIN_WORD_HEIGHT)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from inkmill.books.language_model import UNKNOWN, Context
+from inkmill.books.links import Linker
 from inkmill.books.reading_order import MARGIN_BLOCK, lay_out
 from inkmill.books.roles import DIRECTIONS, RIGHT_TO_LEFT
 from inkmill.books.state import BookState, ReadingOrder
@@ -14,7 +15,7 @@ _MIN_GAIN_FOR_EACH = 0.45
 """Over shuffled text. A block that reads better is left alone."""
 
 
-def checked_order(state: BookState, skew: float, context: Context, tokens: Array) -> ReadingOrder:
+def checked_order(state: BookState, skew: float, linker: Linker, context: Context, tokens: Array) -> ReadingOrder:
     """`tokens` has each detection's likeliest reading, or `UNKNOWN`."""
     assert state.order is not None
 
@@ -32,10 +33,10 @@ def checked_order(state: BookState, skew: float, context: Context, tokens: Array
     gains = np.zeros((len(DIRECTIONS), count))
     for direction in range(len(DIRECTIONS)):
         if (state.order.directions[np.isin(state.order.blocks, doubtful)] != direction).any():
-            gains[direction] = fluencies(lay_out(state, skew, dict.fromkeys(doubtful, direction)))[0] - present
+            gains[direction] = fluencies(lay_out(state, skew, linker, dict.fromkeys(doubtful, direction)))[0] - present
     # Several rows that read from right to left are rare.
     gains[RIGHT_TO_LEFT] -= 0.1 * lengths
     # Names and lists read badly in any order, and one of the orders wins by luck.
     needed = 2.5 * np.sqrt(lengths) + 0.25 * lengths
     changed = {block: int(gains[:, block].argmax()) for block in doubtful if gains[:, block].max() > needed[block]}
-    return lay_out(state, skew, changed) if changed else state.order
+    return lay_out(state, skew, linker, changed) if changed else state.order

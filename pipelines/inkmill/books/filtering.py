@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from inkmill.books.alphabet import Script
-from inkmill.books.latin import LatinRun, is_word
+from inkmill.books.latin import LatinRun
 from inkmill.books.recognition import GlyphReader, Readings
-from inkmill.books.roles import MARGIN, OUTSIDE, PICTURE, PUNCTUATION_MARK, SEAL, WRITING
+from inkmill.books.roles import MARGIN, OUTSIDE, PICTURE, PUNCTUATION_MARK, SEAL, WRITING, is_punctuation, is_word
 from inkmill.books.state import BookState, ReadingOrder
 from inkmill.nets.detection import Detections
 from inkmill.vision.arrays import Array
@@ -63,7 +63,7 @@ def are_characters(
     scores -= 0.15 * (company <= 1)
     possible = (attributes[:, OUTSIDE] < 0.5) & ~outvoted
     is_mark = (reader.scripts[readings.classes[:, 0]] == Script.PUNCTUATION) & ~is_word(found)
-    boxed_as_mark = found.class_shares[:, PUNCTUATION_MARK] > 0.5
+    boxed_as_mark = is_punctuation(found)
     sure = ((scores > _MIN_SCORE) | (found.scores > 0.7)) & possible & ~is_mark & (~boxed_as_mark | (evidence > 0.9))
     fills_place = _within_lines(sure, order.lines) & (scores > _MIN_SCORE_WITHIN_LINE)
     fills_place |= (

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from inkmill.books.detection import ScanView
-from inkmill.books.roles import HORIZONTAL, WORD
+from inkmill.books.roles import HORIZONTAL, is_word
 from inkmill.nets.detection import Detections
 from inkmill.nets.runtime import Network
 from inkmill.vision.arrays import Array, Pixels
@@ -20,10 +20,6 @@ _MAX_WORD_GAP = 0.9
 class LatinRun(NamedTuple):
     text: str
     confidence: float
-
-
-def is_word(found: Detections) -> Array:
-    return found.class_shares[:, WORD] > 0.5
 
 
 def join_words(view: ScanView) -> Detections:

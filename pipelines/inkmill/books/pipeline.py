@@ -8,15 +8,15 @@ import numpy as np
 
 from inkmill.books.areas import find_areas
 from inkmill.books.blocks import estimate_skew
-from inkmill.books.colour import Inks
 from inkmill.books.crops import cut_single
 from inkmill.books.declarations import BooksDeclarations
-from inkmill.books.detection import Locator, first_pixels
+from inkmill.books.detection import Locator, ScanView, first_pixels
 from inkmill.books.language_model import Context
-from inkmill.books.latin import LatinReader, LatinRun, cut_strips, is_word, join_words
+from inkmill.books.latin import LatinReader, LatinRun, cut_strips, join_words
+from inkmill.books.links import Linker
 from inkmill.books.reading_order import lay_out
 from inkmill.books.recognition import GlyphReader
-from inkmill.books.roles import BODY, HORIZONTAL, IN_MARGIN, KINDS, LAYOUT_MAPS, WRITING
+from inkmill.books.roles import BODY, HORIZONTAL, IN_MARGIN, KINDS, LAYOUT_MAPS, WRITING, is_word
 from inkmill.books.segmentation import resegment
 from inkmill.books.state import BookState, PageAreas
 from inkmill.books.stops import with_printed_stops
@@ -33,8 +33,8 @@ _WEAK_SCORE = 0.35
 
 class Books(BooksDeclarations, Pipeline):
     gpu_stages = ("detect", "recognize")
-    revision = 2
-    weights = ("characters", "glyphs", "easy-glyphs", "context", "scene-words")
+    revision = 3
+    weights = ("characters", "links", "glyphs", "easy-glyphs", "context", "scene-words")
 
     def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:
         super().__init__(models)
@@ -58,16 +58,27 @@ class Books(BooksDeclarations, Pipeline):
         return Locator(detector, layout, self.reader, self.rotate)
 
     @cached_property
+    def linker(self) -> Linker:
+        return Linker(self.models.path("links"))
+
+    @cached_property
     def context(self) -> Context:
         return Context(self.models.path("context"), self.reader.alphabet)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         if self.crops:
             return [self._take_whole(page) for page in pages]
-        return [self._find_characters(*decoded) for decoded in self.decoded_ahead(first_pixels, pages)]
+        detected: list[Page] = []
+        for group in self.decoded_in_groups(first_pixels, pages):
+            some, scans, inks = zip(*group, strict=True)
+            detected += map(self._find_characters, some, scans, self.locator.locate(scans, inks))
+        return detected
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
-        return [replace(page, state=replace(page.state, order=lay_out(page.state, page.skew))) for page in pages]
+        return [
+            replace(page, state=replace(page.state, order=lay_out(page.state, page.skew, self.linker)))
+            for page in pages
+        ]
 
     def recognize(self, pages: Sequence[Page]) -> list[Page]:
         states: list[BookState] = [page.state for page in pages]
@@ -78,13 +89,18 @@ class Books(BooksDeclarations, Pipeline):
         starts = np.cumsum([0, *(len(state.characters) for state in states)])
         return [
             transcribe(
-                page, readings.take(np.arange(start, end)), self._read_latin(page.state), self.reader, self.context
+                page,
+                readings.take(np.arange(start, end)),
+                self._read_latin(page.state),
+                self.reader,
+                self.linker,
+                self.context,
             )
             for page, start, end in zip(pages, starts, starts[1:], strict=False)
         ]
 
-    def _find_characters(self, page: Page, scan: Scan, inks: Inks) -> Page:
-        view = with_printed_stops(resegment(self.locator.locate(scan, inks), self.reader), self.reader)
+    def _find_characters(self, page: Page, scan: Scan, view: ScanView) -> Page:
+        view = with_printed_stops(resegment(view, self.reader), self.reader)
         width, height = scan.size[:: -1 if view.rotation % 180 else 1]
         is_level = view.attributes(view.sure)[:, HORIZONTAL].sum() > len(view.sure) / 2
         found, skew = join_words(view), estimate_skew(view.sure.boxes, is_level)

@@ -1,11 +1,13 @@
 """The reading order of a page: margins apart, then blocks, lines, and the punctuation within them."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from inkmill.books.blocks import deskew, split_blocks
 from inkmill.books.columns import CENTRE, order_columns
+from inkmill.books.links import Linker
 from inkmill.books.roles import (
     BODY,
     GLOSS,
@@ -19,6 +21,7 @@ from inkmill.books.roles import (
     RIGHT_TO_LEFT,
     TOP_TO_BOTTOM,
     WORD,
+    is_word,
 )
 from inkmill.books.state import BookState, ReadingOrder
 from inkmill.vision.arrays import Array, Boxes
@@ -35,8 +38,35 @@ _AS_COLUMNS = {
 }
 
 
-def lay_out(state: BookState, skew: float, directions: Mapping[int, int] | None = None) -> ReadingOrder:
+class Block(NamedTuple):
+    """Its boxes are turned so that its lines run down."""
+
+    number: int
+    direction: int
+    characters: Array
+    """Into the detections."""
+    inputs: tuple[Boxes, Array, Array]
+    """The characters' boxes, note shares and scores."""
+    marks: Array
+    mark_boxes: Boxes
+
+
+def lay_out(state: BookState, skew: float, linker: Linker, directions: Mapping[int, int] | None = None) -> ReadingOrder:
     """`directions` overrules the detector for those blocks. Margins come last."""
+    rows, line = [np.zeros((0, len(ReadingOrder._fields)), int)], 0
+    for block in blocks_of(state, skew, directions):
+        indices, lines, sides = _in_order(block, linker)
+        if block.number == MARGIN_BLOCK or block.direction != TOP_TO_BOTTOM:
+            sides = np.full(len(indices), CENTRE)
+        roles = MARGIN if block.number == MARGIN_BLOCK else np.where(sides == CENTRE, BODY, NOTE)
+        rows.append(
+            np.column_stack(np.broadcast_arrays(indices, line + lines, roles, sides, block.number, block.direction))
+        )
+        line += lines[-1] + 1
+    return ReadingOrder(*np.concatenate(rows).T)
+
+
+def blocks_of(state: BookState, skew: float, directions: Mapping[int, int] | None = None) -> Iterator[Block]:
     found, horizontal = state.characters, state.attributes[:, HORIZONTAL]
     boxes, kinds = deskew(found.boxes, skew), found.class_shares.argmax(1)
     # A run of Latin takes one place in its line, however long it is.
@@ -54,16 +84,13 @@ def lay_out(state: BookState, skew: float, directions: Mapping[int, int] | None 
     lies_level = (horizontal > 0.5) | (kinds == WORD)
     parts.append((MARGIN_BLOCK, np.flatnonzero(in_margin & ~lies_level), TOP_TO_BOTTOM))
     parts.append((MARGIN_BLOCK, np.flatnonzero(in_margin & lies_level), LEFT_TO_RIGHT))
-    rows, line = [np.zeros((0, len(ReadingOrder._fields)), int)], 0
     for number, members, direction in parts:
-        notes = found.class_shares[members, NOTE] * (direction == TOP_TO_BOTTOM)
-        for places, sides in _lines(boxes[members], notes, kinds[members] == PUNCTUATION_MARK, direction):
-            if number == MARGIN_BLOCK or direction != TOP_TO_BOTTOM:
-                sides = np.full(len(places), CENTRE)
-            roles = MARGIN if number == MARGIN_BLOCK else np.where(sides == CENTRE, BODY, NOTE)
-            rows.append(np.column_stack(np.broadcast_arrays(members[places], line, roles, sides, number, direction)))
-            line += 1
-    return ReadingOrder(*np.concatenate(rows).T)
+        is_mark, turn = kinds[members] == PUNCTUATION_MARK, _AS_COLUMNS[direction]
+        if len(characters := members[~is_mark]):
+            turned = around(centres(boxes[members]) @ turn, sizes(boxes[members]) @ np.abs(turn))
+            notes = found.class_shares[characters, NOTE] * (direction == TOP_TO_BOTTOM)
+            inputs = turned[~is_mark], notes, found.scores[characters]
+            yield Block(number, direction, characters, inputs, members[is_mark], turned[is_mark])
 
 
 def margin_probabilities(state: BookState, boxes: Boxes) -> Array:
@@ -82,9 +109,7 @@ def margin_probabilities(state: BookState, boxes: Boxes) -> Array:
         pooled[some] = near @ votes / near.sum(1).clip(1e-6)
     # A number that stands by itself is the page's.
     sure = found.scores > MIN_CONFIDENT_SCORE
-    for word in np.flatnonzero(
-        (found.class_shares[:, WORD] > 0.5) & (sizes(found.boxes).max(1) < 3 * sizes(found.boxes).min(1))
-    ):
+    for word in np.flatnonzero(is_word(found) & (sizes(found.boxes).max(1) < 3 * sizes(found.boxes).min(1))):
         if (np.abs(middles[sure] - middles[word]).max(1) < 2.5 * extents[word]).sum() <= 1:
             pooled[word] = 1
     return np.where(is_gloss, 1, pooled)
@@ -99,26 +124,20 @@ def _direction(boxes: Boxes, horizontal: Array, page_is_level: bool) -> int:
     return LEFT_TO_RIGHT if horizontal.mean() > 0.5 else TOP_TO_BOTTOM
 
 
-def _lines(boxes: Boxes, note_shares: Array, is_mark: Array, direction: int) -> Iterator[tuple[Array, Array]]:
-    """The indices of each line, and the side of it that each is on."""
-    characters, marks = np.flatnonzero(~is_mark), np.flatnonzero(is_mark)
-    if not len(characters):
-        return
-    turn = _AS_COLUMNS[direction]
-    boxes = around(centres(boxes) @ turn, sizes(boxes) @ np.abs(turn))
-    columns = order_columns(boxes[characters], note_shares[characters])
+def _in_order(block: Block, linker: Linker) -> tuple[Array, Array, Array]:
+    """Its characters and marks, each with the number of its line and its side of that."""
+    columns = order_columns(block.inputs[0], linker(*block.inputs))
     places, sides = np.concatenate(columns).T
-    indices, lines = characters[places], np.repeat(np.arange(len(columns)), list(map(len, columns)))
-    if len(marks):
-        hosts = _hosts(boxes[marks], boxes[indices], 0.2 if direction == TOP_TO_BOTTOM else -0.1)
-        heights = centres(boxes)[:, 1]
-        # A stop beside a character follows it, even if it is level with its middle.
-        offsets = heights[marks] - heights[indices[hosts]] + 0.35 * sizes(boxes[indices[hosts]])[:, 1]
-        owners = np.append(np.arange(len(indices)), hosts)
-        order = np.lexsort((np.append(np.zeros(len(indices)), offsets), owners))
-        indices, sides, lines = np.append(indices, marks)[order], sides[owners[order]], lines[owners[order]]
-    starts = np.flatnonzero(np.diff(lines)) + 1
-    yield from zip(np.split(indices, starts), np.split(sides, starts), strict=True)
+    indices, lines = block.characters[places], np.repeat(np.arange(len(columns)), list(map(len, columns)))
+    if not len(block.marks):
+        return indices, lines, sides
+    boxes = block.inputs[0][places]
+    hosts = _hosts(block.mark_boxes, boxes, 0.2 if block.direction == TOP_TO_BOTTOM else -0.1)
+    # A stop beside a character follows it, even if it is level with its middle.
+    offsets = (centres(block.mark_boxes) - centres(boxes[hosts]) + 0.35 * sizes(boxes[hosts]))[:, 1]
+    owners = np.append(np.arange(len(indices)), hosts)
+    order = np.lexsort((np.append(np.zeros(len(indices)), offsets), owners))
+    return np.append(indices, block.marks)[order], lines[owners[order]], sides[owners[order]]
 
 
 def _hosts(marks: Boxes, characters: Boxes, usual_offset: float) -> Array:

@@ -1,5 +1,8 @@
 """What the detector says of each box, and of each place on the page."""
 
+from inkmill.nets.detection import Detections
+from inkmill.vision.arrays import Array
+
 ROLES = ("body", "note", "margin")
 KINDS = (*ROLES, "punctuation", "word", "gloss")
 """The detector's classes. A word is in Latin letters or digits; a gloss is small writing between two columns."""
@@ -15,3 +18,11 @@ DIRECTIONS = ("ttb", "ltr", "rtl")
 TOP_TO_BOTTOM, LEFT_TO_RIGHT, RIGHT_TO_LEFT = range(len(DIRECTIONS))
 
 MIN_CONFIDENT_SCORE = 0.5
+
+
+def is_word(found: Detections) -> Array:
+    return found.class_shares[:, WORD] > 0.5
+
+
+def is_punctuation(found: Detections) -> Array:
+    return found.class_shares[:, PUNCTUATION_MARK] > 0.5

@@ -7,7 +7,7 @@ import numpy as np
 
 from inkmill.books.detection import ScanView
 from inkmill.books.recognition import GlyphReader
-from inkmill.books.roles import MIN_CONFIDENT_SCORE, PUNCTUATION_MARK
+from inkmill.books.roles import MIN_CONFIDENT_SCORE, is_punctuation
 from inkmill.nets.detection import Detections, suppress
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import around, centres, sizes
@@ -25,7 +25,7 @@ _FOUND_SCORE = 0.8
 
 def with_printed_stops(view: ScanView, reader: GlyphReader) -> ScanView:
     """If a few circles are as black as the text and all stand alike, look for their like beside every character."""
-    is_mark = view.found.class_shares[:, PUNCTUATION_MARK] > 0.5
+    is_mark = is_punctuation(view.found)
     marks, text = view.found.take(is_mark), view.sure
     if len(marks) < _MIN_CIRCLES or len(text) < 5 * _MIN_CIRCLES or np.median(marks.scores) > MIN_CONFIDENT_SCORE:
         return view

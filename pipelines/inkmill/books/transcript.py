@@ -14,6 +14,7 @@ from inkmill.books.filtering import are_characters, weigh_scripts
 from inkmill.books.language_model import UNKNOWN, Context
 from inkmill.books.latin import LatinRun
 from inkmill.books.leaf_number import leaf_number
+from inkmill.books.links import Linker
 from inkmill.books.quality import assess, measure_page
 from inkmill.books.recognition import GlyphReader, Readings
 from inkmill.books.roles import DIRECTIONS, MARGIN, ROLES, TOP_TO_BOTTOM
@@ -39,13 +40,14 @@ class _Character(NamedTuple):
 
 
 def transcribe(
-    page: Page, readings: Readings, latin: Mapping[int, LatinRun], reader: GlyphReader, context: Context
+    page: Page, readings: Readings, latin: Mapping[int, LatinRun], reader: GlyphReader, linker: Linker, context: Context
 ) -> Page:
     """`readings` has an entry for each detection, and `latin` for those that are words."""
     state: BookState = page.state
     readings = weigh_scripts(readings, state, reader)
     legible = (readings.probabilities[:, 0] > 0.3) & (state.characters.scores > 0.4)
-    order = checked_order(state, page.skew, context, np.where(legible, context.tokens[readings.classes[:, 0]], UNKNOWN))
+    likeliest = np.where(legible, context.tokens[readings.classes[:, 0]], UNKNOWN)
+    order = checked_order(state, page.skew, linker, context, likeliest)
     kept = are_characters(readings, latin, state, order, reader)
     is_clear_mark = (reader.scripts[readings.classes[:, 0]] == Script.PUNCTUATION) & (
         readings.probabilities[:, 0] > 0.8

@@ -1,6 +1,7 @@
 """JPEG 2000, decoded only as far as the resolution that is needed."""
 
 import math
+from functools import lru_cache
 
 from PIL import Image
 
@@ -11,13 +12,20 @@ from inkmill.vision.arrays import Pixels
 
 class Jpeg2000Scan(RasterScan):
     def _decode(self, reduction: float, colour: bool) -> Pixels:
+        return eight_bit(self._loaded(int(math.log2(reduction))), colour)
+
+    # A pipeline may ask twice, and decoding costs more than reading. One image in all is kept.
+    @lru_cache(1)  # noqa: B019
+    def _loaded(self, wanted: int) -> Image.Image:
         # A file may hold fewer levels than are asked for. It says so at once, from its header.
-        for levels in range(int(math.log2(reduction)), 0, -1):
+        for levels in range(wanted, 0, -1):
             try:
-                return eight_bit(self._reduced(levels), colour)
+                return self._reduced(levels)
             except OSError:
                 continue
-        return eight_bit(self.document.image(), colour)
+        image = self.document.image()
+        image.load()
+        return image
 
     def _reduced(self, levels: int) -> Image.Image:
         """Pillow's own `reduce` rounds the size to nearest where OpenJPEG rounds up, and so fails on most sizes."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from inkmill.forms.values import parse
 from inkmill.lines import rotated_lines
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
+from inkmill.ocr.engines import READER, Ocr, choose_ocr
 from inkmill.page import Page, Region
 from inkmill.pipeline import Pipeline
 from inkmill.vision import orientation
@@ -40,13 +41,15 @@ _CONFIDENCE_WITHOUT_ANCHOR = 0.5
 
 
 class Forms(FormsDeclarations, Pipeline):
-    revision = 2
-    weights = (DETECTOR, MATCHER)
+    revision = 3
+    weights = (DETECTOR, MATCHER, READER)
     file_options = ("forms",)
 
-    def __init__(self, models: Models, forms: str | Path | None = None) -> None:
+    def __init__(self, models: Models, forms: str | Path | None = None, engine: str = "auto") -> None:
         super().__init__(models)
         self.folder = forms
+        self.ocr_for = cache(lambda language: choose_ocr(models, language, engine))
+        self.english = self.ocr_for("eng")
 
     @cached_property
     def forms(self) -> dict[str, Form]:
@@ -117,7 +120,7 @@ class Forms(FormsDeclarations, Pipeline):
         state: DetectedLogos = page.state
         image, logos, words = state.image, state.logos, state.words
         normalised, best, fields = self._identify(image, logos.boxes)
-        if not (best and best.accepted) and (rotation := orientation.estimate(image).rotation):
+        if not (best and best.accepted) and (rotation := orientation.estimate(image, self.english).rotation):
             image = orientation.rotated(image, rotation)
             logos = self._logos(image)
             normalised, best, fields = self._identify(image, logos.boxes)
@@ -145,7 +148,8 @@ class Forms(FormsDeclarations, Pipeline):
 
     def _recognize(self, page: Page) -> Page:
         form = self.forms[str(page.label)]
-        regions = [_read(page, region, form) if region.kind == "field" else region for region in page.regions]
+        ocr = self.ocr_for(form.language)
+        regions = [_read(page, region, form, ocr) if region.kind == "field" else region for region in page.regions]
         fields = [region for region in regions if region.kind == "field"]
         text = "\n".join(field.text for field in fields if field.text)
         return replace(page, regions=regions, text=text, flags=("doubtful_field",) if any(map(doubt, fields)) else ())
@@ -179,15 +183,15 @@ def _labelled(
     return replace(page, label=form.name, confidence=details["score"], regions=regions, details=details, state=state)
 
 
-def _read(page: Page, field: Region, form: Form) -> Region:
+def _read(page: Page, field: Region, form: Form, ocr: Ocr) -> Region:
     kind = form.fields[str(field.label)]
     found: FieldLines | None = page.state.get(field.label)
     text, confidence = "", 0.0
     if found and found.lines:
-        reading = read_field(found.lines, found.expected, kind, form.language, found.known)
+        reading = read_field(found.lines, found.expected, kind, ocr, found.known)
         if reading.text:
             marks = zip(found.marks, found.known_marks, strict=True)
-            text, confidence, left, right = with_far_signs(reading, marks, found.expected, form.language)
+            text, confidence, left, right = with_far_signs(reading, marks, found.expected, ocr)
             _, top, _, bottom = hull(np.array([line.box for line in found.lines]))
             box = transform_box(np.array([left, top, right, bottom]), found.to_page)
             field = field._replace(box=round_and_clip(box, _size(page)))

@@ -11,7 +11,7 @@ class AttentionResNet(nn.Module):
     """Maps grey crops to a logit each, and to the logits of the attention that each position received.
 
     The last stage keeps its input's resolution, so a crop of 128 x 128 is weighed at 8 x 8 positions.
-    Without `attention` the features are averaged, and the map shows only their strength.
+    Without `attention` every position has the same weight, and the map is what each says for a signature.
     """
 
     def __init__(self, widths: Sequence[int] = (32, 64, 128, 256), attention: bool = True) -> None:
@@ -26,12 +26,13 @@ class AttentionResNet(nn.Module):
             )
         )
         self.attention = nn.Conv2d(widths[-1], 1, 1) if attention else None
-        self.head = nn.Linear(widths[-1], 1)
+        self.head = nn.Linear(widths[-1], 1) if attention else nn.Conv2d(widths[-1], 1, 1)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         features = self.stages(self.stem(crops))
         if self.attention is None:
-            return self.head(features.flatten(2).mean(2)), features.mean(1, keepdim=True)
+            votes = self.head(features)
+            return votes.flatten(2).mean(2), votes
         scores = self.attention(features)
         weighted = features.flatten(2) * scores.flatten(2).softmax(2)
         return self.head(weighted.sum(2)), scores

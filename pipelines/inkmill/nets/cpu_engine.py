@@ -1,5 +1,6 @@
 """Runs a weight file's traced graph in OpenVINO, in 8 bits where the processor does that exactly."""
 
+import os
 import sys
 from functools import cache
 from typing import Any
@@ -20,6 +21,7 @@ import openvino  # noqa: E402
 import openvino.opset13 as ops  # noqa: E402
 
 _WEIGHTED = ("conv", "linear")
+_WITHOUT_VNNI = ("SSE41", "AVX", "AVX2", "AVX512_CORE")
 _NORM_EPSILON = 1e-5
 # Each input shape keeps compiled kernels; this bounds their memory on pages of many shapes.
 _CACHED_KERNELS = 1500
@@ -35,7 +37,8 @@ def _core() -> Any:
 def _integer_sums_overflow() -> bool:
     """Without VNNI, x86 adds pairs of 8-bit products in 16 bits, which only 7-bit weights cannot overflow."""
     features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    return bool(features.get("SSE2") and not features.get("AVX512VNNI"))
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    return bool(features.get("SSE2") and (limit in _WITHOUT_VNNI or not features.get("AVX512VNNI")))
 
 
 class CpuEngine:

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,18 @@ class Network:
         """A detector's prediction maps for one image of any size, valid only until the next."""
         batch = detector_input(image)
         return [level[0] for level in self._engine((1, batch.shape[1], -1, -1))(batch)]
+
+    def maps_of_each(self, images: Sequence[Pixels]) -> list[list[Array]]:
+        """The same for several images, and valid for good. On a GPU those of one padded size share a batch."""
+        inputs, found = list(map(detector_input, images)), dict[int, list[Array]]()
+        by_shape = defaultdict(list)
+        for index, each in enumerate(inputs):
+            by_shape[index if self.device == "cpu" else each.shape].append(index)
+        for indices in by_shape.values():
+            batch = np.concatenate([inputs[index] for index in indices])
+            levels = self._engine((1, batch.shape[1], -1, -1))(batch)
+            found |= {index: [level[place].copy() for level in levels] for place, index in enumerate(indices)}
+        return [found[index] for index in range(len(images))]
 
     def of_any_width(self, inputs: Array) -> Array:
         """The network's first output for inputs whose width may differ from call to call."""

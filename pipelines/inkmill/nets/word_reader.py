@@ -1,4 +1,6 @@
-"""The reader of words in photographs: a spatial transformer, a convolutional network and a sequence network."""
+"""The readers of Latin text: a convolutional and a sequence network, after a spatial transformer for photographs."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -27,24 +29,41 @@ class WordReader(nn.Module):
             controls,
         )
         self.straighten = Straighten(_STRAIGHT_HEIGHT)
-        self.features = nn.Sequential(
-            conv(3, 32, kernel=5, stride=2),
-            conv(32, 32),
-            conv(32, width, stride=2),
-            Residual(width),
-            Residual(width),
-            nn.Conv2d(width, 2 * width, 3, (2, 1), 1, bias=False),
-            nn.BatchNorm2d(2 * width),
-            nn.ReLU(inplace=True),
-            Residual(2 * width),
-            _along(2 * width, sequence_width, rows=3, columns=1),
-        )
-        self.sequence = nn.Sequential(*(_Sequence(sequence_width, dilation) for dilation in (1, 2, 4)))
-        self.head = nn.Conv2d(sequence_width, classes, 1)
+        stem = [conv(3, 32, kernel=5, stride=2), conv(32, 32), conv(32, width, stride=2), Residual(width)]
+        self.features, self.sequence, self.head = _layers(stem, _STRAIGHT_HEIGHT, width, sequence_width, classes)
 
     def forward(self, strips: Tensor) -> tuple[Tensor, Tensor]:
         controls = self.locator(strips)
         return self.head(self.sequence(self.features(self.straighten(strips, controls)))), controls
+
+
+class LineReader(nn.Module):
+    """The same for grey strips of print, which are level already and need a third of the work."""
+
+    def __init__(self, classes: int, height: int, width: int = 32, sequence_width: int = 160) -> None:
+        super().__init__()
+        stem: list[nn.Module] = [conv(1, 16, kernel=5, stride=2), conv(16, width, stride=2)]
+        self.features, self.sequence, self.head = _layers(stem, height, width, sequence_width, classes)
+
+    def forward(self, strips: Tensor) -> Tensor:
+        return self.head(self.sequence(self.features(strips)))
+
+
+def _layers(
+    stem: Sequence[nn.Module], height: int, width: int, sequence_width: int, classes: int
+) -> tuple[nn.Module, nn.Module, nn.Module]:
+    """The features, the sequence network and the head. `stem` leaves a quarter of the rows and columns."""
+    features = nn.Sequential(
+        *stem,
+        Residual(width),
+        nn.Conv2d(width, 2 * width, 3, (2, 1), 1, bias=False),
+        nn.BatchNorm2d(2 * width),
+        nn.ReLU(inplace=True),
+        Residual(2 * width),
+        _along(2 * width, sequence_width, rows=height // 8, columns=1),
+    )
+    sequence = nn.Sequential(*(_Sequence(sequence_width, dilation) for dilation in (1, 2, 4)))
+    return features, sequence, nn.Conv2d(sequence_width, classes, 1)
 
 
 class Straighten(nn.Module):

@@ -1,1 +1,1 @@
-"""Ordinary printed pages, read by Tesseract or from a PDF's own text."""
+"""Ordinary printed pages, read by the line reader or by Tesseract, or from a PDF's own text."""

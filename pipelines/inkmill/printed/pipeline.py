@@ -15,12 +15,14 @@ from inkmill import tesseract
 from inkmill.decode import Scan, TextLayer
 from inkmill.lines import interleaved, rotated_lines
 from inkmill.nets.models import Models
+from inkmill.ocr.engines import LINE_DETECTOR, READER, OwnOcr, choose_ocr
 from inkmill.page import Box, Page, Region
 from inkmill.pipeline import Pipeline
 from inkmill.printed.declarations import PrintedDeclarations
 from inkmill.printed.missed_lines import Reading, read_runs
 from inkmill.printed.ocr import read_page
 from inkmill.printed.overlays import without_overlays
+from inkmill.printed.own_reading import FoundLines, find_page_lines, read_page_lines
 from inkmill.state import Lazy
 from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
@@ -33,7 +35,7 @@ Decode = Callable[[int | None, bool], Pixels]
 
 _AMPLE_DPI = 300
 _AMPLE_SIDE = 3000
-_SPECK_SHARE = 0.002
+_SPECK_SHARE, _MAX_STRAY_LINES = 0.002, 5
 _MIN_CONFIDENCE_IN_PICTURES = 0.7
 _MAX_SEPARATE_RUNS = 10
 _SCAN_PRECEDENCE = 4
@@ -43,27 +45,30 @@ _MAX_STAMP_CHARACTERS = 300
 
 @dataclass(frozen=True)
 class PrintedState:
-    image: Lazy[Array] | None = None
-    """What is left to read, upright, as a PNG or JPEG file."""
-    cleaned: Lazy[Array] | None = None
-    """The same without its overlays, if it has any."""
+    lines: Lazy[list[FoundLines]] | None = None
+    """What is left for the line reader."""
+    images: Lazy[list[Array]] | None = None
+    """Or else what is left to read, upright, and the same without any overlays. They are PNG or JPEG files."""
     runs: list[list[int]] | None = None
     """Where the image has only a few words, their boxes."""
     ink_share: float = 0.0
 
 
 class Printed(PrintedDeclarations, Pipeline):
-    revision = 2
+    revision = 3
+    weights = (LINE_DETECTOR, READER)
 
-    def __init__(self, models: Models, lang: str = "eng", rotate: bool = True) -> None:
+    def __init__(self, models: Models, lang: str = "eng", rotate: bool = True, engine: str = "auto") -> None:
         super().__init__(models)
-        self.lang, self.rotate = lang, rotate
+        self.ocr, self.rotate = choose_ocr(models, lang, engine), rotate
+        self.gpu_stages = ("recognize",) if self.ocr.is_own else ()
 
     def check(self) -> None:
-        tesseract.require(self.lang)
+        super().check()
+        tesseract.require(self.ocr.language)
 
     def engines(self) -> dict[str, str]:
-        return tesseract.versions(self.lang)
+        return tesseract.versions(self.ocr.language)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         """Take a PDF's own text, and stand upright whatever is left to read."""
@@ -80,12 +85,14 @@ class Printed(PrintedDeclarations, Pipeline):
         scan = page.scan
         assert scan is not None
         page = replace(page, width=scan.size[0], height=scan.size[1])
-        if (layer := scan.text_layer(self.lang)) is None:
+        if (layer := scan.text_layer(self.ocr.language)) is None:
             return self._with_image(page, scan.pixels, [], self.rotate)
         if not layer.pictures:
             return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, state=PrintedState())
         if _has_few_words_in_pictures(layer):
-            state = PrintedState(Lazy(_encoded(scan.pixels_without_text())), runs=list(map(list, layer.pictures)))
+            state = PrintedState(
+                images=Lazy([_encoded(scan.pixels_without_text())]), runs=list(map(list, layer.pictures))
+            )
             return replace(page, regions=regions_of(layer.lines), details={"text": "pdf"}, state=state)
         rotate = self.rotate and not layer.born_digital and _length(layer.lines) <= _MAX_STAMP_CHARACTERS
         page = self._with_image(page, scan.pixels_without_text, layer.lines, rotate)
@@ -95,14 +102,17 @@ class Printed(PrintedDeclarations, Pipeline):
         """The page stood upright, with the PDF's `own` lines turned likewise."""
         assert page.scan
         pixels = _at_reading_size(page.scan, decode)
-        grey, cleaned = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), without_overlays(pixels)
-        rotation, skew = orientation.estimate(grey, self.lang, rotate)
-        width, height = page.scan.size[::-1] if rotation % 180 else page.scan.size
-        state = PrintedState(
-            image=Lazy(_encoded(orientation.rotated(grey, rotation))),
-            cleaned=None if cleaned is None else Lazy(_encoded(orientation.rotated(cleaned, rotation))),
-            ink_share=_ink_share(grey),
-        )
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+        cleaned = None if _is_bilevel(grey) else without_overlays(pixels)
+        rotation, skew, _ = lie = orientation.estimate(grey, self.ocr, rotate)
+        width, height = size = page.scan.size[::-1] if rotation % 180 else page.scan.size
+        images = [orientation.rotated(image, rotation) for image in (grey, cleaned) if image is not None]
+        if isinstance(self.ocr, OwnOcr):
+            found = find_page_lines(self.ocr, images, size, lie)
+            is_written = len(found[0].baselines) > _MAX_STRAY_LINES
+            state = PrintedState(lines=Lazy(found), ink_share=1.0 if is_written else _ink_share(grey))
+        else:
+            state = PrintedState(images=Lazy(list(map(_encoded, images))), ink_share=_ink_share(grey))
         upright = replace(page, width=width, height=height, rotation=rotation, skew=skew)
         return replace(
             upright,
@@ -114,7 +124,7 @@ class Printed(PrintedDeclarations, Pipeline):
     def _recognize(self, page: Page) -> Page:
         regions = list(page.regions)
         unread: list[Box] = []
-        if page.state.image:
+        if page.state.images or page.state.lines:
             own = _lines_of(page.regions)
             read, unread = self._read(page)
             if own and page.details == {"text": "pdf"}:
@@ -142,11 +152,14 @@ class Printed(PrintedDeclarations, Pipeline):
 
     def _read(self, page: Page) -> Reading:
         state: PrintedState = page.state
-        assert page.width and page.height and state.image
+        size = page.width or 0, page.height or 0
+        if state.lines and isinstance(self.ocr, OwnOcr):
+            return read_page_lines(self.ocr, state.lines.get(), size)
+        assert state.images
+        images = list(map(_decoded, state.images.get()))
         if state.runs:
-            return read_runs(_decoded(state.image), cast(list[Box], list(map(tuple, state.runs))), self.lang)
-        cleaned = _decoded(state.cleaned) if state.cleaned else None
-        return read_page(_decoded(state.image), (page.width, page.height), page.skew, self.lang, cleaned)
+            return read_runs(images[0], cast(list[Box], list(map(tuple, state.runs))), self.ocr)
+        return read_page(self.ocr, images, size, page.skew)
 
 
 def _has_few_words_in_pictures(layer: TextLayer) -> bool:
@@ -181,12 +194,12 @@ def _without_repeats(read: list[Line], own: list[Line]) -> list[Line]:
 
 
 def _at_reading_size(scan: Scan, decode: Decode) -> Pixels:
-    """In RGB. Tesseract reads no better above 300 dpi, only slower."""
+    """In RGB, unless it has no colour. Print reads no better above 300 dpi, only slower."""
     step = int(min((scan.dpi or 0) / _AMPLE_DPI, max(scan.size) / _AMPLE_SIDE) + 0.01)
     if step < 2:
-        return decode(None, True)
+        return decode(None, not scan.is_grey)
     size = max(1, scan.size[0] // step), max(1, scan.size[1] // step)
-    return cv2.resize(decode(max(size), True), size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(decode(max(size), not scan.is_grey), size, interpolation=cv2.INTER_AREA)
 
 
 def _ink_share(grey: Pixels) -> float:
@@ -196,15 +209,19 @@ def _ink_share(grey: Pixels) -> float:
     return float(stats[1:, 4][stats[1:, 2:4].max(1) >= 5].sum() / ink.size)
 
 
+def _is_bilevel(grey: Pixels) -> bool:
+    return not any(cv2.countNonZero(cv2.inRange(part, np.array(1), np.array(254))) for part in (grey[::16], grey))
+
+
 def _encoded(grey: Pixels) -> Array:
     """A whole page travels to `recognize`, and as pixels it is many megabytes."""
-    bilevel = not cv2.countNonZero(cv2.inRange(grey, np.array(1), np.array(254)))
+    bilevel = _is_bilevel(grey)
     if bilevel or max(grey.shape) > tesseract.MAX_SIDE:
         return cv2.imencode(".png", grey, (cv2.IMWRITE_PNG_BILEVEL, int(bilevel)))[1]
     return cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, 97))[1]
 
 
-def _decoded(image: Lazy[Array]) -> Pixels:
-    grey = cv2.imdecode(image.get(), cv2.IMREAD_GRAYSCALE)
+def _decoded(image: Array) -> Pixels:
+    grey = cv2.imdecode(image, cv2.IMREAD_GRAYSCALE)
     assert grey is not None
     return grey

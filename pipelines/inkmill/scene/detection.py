@@ -1,5 +1,6 @@
 """Finding text with the shared detector, which marks a ridge along the middle of each line."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -31,13 +32,26 @@ class Search(NamedTuple):
     """The image at each size at which it was searched, largest first, with its cells' logits of lying on a ridge."""
 
 
-def search(detector: Network, image: Pixels, first_scale: float) -> Search:
-    found, views, view = [], [], roughly_resized(image, first_scale)
-    min_height = 0
-    while True:
-        spans, ridge_logits = spans_in(detector, view)
+def search(detector: Network, images: Sequence[Pixels], first_scales: Sequence[float]) -> list[Search]:
+    """All sizes of all the photographs go to the detector together."""
+    pyramids = list(map(_pyramid, images, first_scales))
+    maps = iter(detector.maps_of_each([view for pyramid in pyramids for view in pyramid]))
+    return [_searched(image, pyramid, maps, detector) for image, pyramid in zip(images, pyramids, strict=True)]
+
+
+def _pyramid(image: Pixels, first_scale: float) -> list[Pixels]:
+    views = [roughly_resized(image, first_scale)]
+    while min(views[-1].shape[:2]) >= _MIN_VIEW_SIDE * _SIZE_STEP / 2:
+        views.append(roughly_resized(views[-1], 1 / _SIZE_STEP))
+    return views
+
+
+def _searched(image: Pixels, pyramid: list[Pixels], maps: Iterator[list[Array]], detector: Network) -> Search:
+    found, views = [], []
+    for view in pyramid:
+        spans, ridge_logits = spans_in(detector, view, next(maps))
         views.append((view, ridge_logits))
-        is_last = min(view.shape[:2]) < _MIN_VIEW_SIDE * _SIZE_STEP / 2
+        min_height, is_last = 0 if view is pyramid[0] else _MIN_HEIGHT, view is pyramid[-1]
         lines = joined_into_lines(spans)
         scale = image.shape[1] / view.shape[1]
         found += [
@@ -45,18 +59,15 @@ def search(detector: Network, image: Pixels, first_scale: float) -> Search:
             for line in lines
             if line.height > min_height and (is_last or line.height < _MAX_HEIGHT)
         ]
-        if is_last:
-            break
-        view, min_height = roughly_resized(view, 1 / _SIZE_STEP), _MIN_HEIGHT
     found = [line for line in found if line.score > _FAINT_SCORE or line.length > _SHORT_LENGTH * line.height]
     # Of one line found at two sizes the higher score stays. Other overlaps are settled once they have been read.
     found.sort(key=lambda line: -line.score)
     return Search([found[index] for index in without_overlaps(found, _SAME_LINE, max)], views)
 
 
-def spans_in(detector: Network, view: Pixels) -> tuple[list[TextSpan], Array]:
+def spans_in(detector: Network, view: Pixels, maps: list[Array] | None = None) -> tuple[list[TextSpan], Array]:
     """The pieces of lines at this one size, and each cell's logit of lying on a ridge."""
-    (stride,), (cell_map,) = detector.settings["strides"], detector.maps(view)
+    (stride,), (cell_map,) = detector.settings["strides"], maps or detector.maps(view)
     cell_map = cell_map[:, : -(-len(view) // stride), : -(-view.shape[1] // stride)]
     return [span for span in _spans(cell_map, stride) if span.score > _MIN_SCORE], cell_map[0].copy()
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inkmill.scene.ctc import DecodedWord
+from inkmill.ocr.ctc import DecodedWord
 from inkmill.scene.lines import TextSpan, in_reading_order, without_overlaps
 from inkmill.vision.boxes import round_and_clip
 from inkmill.words import confidence_of

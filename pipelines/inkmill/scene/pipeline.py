@@ -1,6 +1,6 @@
 """The scene pipeline: find the lines of text in a photograph, and read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -39,7 +39,7 @@ _FAINT_SCORE, _MIN_FAINT_CONFIDENCE, _MIN_TRIAL_CONFIDENCE = 0.6, 0.3, 0.45
 
 
 class Scene(SceneDeclarations, Pipeline):
-    revision = 2
+    revision = 3
     weights = ("scene-text", "scene-words")
 
     def __init__(self, models: Models, detector: str = "network", lang: str = "eng", crops: bool = False) -> None:
@@ -65,11 +65,13 @@ class Scene(SceneDeclarations, Pipeline):
         return tesseract.versions(self.language) if self._uses_tesseract else {}
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
-        decode, find = (_crop_pixels, _whole_crop) if self.crops else (_photo_pixels, self._search)
-        return [
-            replace(page, width=scan.size[0], height=scan.size[1], state=find(scan, image))
-            for page, scan, image in self.decoded_ahead(decode, pages)
-        ]
+        detected = []
+        for group in self.decoded_in_groups(_crop_pixels if self.crops else _photo_pixels, pages):
+            _, scans, images = zip(*group, strict=True)
+            states = map(_whole_crop, scans, images) if self.crops else self._search(scans, images)
+            for (page, scan, _), state in zip(group, states, strict=True):
+                detected.append(replace(page, width=scan.size[0], height=scan.size[1], state=state))
+        return detected
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         if self.by_regions:
@@ -86,18 +88,23 @@ class Scene(SceneDeclarations, Pipeline):
             for page, (rotation, lines) in zip(pages, read_in_any_rotation(photos, self._read), strict=True)
         ]
 
-    def _search(self, scan: Scan, image: Pixels) -> DetectedLines | LetterCandidates:
-        scale, reduction = _search_scale(*scan.size), scan.size[0] / image.shape[1]
+    def _search(self, scans: Sequence[Scan], images: Sequence[Pixels]) -> Iterator[DetectedLines | LetterCandidates]:
+        reductions = [scan.size[0] / image.shape[1] for scan, image in zip(scans, images, strict=True)]
+        scales = [_search_scale(*scan.size) * reduction for scan, reduction in zip(scans, reductions, strict=True)]
         if self.by_regions:
-            image = resized(image, min(1, scale * reduction), quick=True)
-            return LetterCandidates(image, find_candidates(image))
-        detector, scale = self.models.network("scene-text"), scale * reduction
-        upright = search(detector, image, scale)
-        views = {0: (image, upright.lines)}
-        if may_hold_sideways_text(detector, image, upright):
-            sideways = rotated(image, 90)
-            views[90] = sideways, search(detector, sideways, scale).lines
-        return _cut(views, reduction)
+            for image, scale in zip(images, scales, strict=True):
+                small = resized(image, min(1, scale), quick=True)
+                yield LetterCandidates(small, find_candidates(small))
+            return
+        detector = self.models.network("scene-text")
+        for image, scale, reduction, upright in zip(
+            images, scales, reductions, search(detector, images, scales), strict=True
+        ):
+            views = {0: (image, upright.lines)}
+            if may_hold_sideways_text(detector, image, upright):
+                sideways = rotated(image, 90)
+                views[90] = sideways, search(detector, [sideways], [scale])[0].lines
+            yield _cut(views, reduction)
 
     def _lines_of_regions(self, page: Page) -> DetectedLines:
         state: LetterCandidates = page.state

@@ -8,7 +8,7 @@ import numpy as np
 
 from inkmill import tesseract
 from inkmill.nets.runtime import Network
-from inkmill.scene.ctc import CtcDecoder, DecodedWord
+from inkmill.ocr.ctc import CtcDecoder, DecodedWord
 from inkmill.scene.strips import as_strip, reader_input, usual_width
 from inkmill.vision.arrays import Pixels
 from inkmill.words import confidence_of
@@ -37,8 +37,7 @@ def _warped(strip: Pixels, widening: float, kept: float, fall: float) -> Pixels:
 class StripReader:
     def __init__(self, network: Network) -> None:
         self.network = network
-        priors = {word: weight for weight, words in network.settings["lexicon"] for word in words.split()}
-        self.decoder = CtcDecoder(network.settings["alphabet"], priors)
+        self.decoder = CtcDecoder(network.settings["alphabet"], network.settings["lexicon"])
 
     def read(self, strips: Sequence[Pixels]) -> list[list[DecodedWord]]:
         by_width = defaultdict(list)

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from inkmill.scene.ctc import DecodedWord
+from inkmill.ocr.ctc import DecodedWord
 from inkmill.scene.lines import TextSpan, rotated_box, rotated_size
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections

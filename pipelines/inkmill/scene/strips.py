@@ -10,7 +10,6 @@ from inkmill.vision.imaging import stretched
 
 STRIP_HEIGHT = 40
 WIDTH_STEP = 16
-COLUMNS_A_FRAME = 4
 # A plain strip's grain is not stretched into strokes.
 _MIN_DEVIATION = 3.0
 _MAX_ASPECT = 200

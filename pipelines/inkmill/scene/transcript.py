@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from inkmill.lines import rotated_lines
-from inkmill.page import Page, Region
+from inkmill.page import UNREADABLE, Page, Region
 from inkmill.scene.filtering import lines_of_text
 from inkmill.scene.lines import TextSpan, in_reading_order, rotated_size
 from inkmill.scene.rotation import RotatedLine, in_the_way, with_rotated_lines
@@ -20,6 +20,8 @@ _DIRECTIONS = {90: "btt", 180: "rtl", 270: "ttb"}
 # A line that the detector is this sure of is text, however it reads.
 _MIN_UNREAD_SCORE, _MIN_UNREAD_ASPECT = 0.75, 2.5
 _MIN_LEGIBLE_CONFIDENCE = 0.2
+_MIN_WORD_CONFIDENCE = 0.35
+"""Of the words below it, fewer than one in five is right."""
 
 
 def transcribe(page: Page, rotation: int, lines: Sequence[RotatedLine], trust_lone_letters: bool) -> Page:
@@ -67,8 +69,14 @@ def _regions(lines: Sequence[RotatedLine], rotation: int) -> list[Region]:
     remaining = compress(details, words)
     return [
         region._replace(details=next(remaining)) if region.kind == "line" else region
-        for region in regions_of([line for line in words if line])
+        for region in regions_of([list(map(_unless_illegible, line)) for line in words if line])
     ]
+
+
+def _unless_illegible(word: Word) -> Word:
+    if word.confidence >= _MIN_WORD_CONFIDENCE:
+        return word
+    return word._replace(text=UNREADABLE, alternatives=((word.text, word.confidence), *word.alternatives))
 
 
 def _with_unread_ink(page: Page, lines: Sequence[RotatedLine], kept: Sequence[RotatedLine]) -> Page:
@@ -82,5 +90,6 @@ def _with_unread_ink(page: Page, lines: Sequence[RotatedLine], kept: Sequence[Ro
             explained.append(line)
             box = round_and_clip(line.box(page.rotation), (page.width or 0, page.height or 0))
             regions.append(Region(len(regions), "unread_ink", box, span.score, order=len(regions) - len(page.regions)))
-    flags = (*page.flags, "unread_ink") if len(regions) > len(page.regions) else page.flags
+    has_unread = len(regions) > len(page.regions) or UNREADABLE in (page.text or "")
+    flags = (*page.flags, "unread_ink") if has_unread else page.flags
     return replace(page, regions=regions or (), flags=flags)

@@ -19,6 +19,8 @@ _FRAME = (200, 110, 0)
 
 def colour_of(scan: Scan, preprocessed: PreprocessedPage) -> bytes | None:
     """A JPEG of the scan in the frame of the preprocessed page but smaller, or None for a grey one."""
+    if scan.is_grey:
+        return None
     pixels = scan.pixels(_COLOUR_SIDE, colour=True)
     sample = pixels[::3, ::3]
     if max(cv2.absdiff(sample[..., 1], sample[..., other]).max() for other in (0, 2)) < _MIN_TINT:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from inkmill.ocr.engines import Ocr
 from inkmill.page import Box, Region
 from inkmill.signatures.acceptance import UNCERTAIN_CONFIDENCE, HeldMark, MarkedPlace, PenMark, Seen
 from inkmill.signatures.blocks import Block
@@ -29,8 +30,8 @@ def _lacks_heading(block: Block, parties_are_known: bool) -> bool:
 
 
 class PageFindings:
-    def __init__(self, state: ClassifiedPage, language: str, size: tuple[int, int]) -> None:
-        self.detected, self.found, self.language, self.size = state.detected, state.found, language, size
+    def __init__(self, state: ClassifiedPage, ocr: Ocr, size: tuple[int, int]) -> None:
+        self.detected, self.found, self.ocr, self.size = state.detected, state.found, ocr, size
         self.places = list(map(self._with_field, state.found.places))
 
     @cached_property
@@ -47,7 +48,7 @@ class PageFindings:
             return blocks
         # The heading may be a long line, which was passed over as prose.
         within = np.array([[x0, y0 - _PROSE_HEADING_REACH, x1, y0] for x0, y0, x1, _ in unheaded])
-        read = read_phrases(page.image, page.own_text, self.language, within, prose=True)
+        read = read_phrases(page.image, page.own_text, self.ocr, within, prose=True)
         more = [each for each in read if each.is_prose and all(each.text != known.text for known in phrases)]
         return read_blocks(boxes, phrases + more, page.parties) if more else blocks
 

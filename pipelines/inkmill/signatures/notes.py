@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from inkmill.ocr.engines import Ocr
 from inkmill.signatures.audit_trail import audit_trail_in, heads_audit_trail
 from inkmill.signatures.ocr import OwnText
 from inkmill.signatures.pagination import page_numbers_in
@@ -33,7 +34,7 @@ _TESTIMONIUM = re.compile(r"\W*(?:IN (?:WITNESS|TESTIMONY)|In [Ww]itness) (?i:w?
 _MAX_ANNOUNCEMENT_WORDS = 18
 
 
-def notes_on(image: Pixels, own: OwnText | None, language: str, marked: bool) -> dict[str, Any] | None:
+def notes_on(image: Pixels, own: OwnText | None, ocr: Ocr, marked: bool) -> dict[str, Any] | None:
     """None for a blank page. On a scan only the head, the foot, a title and a last line set apart are read.
 
     `marked` says that the page may have a place or a signature.
@@ -41,17 +42,17 @@ def notes_on(image: Pixels, own: OwnText | None, language: str, marked: bool) ->
     bands = ink_bands(image)
     phrases = own_phrases(own)
     if not (own and own.born_digital):
-        read = _telling_phrases(image, own, language, bands, marked)
+        read = _telling_phrases(image, own, ocr, bands, marked)
         phrases = list({phrase.box.tobytes(): phrase for phrase in (*phrases, *read)}.values())
         if heads_audit_trail(text_of_rows(phrases)):
-            phrases = read_phrases(image, own, language, bands, prose=True)
+            phrases = read_phrases(image, own, ocr, bands, prose=True)
     text = text_of_rows(phrases)
     notes = {
         "page_numbers": page_numbers_in(phrases, len(image)),
         "envelopes": sorted({found.replace("-", "").upper() for found in _ENVELOPE.findall(text)}),
         "exhibit": _exhibit(phrases, image),
         "announcement": announcement_in(phrases),
-        "stamp": stamp_on(image, phrases, language),
+        "stamp": stamp_on(image, phrases, ocr),
         "audit_trail": audit_trail_in(text),
     }
     found = {key: note for key, note in notes.items() if note}
@@ -72,7 +73,7 @@ def announcement_in(phrases: list[Phrase]) -> str | None:
     return None
 
 
-def _telling_phrases(image: Pixels, own: OwnText | None, language: str, bands: Boxes, marked: bool) -> list[Phrase]:
+def _telling_phrases(image: Pixels, own: OwnText | None, ocr: Ocr, bands: Boxes, marked: bool) -> list[Phrase]:
     height, width = image.shape
     # A page number or a line of print is wider than a speck, and lower than a logo.
     bands = bands[(sizes(bands)[:, 0] > 6) & (sizes(bands)[:, 1] < 40)]
@@ -84,9 +85,9 @@ def _telling_phrases(image: Pixels, own: OwnText | None, language: str, bands: B
     gaps, last = bands[:, 1] - np.append(0, bands[:-1, 3]), np.flatnonzero(~in_foot)[-2:]
     closing = bands[last[is_inset[last] & (gaps[last] > _MIN_ANNOUNCEMENT_GAP)]]
     return [
-        *read_phrases(image, own, language, np.vstack([bands[in_head][:3], bands[is_title][:2]])),
-        *read_phrases(image, own, language, closing, prose=True),
-        *read_phrases(image, own, language, bands[in_foot][-3:]),
+        *read_phrases(image, own, ocr, np.vstack([bands[in_head][:3], bands[is_title][:2]])),
+        *read_phrases(image, own, ocr, closing, prose=True),
+        *read_phrases(image, own, ocr, bands[in_foot][-3:]),
     ]
 
 

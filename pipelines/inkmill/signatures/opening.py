@@ -10,6 +10,7 @@ import numpy as np
 from inkmill.decode import Document, Scan
 from inkmill.decode.pdf import PdfScan
 from inkmill.errors import PageError
+from inkmill.ocr.engines import Ocr
 from inkmill.signatures.parties import Party, may_name_parties, parties_in
 from inkmill.signatures.places.phrases import Phrase, read_phrases
 from inkmill.signatures.preprocess import preprocess
@@ -50,21 +51,21 @@ class Opening(NamedTuple):
 _by_document: WeakKeyDictionary[Document, Opening] = WeakKeyDictionary()
 
 
-def opening_of(scan: Scan, image: Pixels, language: str, rotate: bool) -> Opening:
+def opening_of(scan: Scan, image: Pixels, ocr: Ocr, rotate: bool) -> Opening:
     """Of the file that holds this scan, whose preprocessed page is `image`."""
     document = scan.document
     if document not in _by_document:
-        _by_document[document] = _read(document, image if len(document) == 1 else None, language, rotate)
+        _by_document[document] = _read(document, image if len(document) == 1 else None, ocr, rotate)
     return _by_document[document]
 
 
-def _read(document: Document, only_page: Pixels | None, language: str, rotate: bool) -> Opening:
+def _read(document: Document, only_page: Pixels | None, ocr: Ocr, rotate: bool) -> Opening:
     kind = None
     for number in range(1, min(len(document), OPENING_PAGES) + 1):
         text = ""
         parties: list[Party] = []
         try:
-            for text in _longer_readings(document.scan(number), only_page, language, rotate):
+            for text in _longer_readings(document.scan(number), only_page, ocr, rotate):
                 # The last line that was read may have stopped short of a name or a term.
                 if (found := parties_in(text)) and (found == parties or all(party.terms for party in found)):
                     return Opening("agreement", found, number)
@@ -80,9 +81,9 @@ def _read(document: Document, only_page: Pixels | None, language: str, rotate: b
     return Opening(kind)
 
 
-def _longer_readings(scan: Scan, image: Pixels | None, language: str, rotate: bool) -> Iterator[str]:
-    """Ever more of the page from its top, so that Tesseract reads no further than the parties."""
-    if (layer := scan.text_layer(language)) and layer.born_digital and len(layer.lines) >= _MIN_OWN_LINES:
+def _longer_readings(scan: Scan, image: Pixels | None, ocr: Ocr, rotate: bool) -> Iterator[str]:
+    """Ever more of the page from its top, so that OCR reads no further than the parties."""
+    if (layer := scan.text_layer(ocr.language)) and layer.born_digital and len(layer.lines) >= _MIN_OWN_LINES:
         # What was filled in stands last in the PDF's own order, and only that order keeps columns apart.
         yield text_of_rows(map(Phrase.of, layer.lines))
         yield " ".join(map(text_of, layer.lines))
@@ -94,11 +95,11 @@ def _longer_readings(scan: Scan, image: Pixels | None, language: str, rotate: bo
         return
     # A lone page is most often a signature page, or a letter.
     is_alone = image is not None
-    image = preprocess(scan, language, rotate).image if image is None else image
+    image = preprocess(scan, ocr, rotate).image if image is None else image
     bands, text = ink_bands(image), ""
     steps = np.cumsum(sizes(bands)[:, 0]) // (_WIDTHS_A_STEP * image.shape[1])
     for step in range(_MAX_STEPS):
-        text += " " + text_of_rows(read_phrases(image, None, language, bands[steps == step], prose=True))
+        text += " " + text_of_rows(read_phrases(image, None, ocr, bands[steps == step], prose=True))
         yield text
         is_promising = _TITLE.search(text) if is_alone else step == 0 or AGREEMENT.search(text)
         if not (may_name_parties(text) or (is_promising and step < _MAX_STEPS / 2)):

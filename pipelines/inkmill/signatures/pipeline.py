@@ -11,6 +11,7 @@ from inkmill.decode.pdf import PdfScan
 from inkmill.errors import UsageError
 from inkmill.files.walk import suffix_of
 from inkmill.nets.models import Models
+from inkmill.ocr.engines import READER, choose_ocr
 from inkmill.page import Page, Verdict
 from inkmill.pipeline import Pipeline
 from inkmill.signatures.acceptance import rejudged, with_marks
@@ -37,8 +38,8 @@ _PICTURED_NOTES = {"announcement", "stamp", "audit_trail", "changed"}
 
 
 class Signatures(SignaturesDeclarations, Pipeline):
-    revision = 3
-    weights = MODELS
+    revision = 4
+    weights = (*MODELS, READER)
     gpu_stages = ("classify",)
     file_options = ("fields", "trust_roots")
     judging_options = ("accept", "optional")
@@ -53,29 +54,30 @@ class Signatures(SignaturesDeclarations, Pipeline):
         rotate: bool = True,
         crops: bool = False,
         trust_roots: str | Path | None = None,
+        engine: str = "auto",
     ) -> None:
         super().__init__(models)
         if crops and fields:
             raise UsageError("--fields gives places on whole pages, so it does not go with --crops.")
-        self.language, self.rotate, self.crops = lang, rotate, crops
+        self.ocr, self.rotate, self.crops = choose_ocr(models, lang, engine), rotate, crops
         self.policy = Policy.parse(accept, optional)
         self.template = read_template(Path(fields)) if fields else []
         self.trust_roots = read_trust_roots(Path(trust_roots)) if trust_roots else []
-        self.finder = PlaceFinder(models, lang)
+        self.finder = PlaceFinder(models, self.ocr)
         self.judges_documents = not crops
 
     def check(self) -> None:
         super().check()
         if not self.crops:
-            tesseract.require(self.language)
+            tesseract.require(self.ocr.language)
 
     def engines(self) -> dict[str, str]:
-        return {} if self.crops else tesseract.versions(self.language)
+        return {} if self.crops else tesseract.versions(self.ocr.language)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         if self.crops:
             return [self._whole_crop(page, page.scan) for page in pages if page.scan]
-        decoded = self.decoded_ahead(lambda scan: preprocess(scan, self.language, self.rotate), pages)
+        decoded = self.decoded_ahead(lambda scan: preprocess(scan, self.ocr, self.rotate), pages)
         return [self._detect(*each) for each in decoded]
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
@@ -94,9 +96,9 @@ class Signatures(SignaturesDeclarations, Pipeline):
         return judge_contract(pages, self.policy, len(self.template))
 
     def _detect(self, page: Page, scan: Scan, preprocessed: PreprocessedPage) -> Page:
-        image, own_text = preprocessed.image, own_text_of(scan, preprocessed.from_scan, self.language)
+        image, own_text = preprocessed.image, own_text_of(scan, preprocessed.from_scan, self.ocr.language)
         proposals = self.finder.propose(image, own_text)
-        notes = notes_on(image, own_text, self.language, bool(proposals))
+        notes = notes_on(image, own_text, self.ocr, bool(proposals))
         signatures = digital_signatures(scan.document, self.trust_roots) if isinstance(scan, PdfScan) else []
         details = (notes or {}) | _file_notes(scan, signatures)
         given, facts = given_places(self.template, page.number, scan, preprocessed, signatures)
@@ -109,7 +111,7 @@ class Signatures(SignaturesDeclarations, Pipeline):
             is_first = page.number <= OPENING_PAGES and all(pair[0] == 1 for pair in details.get("page_numbers", ()))
             is_whole = has_work and bool(own_text or len(proposals.pens))
             wants_opening = is_first and notes is not None and (is_whole or suffix_of(page.document) not in SUFFIXES)
-        opening = opening_of(scan, image, self.language, self.rotate) if wants_opening else Opening()
+        opening = opening_of(scan, image, self.ocr, self.rotate) if wants_opening else Opening()
         if opening.kind:
             details["opening"] = opening.as_json(page.number if len(scan.document) == 1 else opening.page)
         is_pictured = bool(_PICTURED_NOTES & details.keys())
@@ -135,7 +137,7 @@ class Signatures(SignaturesDeclarations, Pipeline):
         return replace(page, state=ClassifiedPage(detected, found) if found.places or found.marks else None)
 
     def _read_places(self, page: Page) -> Page:
-        findings = PageFindings(page.state, self.language, (page.width or 0, page.height or 0))
+        findings = PageFindings(page.state, self.ocr, (page.width or 0, page.height or 0))
         page = replace(page, evidence={**page.evidence, **findings.evidence()})
         return with_marks(page, findings.regions(), findings.seen(), self.policy)
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from inkmill.decode import Scan
+from inkmill.ocr.engines import Ocr
 from inkmill.vision import orientation
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import scaling
@@ -28,7 +29,7 @@ class PreprocessedPage(NamedTuple):
     skew: float
 
 
-def preprocess(scan: Scan, language: str, rotate: bool) -> PreprocessedPage:
+def preprocess(scan: Scan, ocr: Ocr, rotate: bool) -> PreprocessedPage:
     width, height = scan.size
     scale = (WORKING_AREA / (width * height)) ** 0.5
     grey = scan.pixels(round(0.98 * scale * max(width, height)))
@@ -39,7 +40,7 @@ def preprocess(scan: Scan, language: str, rotate: bool) -> PreprocessedPage:
         grey, to_photo = _rectified(grey, outline)
         to_page = to_page @ to_photo
     image = even_light(grey)
-    rotation, skew = orientation.estimate(image, language, rotate)
+    rotation, skew, _ = orientation.estimate(image, ocr, rotate)
     to_page = (
         _rotation_matrix(rotation, width, height)
         @ to_page

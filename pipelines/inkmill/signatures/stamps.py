@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from inkmill import tesseract
+from inkmill.ocr.engines import Ocr
 from inkmill.signatures.places.phrases import Phrase
 from inkmill.signatures.rows import rows_of
 from inkmill.signatures.vocabulary import either, parts, words
@@ -30,7 +30,7 @@ _MAX_GROUPS = 4
 _READING_HEIGHT = 36
 
 
-def stamp_on(image: Pixels, phrases: Sequence[Phrase], language: str) -> str | None:
+def stamp_on(image: Pixels, phrases: Sequence[Phrase], ocr: Ocr) -> str | None:
     """The stamp's word, from the phrases that were read or from large letters at any angle."""
     usual = np.median([sizes(phrase.box)[1] for phrase in phrases] or [0])
     for row in rows_of(phrases):
@@ -43,8 +43,7 @@ def stamp_on(image: Pixels, phrases: Sequence[Phrase], language: str) -> str | N
             if (is_large or stands_alone) and (word := _stamp_word(phrase.text)):
                 return word
     for picture in _large_words(image):
-        lines = tesseract.read([picture], language, "line", 150)[0]
-        if word := _stamp_word(" ".join(map(text_of, lines))):
+        if word := _stamp_word(text_of(ocr.read_picture(picture, 0.3 * _READING_HEIGHT))):
             return word
     return None
 

@@ -82,7 +82,10 @@ def cut(image: Pixels, transform: Array, box: Array, size: ArrayLike) -> Pixels:
     wide, high = np.clip(np.ceil(reach - 0.3), 1, 8).astype(int) * (width, height)
     centred = shifting(-0.5) @ transform @ onto(np.array([0.0, 0, wide, high]), box) @ shifting(0.5)
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if reach.max() < 0.8 else cv2.INTER_LINEAR)
-    piece = cv2.warpPerspective(image, centred, (wide, high), flags=flags, borderValue=255)
+    if centred[2, :2].any():
+        piece = cv2.warpPerspective(image, centred, (wide, high), flags=flags, borderValue=255)
+    else:
+        piece = cv2.warpAffine(image, centred[:2] / centred[2, 2], (wide, high), flags=flags, borderValue=255)
     return cv2.resize(piece, (width, height), interpolation=cv2.INTER_AREA)
 
 

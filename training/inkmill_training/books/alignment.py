@@ -27,8 +27,8 @@ from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres, overlaps
 from inkmill_training.books.corpus import HAN
 from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset, read_grey
-from inkmill_training.books.teacher import read_lines
 from inkmill_training.detection import UNKNOWN_CLASS
+from inkmill_training.teacher import read_lines
 
 _TRUSTED_LINE = 0.8
 _CLEAR_PREFERENCE = 4

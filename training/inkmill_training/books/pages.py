@@ -27,6 +27,9 @@ class BookPage(AnnotatedImage):
     edition: str = ""
     attributes: Array = field(default_factory=lambda: np.zeros((0, len(LAYOUT_MAPS))))
     """What each layout map should say at the box: 0, 1 or `UNKNOWN`."""
+    axes: Array = field(default_factory=lambda: np.zeros(0))
+    sides: Array = field(default_factory=lambda: np.zeros(0, int))
+    """On a synthetic page, the middle of each box's line, and the side of it that the box is on."""
     areas: Boxes = field(default_factory=lambda: np.zeros((0, 4)))
     area_maps: Array | None = None
     """The layout map that each of `areas` belongs in. None if nobody has marked the page's areas."""

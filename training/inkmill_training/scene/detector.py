@@ -1,7 +1,7 @@
 """The recipe that teaches the shared detector to find lines of text."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,21 +59,26 @@ class TextDetectorRecipe(Recipe):
             views = [_random_view(pick(rng, synthetic), rng, (0.7, 1.4)) for _ in range(_SYNTHETIC_VIEWS)]
             views[0] = _mosaic([pick(rng, synthetic) for _ in range(4)])
             views += [_random_view(pick(rng, self.photos or synthetic), rng, (0.14, 2.2)) for _ in range(_REAL_VIEWS)]
-            yield _batch([_augment(view, rng) for view in views])
+            yield ridge_batch([_augment(view, rng) for view in views])
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         return detection_loss(self.network(batch[0]), batch[1:])
 
     def validate(self) -> dict[str, float]:
         """Of the cells on the middle of a line, in views of the photographs held out."""
-        rng, hits, found, true = np.random.default_rng(0), 0, 0, 0
-        for photo in self.held_out:
-            images, targets = _batch([_random_view(photo, rng, (0.14, 2.2)) for _ in range(8)])
-            predicted = (infer(self.network, images)[0][:, 0].cpu().numpy() > 0) & (targets[..., 6] > 0)
-            peaks = targets[..., 0]
-            hits, true = hits + (predicted & (peaks > 0.7)).sum(), true + (peaks > 0.7).sum()
-            found += (predicted & ((peaks > 0.7) | (peaks < 0.05))).sum()
-        return {"precision": round(float(hits / max(found, 1)), 4), "recall": round(float(hits / max(true, 1)), 4)}
+        rng = np.random.default_rng(0)
+        views = ([_random_view(photo, rng, (0.14, 2.2)) for _ in range(8)] for photo in self.held_out)
+        return ridge_scores(self.network, views)
+
+
+def ridge_scores(network: Detector, batches: Iterable[Sequence[Photo]]) -> dict[str, float]:
+    hits = found = true = 0
+    for images, targets in map(ridge_batch, batches):
+        predicted = (infer(network, images)[0][:, 0].cpu().numpy() > 0) & (targets[..., 6] > 0)
+        peaks = targets[..., 0]
+        hits, true = hits + (predicted & (peaks > 0.7)).sum(), true + (peaks > 0.7).sum()
+        found += (predicted & ((peaks > 0.7) | (peaks < 0.05))).sum()
+    return {"precision": round(float(hits / max(found, 1)), 4), "recall": round(float(hits / max(true, 1)), 4)}
 
 
 def _random_view(photo: Photo, rng: Generator, scales: tuple[float, float]) -> Photo:
@@ -113,7 +118,7 @@ def _augment(view: Photo, rng: Generator) -> Photo:
     return replace(view, image=image)
 
 
-def _batch(views: Sequence[Photo]) -> list[Array]:
+def ridge_batch(views: Sequence[Photo]) -> list[Array]:
     return [np.concatenate([detector_input(view.image) for view in views]), np.stack(list(map(_targets, views)))]
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from inkmill.nets.word_reader import WordReader
-from inkmill.scene.strips import COLUMNS_A_FRAME, WIDTH_STEP, as_strip, reader_input, strip_width
+from inkmill.ocr.ctc import COLUMNS_A_FRAME
+from inkmill.scene.strips import WIDTH_STEP, as_strip, reader_input, strip_width
 from inkmill.vision.arrays import Array
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.scene.dataset import WordCrop, load_backgrounds, load_words, source_terms
+from inkmill_training.scene.synthesis.camera import in_harsh_light
 from inkmill_training.scene.synthesis.phrases import ALPHABET, PhraseGenerator, lexicon
 from inkmill_training.scene.synthesis.words import LabelledStrip, real_strip, strip_without_text, synthetic_strip
 from inkmill_training.synthesis.sampling import pick
@@ -29,6 +32,7 @@ _UPRIGHT_ASPECT = 0.17
 class WordReaderRecipe(Recipe):
     network: WordReader
     learning_rate = 3e-3
+    harsh_light_share = 0.3
 
     def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
         self.licensed_only = licensed_only
@@ -60,18 +64,17 @@ class WordReaderRecipe(Recipe):
                     strips.append(strip_without_text(rng, width, self.backgrounds))
                 else:
                     strips.append(synthetic_strip(rng, width, self.phrases, self.backgrounds))
+            for index in np.flatnonzero(rng.random(len(strips)) < self.harsh_light_share):
+                strips[index] = replace(strips[index], image=in_harsh_light(strips[index].image, rng))
             yield _batch(strips, width)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         strips, labels, lengths, true_controls = batch
         logits, controls = self.network(strips)
-        frames = logits[:, :, 0].permute(2, 0, 1).float().log_softmax(2)
-        counts = lengths.new_full(lengths.shape, len(frames))
-        reading = functional.ctc_loss(frames, labels, counts, lengths, reduction="sum", zero_infinity=True)
         # A spatial transformer learns slowly from the reading alone, so synthetic strips also say where their text is.
         known = true_controls.isfinite()
         misplaced = functional.smooth_l1_loss(controls[:, :, 0].float()[known], true_controls[known], beta=0.1)
-        return reading / lengths.sum() + 2 * misplaced
+        return ctc_loss(logits, labels, lengths) + 2 * misplaced
 
     def validate(self) -> dict[str, float]:
         correct = defaultdict(list)
@@ -87,9 +90,20 @@ class WordReaderRecipe(Recipe):
             chosen = np.flatnonzero(widths == width).tolist()
             logits = infer(self.network, reader_input([as_strip(words[index].image, width) for index in chosen]))[0]
             for index, path in zip(chosen, logits[:, :, 0].argmax(1), strict=True):
-                text = "".join(ALPHABET[label - 1] for label in path.unique_consecutive().tolist() if label)
-                correct[index] = _folded(text) == _folded(words[index].text)
+                correct[index] = _folded(spelled(path, ALPHABET)) == _folded(words[index].text)
         return correct.tolist()
+
+
+def ctc_loss(logits: Tensor, labels: Tensor, lengths: Tensor) -> Tensor:
+    """For each character."""
+    frames = logits[:, :, 0].permute(2, 0, 1).float().log_softmax(2)
+    counts = lengths.new_full(lengths.shape, len(frames))
+    return functional.ctc_loss(frames, labels, counts, lengths, reduction="sum", zero_infinity=True) / lengths.sum()
+
+
+def spelled(path: Tensor, alphabet: str) -> str:
+    """The text of the likeliest class of each frame."""
+    return "".join(alphabet[label - 1] for label in path.unique_consecutive().tolist() if label)
 
 
 def _folded(text: str) -> str:

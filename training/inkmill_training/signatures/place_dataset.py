@@ -12,6 +12,8 @@ import numpy as np
 from inkmill import tesseract
 from inkmill.decode import open_document
 from inkmill.errors import SetupError
+from inkmill.nets.models import Models
+from inkmill.ocr.engines import choose_ocr
 from inkmill.page import Box
 from inkmill.signatures.ocr import own_text_of
 from inkmill.signatures.places.phrases import Phrase, read_phrases
@@ -104,10 +106,11 @@ def load_place_page(data: Path, row: dict[str, Any], work: Path) -> PlacePage:
 def _read_page(content: bytes, language: str, cached: Path) -> None:
     with open_document(content) as document:
         scan = document.scan(1)
-        page = preprocess(scan, language, rotate=False)
+        ocr = choose_ocr(Models(), language)
+        page = preprocess(scan, ocr, rotate=False)
         own = own_text_of(scan, page.from_scan, language)
     whole = np.array([[0, 0, *page.image.shape[::-1]]])
-    phrases = read_phrases(page.image, own, language, whole)
+    phrases = read_phrases(page.image, own, ocr, whole)
     stored = {
         "from_shares": (page.from_scan @ np.diag([*page.size, 1])).tolist(),
         "phrases": [[word[:3] for word in phrase.words] for phrase in phrases],

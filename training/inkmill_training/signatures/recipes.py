@@ -1,4 +1,4 @@
-"""The recipes for the signature detector and the attention classifier."""
+"""The recipes for the signature detector and the crop classifier."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,6 @@ from inkmill.errors import SetupError
 from inkmill.nets.attention_resnet import AttentionResNet
 from inkmill.nets.detection import detector_input
 from inkmill.nets.detector import Detector
-from inkmill.nets.weights import Description
 from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
 from inkmill.signatures.places.detection import SIGNING
 from inkmill.signatures.places.marks import MARK_STRIDE, decode_marks
@@ -32,7 +31,7 @@ from inkmill_training.signatures.place_dataset import PlacePage, place_rows, pla
 from inkmill_training.signatures.synthesis.pages import SignaturePage, SignaturePageGenerator
 from inkmill_training.signatures.synthesis.refilling import blank_of, refilled
 from inkmill_training.signatures.synthesis.sections import synthetic_sections
-from inkmill_training.synthesis.augment import log_uniform, wobble
+from inkmill_training.synthesis.augment import log_uniform, noise, wobble
 from inkmill_training.synthesis.sampling import pick
 
 _VIEW_SHAPE = (224, 320)
@@ -44,6 +43,7 @@ _GREY_PAGE_WEIGHT = 3
 _INVERSION_PROBABILITY, _MAGNIFIED_PROBABILITY = 0.02, 0.35
 # The first mining comes late enough that the two batches drawn for an export do not wait for it.
 _FIRST_MINING_STEP, _STEPS_BETWEEN_MINING, _CANDIDATES_PER_PAGE = 200, 700, 5
+_MAX_MINED_LOGIT = 1.5
 
 
 class _SignatureRecipe(Recipe):
@@ -127,7 +127,7 @@ class SignatureClassifierRecipe(_SignatureRecipe):
     learning_rate = 6e-4
     mines_hard_negatives = True
 
-    def __init__(self, data: Path, work: Path, licensed_only: bool, attention: bool = True) -> None:
+    def __init__(self, data: Path, work: Path, licensed_only: bool, attention: bool = False) -> None:
         super().__init__(data, work, licensed_only)
         self.arguments = {"widths": backbone.WIDTHS, "attention": attention}
         self.network = AttentionResNet(**self.arguments)
@@ -144,9 +144,6 @@ class SignatureClassifierRecipe(_SignatureRecipe):
 
     def sources(self) -> dict[str, str]:
         return super().sources() | ({} if self.licensed_only else backbone.TERMS)
-
-    def adapt_weights(self, state: dict[str, Tensor], description: Description) -> dict[str, Tensor]:
-        return {name: each for name, each in state.items() if self.arguments["attention"] or "attention" not in name}
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         pages = [SignaturePage(page, _large_components(page)) for page in self.dataset.pages]
@@ -195,7 +192,9 @@ class SignatureClassifierRecipe(_SignatureRecipe):
         with torch.no_grad(), torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
             logits = self._logits(np.array([squared(cut(page.image, box)) for page, box in boxes]))
         self.network.train()
-        worst = (boxes[index] for index in np.argsort(-logits)[: len(boxes) // 12].tolist())
+        # What is taken for a signature beyond doubt is most often one that nobody labelled.
+        ranked = np.argsort(-np.where(logits < _MAX_MINED_LOGIT, logits, -np.inf))
+        worst = (boxes[index] for index in ranked[: len(boxes) // 12].tolist())
         return [SignaturePage(page, around(centres(box), 0.75 * sizes(box))[None]) for page, box in worst]
 
     def _logits(self, squares: Array) -> Array:
@@ -278,5 +277,9 @@ def _augment_crop(crop: Pixels, rng: Generator) -> Pixels:
     square = cv2.warpAffine(square, transform, square.shape, borderMode=cv2.BORDER_REPLICATE)
     if rng.random() < 0.4:
         square = wobble(square, rng, 40, rng.uniform(1, 3.5))
+    if rng.random() < 0.25:
+        # Lost strokes keep the few hundred signers from being learned by heart.
+        fading = (noise(rng, square.shape, log_uniform(rng, 3, 30)) - rng.uniform(0.3, 1)).clip(0, 0.85)
+        square = (square + fading * (np.median(square) - square)).astype(np.uint8)
     square = augment_scan(square, rng)
     return 255 - square if rng.random() < _INVERSION_PROBABILITY else square

@@ -43,7 +43,8 @@ def command(
     device: DeviceOption = Device.auto,
     models: Annotated[str | None, typer.Option(metavar="DIR", help="Weights that override the bundled ones.")] = None,
     crops: Annotated[bool, _option(_PIPELINE, "Each image is one character, field or word.", "--crops")] = False,
-    lang: Annotated[str | None, _option(_PIPELINE, "Tesseract's languages, such as eng+kor.")] = None,
+    lang: Annotated[str | None, _option(_PIPELINE, "The languages, such as deu or eng+kor.")] = None,
+    engine: Annotated[str | None, _option(_PIPELINE, "What reads print: auto, inkmill or tesseract.")] = None,
     fields: Annotated[str | None, _option(_PIPELINE, "signatures: a template's places.", metavar="FILE")] = None,
     accept: Annotated[str | None, _option(_PIPELINE, "signatures: the kinds of mark that count.")] = None,
     optional: Annotated[str | None, _option(_PIPELINE, "signatures: the places that may stay empty.")] = None,
@@ -83,7 +84,7 @@ def command(
     if (window or metrics_port or gpu_queue) and not broker:
         raise UsageError("--window, --gpu-queue and --metrics-port need --broker.")
     named = {"crops": crops, "lang": lang, "fields": fields, "accept": accept, "optional": optional, "forms": forms}
-    named |= {"detector": detector, "trust_roots": trust_roots}
+    named |= {"detector": detector, "engine": engine, "trust_roots": trust_roots}
     options = {name: value for name, value in named.items() if value not in (None, False)}
     options |= ({"rotate": False} if no_rotate else {}) | dict(map(_key_and_value, option or ()))
     request = JobRequest(

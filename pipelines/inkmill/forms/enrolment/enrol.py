@@ -32,6 +32,7 @@ from inkmill.forms.matching.logos import DETECTOR, MIN_LOGO_SCORE, find_logos
 from inkmill.forms.matching.normalise import PRINT_HEIGHT, NormalisedPage, framed, working_image
 from inkmill.forms.values import FIELD_TYPES, Conventions, FieldType, infer_type, proven_conventions
 from inkmill.nets.models import Models
+from inkmill.ocr.engines import Ocr, choose_ocr
 from inkmill.page import Box
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import areas, intersections, round_and_clip, scaling, sizes, transform_box
@@ -66,10 +67,9 @@ def enrol(
     home, models = form_folder(folder, name), models or Models()
     known = read_form(home) if (home / FORM_FILE).exists() else None
     _check_request(scan, fields, {"logo": logo, "heading": heading}, types, anchors, known)
-    new = _NewSample(scan, fields)
-    new.language = language or (known.language if known else new.likely_language())
+    new = _NewSample(scan, fields, models, language or (known.language if known else None))
     if fields or language:
-        tesseract.require(new.language)
+        tesseract.require(new.ocr.language)
 
     document = tomlkit.parse((home / FORM_FILE).read_text(encoding="utf-8-sig") if known else _NEW_FILE)
     kinds: dict[str, Any] = {**(known.fields if known else {}), **types}
@@ -81,7 +81,7 @@ def enrol(
     )
     proven = new.conventions(kinds)
     settings = {
-        "language": new.language,
+        "language": new.ocr.language,
         "date_order": date_order or document.get("date_order") or proven.date_order,
         "decimal_mark": decimal_mark or document.get("decimal_mark") or proven.decimal_mark,
     }
@@ -156,9 +156,7 @@ def _commit(home: Path, text: str, image: Path, picture: bytes, models: Models) 
 class _NewSample:
     """A new sample, and what can be inferred from it."""
 
-    language = "eng"
-
-    def __init__(self, scan: Scan, fields: Mapping[str, Box]) -> None:
+    def __init__(self, scan: Scan, fields: Mapping[str, Box], models: Models, language: str | None) -> None:
         self.size, self.fields = scan.size, fields
         self.normalised = NormalisedPage.of(working_image(scan))
         self.view = self.normalised.view
@@ -167,28 +165,29 @@ class _NewSample:
         self.lines = {}
         for name, box in self.boxes.items():
             self.lines[name] = InkStrip(self.view, box, letter_height(self.view, box), 0).lines(box, (box[0], box[2]))
+        self.ocr = choose_ocr(models, language or self._likely_language(choose_ocr(models, "kor")))
 
-    def likely_language(self) -> str:
+    def _likely_language(self, korean: Ocr) -> str:
         """Korean if it is installed and its reader is confident of Hangul in or beside the fields, and else English."""
         with suppress(SetupError):
             tesseract.require("kor")
             rows = [box - (25 * PRINT_HEIGHT, 0, 0, 0) for box in list(self.boxes.values())[:6]]
             lines = [line for row in rows for line in InkStrip(self.view, row, 1.2 * PRINT_HEIGHT, 0).lines(row)[:1]]
-            words = [word for line in lines for word in read_words(line, "kor")]
+            words = [word for line in lines for word in read_words(line, korean)]
             hangul = sum(len(re.findall("[가-힣]", word.text)) for word in words if word.confidence > 0.85)
             if hangul >= max(3, 0.15 * sum(len(word.text) for word in words)):
                 return "kor+eng"
         return "eng"
 
     def text(self, name: str) -> str:
-        return read_field(self.lines[name], self.boxes[name], "text", self.language).text
+        return read_field(self.lines[name], self.boxes[name], "text", self.ocr).text
 
     def conventions(self, kinds: Mapping[str, FieldType]) -> Conventions:
         """The settings that the sample's values prove, where they were read with confidence and agree."""
         proofs = []
         for name, box in self.boxes.items():
             if kinds[name] in ("date", "amount"):
-                reading = read_field(self.lines[name], box, kinds[name], self.language)
+                reading = read_field(self.lines[name], box, kinds[name], self.ocr)
                 if reading.confidence > _MIN_PROOF_CONFIDENCE:
                     proofs.append(proven_conventions(kinds[name], reading.text))
         settings = [set(values) - {None} for values in zip(*proofs, strict=True)]
@@ -201,7 +200,7 @@ class _NewSample:
             logos = [] if by_heading else list(self._logos(models))
             # Lower down, a stamp or a sticker is likelier than a logo, and other bills would not have it.
             high = [box for box in logos if box[1] < 0.2 * self.normalised.extent[3] + 5 * PRINT_HEIGHT]
-            found = None if high else infer_heading(self.normalised, self.language)
+            found = None if high else infer_heading(self.normalised, self.ocr)
             if not found and not logos:
                 raise UsageError(
                     "The sample shows no logo and no heading that can be read. Is it upright? "
@@ -209,7 +208,7 @@ class _NewSample:
                 )
             logo = None if found else self._pixels((high or logos)[0])
         if logo and not heading and self.boxes:
-            found = infer_address(self.view, framed(logo, self.frame), list(self.boxes.values()), self.language)
+            found = infer_address(self.view, framed(logo, self.frame), list(self.boxes.values()), self.ocr)
         marks: dict[str, Any] = {key: list(box) for key, box in (("logo", logo), ("heading", heading)) if box}
         if found:
             marks["heading"] = tomlkit.item(list(self._pixels(found.box))).comment(found.text)
@@ -220,9 +219,9 @@ class _NewSample:
         box, label = self.boxes[name], None
         if words is None:
             others = [other for other_name, other in self.boxes.items() if other_name != name]
-            label = infer_anchor(self.view, box, kind, others, self.language)
+            label = infer_anchor(self.view, box, kind, others, self.ocr)
         elif words:
-            found = locate_anchor(self.view, self.frame, self.size, box, words, self.language)
+            found = locate_anchor(self.view, self.frame, self.size, box, words, self.ocr.language)
             if found is None:
                 raise UsageError(f"The anchor {words!r} of field {name} cannot be read in the sample.")
             label = Label(words, found)

@@ -13,6 +13,7 @@ from inkmill.forms.fields.lines import LETTER, InkStrip, LineImage, letter_heigh
 from inkmill.forms.fields.ocr import read_words
 from inkmill.forms.matching.normalise import PRINT_HEIGHT, NormalisedPage
 from inkmill.forms.values import FieldType, is_month, spans, with_digits_restored
+from inkmill.ocr.engines import Ocr
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres, hull, intersections, pad_box, sizes, transform_box
 from inkmill.vision.imaging import View
@@ -34,22 +35,22 @@ class Label(NamedTuple):
     box: Array
 
 
-def infer_anchor(view: View, box: Array, kind: FieldType, others: Sequence[Array], language: str) -> Label | None:
+def infer_anchor(view: View, box: Array, kind: FieldType, others: Sequence[Array], ocr: Ocr) -> Label | None:
     """The field's label: in its box before the value, else to its left, else above it. `others` hold values."""
     height = letter_height(view, box)
     strip = InkStrip(view, box, height, _LABEL_REACH)
     own = strip.lines(box)[:1]
     if own and kind != "text":
-        words = _labels(own[0], language)
+        words = _labels(own[0], ocr)
         before = list(takewhile(lambda word: not spans(kind, with_digits_restored(word.text)), words))
         if len(before) < len(words) and (label := _wording(before, others, height)) and label.box[2] > box[0] + height:
             return label
     first_row = np.array(
         [box[0] - _LABEL_REACH * height, box[1], box[0] - 0.1 * height, min(box[3], box[1] + 1.8 * height)]
     )
-    beside = next(_phrases_in(strip, first_row, others, language), None)
+    beside = next(_phrases_in(strip, first_row, others, ocr), None)
     over = np.array([box[0] - height, box[1] - 2.6 * height, box[2], box[1] - 0.1 * height])
-    above = next(_phrases_in(InkStrip(view, over, height, 12), over, others, language, whole=True), None)
+    above = next(_phrases_in(InkStrip(view, over, height, 12), over, others, ocr, whole=True), None)
     if beside and above and _belongs_above(view, box, kind, above, beside, height):
         return above
     return beside or above
@@ -72,13 +73,13 @@ def locate_anchor(
     return min(runs, key=lambda run: run[0])[1] if runs else None
 
 
-def infer_heading(normalised: NormalisedPage, language: str) -> Label | None:
+def infer_heading(normalised: NormalisedPage, ocr: Ocr) -> Label | None:
     """The first lines of print from the issuer's name on, leaving out handwriting and titles that any bill has."""
     top = normalised.extent * (1, 1, 1, 0) + (0, 0, 0, min(normalised.extent[3], 45 * PRINT_HEIGHT))
     strip = InkStrip(normalised.view, top, 1.5 * PRINT_HEIGHT, 0)
     found: list[Label] = []
     for line in strip.wordy_lines(top)[:_HEADING_ROWS_TRIED]:
-        words = read_words(line, language)
+        words = read_words(line, ocr)
         text = " ".join(word.text for word in words)
         legible = _letters("".join(word.text for word in words if word.confidence > 0.3))
         wordy = _letters(text) >= max(6, 0.3 * len(text))
@@ -89,7 +90,7 @@ def infer_heading(normalised: NormalisedPage, language: str) -> Label | None:
     return Label(found[0].text, hull(np.array([label.box for label in found]))) if found else None
 
 
-def infer_address(view: View, logo: Array, values: Sequence[Array], language: str) -> Label | None:
+def infer_address(view: View, logo: Array, values: Sequence[Array], ocr: Ocr) -> Label | None:
     """The block of print beside the logo, if it has a postcode or telephone number and so is this issuer's own."""
     reach = 32 * PRINT_HEIGHT
     area = np.array([logo[2], logo[1], logo[2] + reach, logo[3]])
@@ -99,7 +100,7 @@ def infer_address(view: View, logo: Array, values: Sequence[Array], language: st
         first = next((phrase[within[phrase]] for phrase in strip.phrases(row) if within[phrase].sum() > 1), None)
         if first is not None and (line := strip.line(first, row)).box[0] < logo[2] + reach / 3:
             lines.append(line)
-    texts = [" ".join(word.text for word in read_words(line, language)) for line in lines]
+    texts = [" ".join(word.text for word in read_words(line, ocr)) for line in lines]
     if len(lines) < 2 or not any(re.search(r"\d{5}|\d{3}[-. ]\d{4}", text) for text in texts):
         return None
     box = hull(np.array([line.box for line in lines]))
@@ -120,7 +121,7 @@ def _belongs_above(view: View, box: Array, kind: FieldType, above: Label, beside
 
 
 def _phrases_in(
-    strip: InkStrip, area: Array, others: Sequence[Array], language: str, whole: bool = False
+    strip: InkStrip, area: Array, others: Sequence[Array], ocr: Ocr, whole: bool = False
 ) -> Iterator[Label]:
     """The wording of each phrase in the area, the lowest row first. `whole` keeps what runs out of the area."""
     height = LETTER / strip.scale
@@ -128,14 +129,14 @@ def _phrases_in(
     for row in reversed(strip.rows(area)):
         phrases = [phrase if whole else phrase[within[phrase]] for phrase in strip.phrases(row) if within[phrase].any()]
         for phrase in phrases if whole else reversed(phrases):
-            if label := _wording(_labels(strip.line(phrase, row), language), others, height):
+            if label := _wording(_labels(strip.line(phrase, row), ocr), others, height):
                 yield label
 
 
-def _labels(line: LineImage, language: str) -> list[Label]:
+def _labels(line: LineImage, ocr: Ocr) -> list[Label]:
     return [
         Label(word.text, np.array([line.columns[word.box[0]], line.box[1], line.columns[word.box[2]], line.box[3]]))
-        for word in read_words(line, language)
+        for word in read_words(line, ocr)
     ]
 
 

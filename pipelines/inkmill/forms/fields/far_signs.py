@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from inkmill.forms.fields.lines import LineImage
 from inkmill.forms.fields.ocr import CONFIDENT, FieldReading, read_words
 from inkmill.forms.surroundings import SIGNS, Meaning, tokens_after
+from inkmill.ocr.engines import Ocr
 from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres
 from inkmill.words import Word, confidence_of, text_of
@@ -15,22 +16,22 @@ Mark = tuple[LineImage, list[Word] | None]
 _LONE_DASH_CONFIDENCE = 0.5
 
 
-def with_far_signs(reading: FieldReading, marks: Iterable[Mark], expected: Array, language: str) -> FieldReading:
+def with_far_signs(reading: FieldReading, marks: Iterable[Mark], expected: Array, ocr: Ocr) -> FieldReading:
     """The reading, out to the farthest sign on either side that only currencies part from it."""
     beside = sorted(marks, key=lambda mark: mark[0].box[0])
     before = [mark for mark in reversed(beside) if mark[0].box[2] <= reading.left]
     after = [mark for mark in beside if mark[0].box[0] >= reading.right]
-    for sign in _signs(before, expected, language):
+    for sign in _signs(before, expected, ocr):
         reading = _joined(sign, reading)
-    for sign in _signs(after, expected, language):
+    for sign in _signs(after, expected, ocr):
         reading = _joined(reading, sign)
     return reading
 
 
-def _signs(marks: Sequence[Mark], expected: Array, language: str) -> list[FieldReading]:
+def _signs(marks: Sequence[Mark], expected: Array, ocr: Ocr) -> list[FieldReading]:
     readings, wanted = [], 0
     for mark in marks:
-        reading = _read(*mark, language)
+        reading = _read(*mark, ocr)
         meanings = {token.meaning for token in tokens_after(reading.text, 0)}
         if reading.confidence < CONFIDENT or not meanings <= {*SIGNS, Meaning.CURRENCY}:
             break
@@ -42,12 +43,12 @@ def _signs(marks: Sequence[Mark], expected: Array, language: str) -> list[FieldR
     return readings[:wanted]
 
 
-def _read(mark: LineImage, words: list[Word] | None, language: str) -> FieldReading:
+def _read(mark: LineImage, words: list[Word] | None, ocr: Ocr) -> FieldReading:
     left, _, right, _ = mark.box.tolist()
     # Tesseract reads no dash that stands alone.
     if not words and mark.is_dash:
         return FieldReading("-", CONFIDENT, left, right)
-    words = words or read_words(mark, language)
+    words = words or read_words(mark, ocr)
     return FieldReading(text_of(words), confidence_of(words), left, right)
 
 

@@ -1,16 +1,16 @@
-"""Reading a field's lines with Tesseract, and picking its value out of them."""
+"""Reading a field's lines, and picking its value out of them."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from inkmill import tesseract
 from inkmill.forms.fields.lines import LineImage
 from inkmill.forms.values import FieldType, bears_on, is_of_type, spans, with_digits_restored, with_surroundings
+from inkmill.ocr.engines import Ocr
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.words import Word, box_of
 
@@ -29,16 +29,16 @@ class FieldReading(NamedTuple):
     """The ends of the text, in the frame."""
 
 
-def read_words(line: LineImage, language: str, picture: Pixels | None = None) -> list[Word]:
+def read_words(line: LineImage, ocr: Ocr, picture: Pixels | None = None) -> list[Word]:
     """The words of the line, or of another `picture` of it, with boxes in the columns of the line's own."""
     picture = _stretched(line.picture if picture is None else picture)
-    found = tesseract.read([np.pad(picture, _MARGIN, constant_values=255)], language)[0]
+    found = ocr.read_picture(np.pad(picture, _MARGIN, constant_values=255), _MARGIN + 1)
     zoom, last = line.picture.shape[1] / picture.shape[1], len(line.columns) - 1
 
     def column(x: int) -> int:
         return int(np.clip((x - _MARGIN) * zoom, 0, last))
 
-    words = [word for row in found for word in row if word.text != "|"]
+    words = [word for word in found if word.text != "|"]
     words = [word._replace(box=(column(word.box[0]), 0, column(word.box[2]), 0)) for word in words]
     return _spaced_as_printed(words, line.picture) if any(_HANGUL.search(word.text) for word in words) else words
 
@@ -62,14 +62,14 @@ def _spaced_as_printed(words: Sequence[Word], picture: Pixels) -> list[Word]:
 
 
 def read_field(
-    lines: Sequence[LineImage], expected: Array, kind: FieldType, language: str, known: Sequence[list[Word] | None] = ()
+    lines: Sequence[LineImage], expected: Array, kind: FieldType, ocr: Ocr, known: Sequence[list[Word] | None] = ()
 ) -> FieldReading:
     """The text of all the lines, or for a typed field the value nearest to the box `expected`.
 
     `known` holds the words of each line that needs no OCR.
     """
     readings = [
-        _value(words, line, expected, kind) if words else _read_line(line, expected, kind, language)
+        _value(words, line, expected, kind) if words else _read_line(line, expected, kind, ocr)
         for line, words in zip_longest(lines, known)
     ]
     readings = [reading for reading in readings if reading.text]
@@ -85,11 +85,11 @@ def read_field(
     return FieldReading("\n".join(texts), min(confidences), min(lefts), max(rights))
 
 
-def _read_line(line: LineImage, expected: Array, kind: FieldType, language: str) -> FieldReading:
+def _read_line(line: LineImage, expected: Array, kind: FieldType, ocr: Ocr) -> FieldReading:
     """Read the line one way after another until it reads well. Readings that agree add up."""
     readings: list[FieldReading] = []
-    for picture in _attempts(line.picture):
-        readings.append(_value(read_words(line, language, picture), line, expected, kind))
+    for picture in chain([line.picture] * ocr.is_own, _attempts(line.picture)):
+        readings.append(_value(read_words(line, ocr, picture), line, expected, kind))
         if _merit(readings[-1], kind) > 1 + CONFIDENT:
             break
         if _merit(readings[-1], kind) > 1.4 and sum(_gist(each) == _gist(readings[-1]) for each in readings) > 1:

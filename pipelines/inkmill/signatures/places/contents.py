@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
     """The signature detector's score of the best mark in the place."""
     text: str
     pen_text: str
-    """What Tesseract reads in the best mark itself. A signature seldom reads as anything."""
+    """What OCR reads in the best mark itself. A signature seldom reads as anything."""
     has_slashes: bool
     """`/s/` is typed in it."""
     is_typeset: bool

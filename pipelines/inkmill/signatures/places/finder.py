@@ -1,7 +1,7 @@
 """Finding the places and marks of a page.
 
-The place detector looks twice. On a scan it first sees only pixels; Tesseract then reads about whatever it suspects,
-and it looks again with those words, at three scales.
+The place detector looks twice. On a scan it first sees only pixels; OCR then reads about whatever it suspects,
+and it looks again with those words. Where that leaves a doubt, it looks at two more scales.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import numpy as np
 
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
+from inkmill.ocr.engines import Ocr
 from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, cut, other_views, squared
 from inkmill.signatures.ocr import OwnText
 from inkmill.signatures.places.contents import LIKELY_PEN_SCORE, Evidence, deciding_rule
@@ -35,9 +36,10 @@ from inkmill.vision.imaging import resized, scale_to_area
 MODELS = ("signature-marks", "signature-places", "signature-crops")
 _MIN_DECODED_SCORE = 0.1
 _ZOOMS = (1.0, 0.85, 1.18)
+_PLAIN_SCORES, _PLAIN_SHARE = (0.3, 0.88), 0.8
 _CLEAR_PROBABILITY, _CLEAR_LOGIT = 0.9, 3.5
-# With this, the mean of the views gives as many false alarms on the held-out crops as one view does.
-_OTHER_VIEWS_BIAS = 0.25
+# It gives the most recall on the held-out crops with under 0.5% of false alarms.
+_OTHER_VIEWS_BIAS = 0.65
 _WINDOW_ASPECT, _MAX_WINDOWS = 2.5, 6
 _MIN_MARK_SCORES = {"signature": 0.25, "seal": 0.45}
 _MARK_SLACK = np.array([-0.12, -0.2, 0.12, 0.2])
@@ -52,14 +54,16 @@ class Proposals:
     pens: Detections
     seals: Detections
     places: Detections
+    small: Pixels
+    """The page as the detectors see it."""
 
     def __bool__(self) -> bool:
         return bool(len(self.pens) or len(self.places))
 
 
 class PlaceFinder:
-    def __init__(self, models: Models, language: str) -> None:
-        self.models, self.language = models, language
+    def __init__(self, models: Models, ocr: Ocr) -> None:
+        self.models, self.ocr = models, ocr
 
     def propose(self, image: Pixels, own: OwnText | None) -> Proposals:
         scale = scale_to_area(image, DETECTOR_AREA)
@@ -67,7 +71,7 @@ class PlaceFinder:
         (level,) = self.models.network("signature-marks").maps(small)
         pens, seals = (decode_marks(level, kind, least).moved(1 / scale) for kind, least in _MIN_MARK_SCORES.items())
         phrases, read = own_phrases(own), _whole(image) if own and own.born_digital else _NO_BOXES
-        return Proposals(pens, seals, _decoded(self._map(small, scale, phrases, read), scale, phrases))
+        return Proposals(pens, seals, _decoded(self._map(small, scale, phrases, read), scale, phrases), small)
 
     def find(
         self,
@@ -80,7 +84,7 @@ class PlaceFinder:
         """`given` are the boxes of a template or of the PDF's fields. They are places whatever they look like."""
         (pens, pen_probabilities), seals = self._confirmed(image, proposals.pens), proposals.seals
         likely = pens.scores >= LIKELY_PEN_SCORE
-        found, phrases = self._with_words(image, own, proposals.places, np.vstack([pens.boxes[likely], given]))
+        found, phrases = self._with_words(image, own, proposals, np.vstack([pens.boxes[likely], given]))
         found = likely_places(with_rules(found, labelled_rules(image, phrases)), pens.boxes[likely], phrases)
         found, sources = with_given(found, given, only_given)
         pen_owners, seal_owners = owners_of(pens.boxes, found.boxes), owners_of(seals.boxes, found.boxes)
@@ -95,7 +99,7 @@ class PlaceFinder:
             seen = _evidence(box, found.class_shares[index], probability, own_pens, phrases, own)
             rule, mark_box = deciding_rule(seen), own_pens.boxes[0] if len(own_pens) else box
             if rule.kind in ("handwriting", "e_signature"):
-                text = legible_text(image, mark_box, self.language) or seen.pen_text
+                text = legible_text(image, mark_box, self.ocr) or seen.pen_text
                 seen = seen._replace(pen_text=text, is_faint=is_faint(image, mark_box))
                 rule = deciding_rule(seen)
             held = [Mark(rule.kind, mark_box, rule.confidence or seen.confidence, index)] if rule.kind else []
@@ -128,16 +132,20 @@ class PlaceFinder:
         return 1 / (1 + np.exp(-logits[:, 0].astype(float).clip(-30, 30))), attention[:, 0]
 
     def _with_words(
-        self, image: Pixels, own: OwnText | None, places: Detections, others: Boxes
+        self, image: Pixels, own: OwnText | None, proposals: Proposals, others: Boxes
     ) -> tuple[Detections, list[Phrase]]:
         """The second look, after reading about the proposed `places` and about `others`."""
+        places, small = proposals.places, proposals.small
         bands = np.vstack([places.boxes, others]) * [0, 1, 0, 1] + [0, -_READ_OVER, image.shape[1], _READ_UNDER]
         if not len(bands):
             return places, own_phrases(own)
         read = _whole(image) if own and own.born_digital else bands
-        phrases = read_phrases(image, own, self.language, read) if needs_ocr(own, bands) else own_phrases(own)
+        phrases = read_phrases(image, own, self.ocr, read) if needs_ocr(own, bands) else own_phrases(own)
         scale = scale_to_area(image, DETECTOR_AREA)
-        levels = [self._map(resized(image, scale * zoom), scale * zoom, phrases, read) for zoom in _ZOOMS]
+        levels = [self._map(small, scale, phrases, read)]
+        if _is_settled(found := _decoded(levels[0], scale, phrases)):
+            return found, phrases
+        levels += [self._map(resized(image, scale * zoom), scale * zoom, phrases, read) for zoom in _ZOOMS[1:]]
         return _decoded(averaged_maps(levels, _ZOOMS), scale, phrases), phrases
 
     def _map(self, small: Pixels, scale: float, phrases: list[Phrase], read: Boxes) -> Array:
@@ -160,6 +168,12 @@ class PlaceFinder:
 
 def _decoded(level: Array, scale: float, phrases: list[Phrase]) -> Detections:
     return proposed_places(decode_places(level, _MIN_DECODED_SCORE).moved(1 / scale), phrases)
+
+
+def _is_settled(places: Detections) -> bool:
+    """Each is plainly a place with one kind of content, or plainly none."""
+    is_plain = (places.scores > _PLAIN_SCORES[1]) & (places.class_shares.max(1, initial=0) > _PLAIN_SHARE)
+    return bool((is_plain | (places.scores < _PLAIN_SCORES[0])).all())
 
 
 def _whole(image: Pixels) -> Boxes:

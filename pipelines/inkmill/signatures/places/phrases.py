@@ -1,11 +1,11 @@
-"""The runs of print in parts of a page, from the PDF's own text or with Tesseract."""
+"""The runs of print in parts of a page, from the PDF's own text or by OCR."""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from inkmill import tesseract
+from inkmill.ocr.engines import Ocr
 from inkmill.signatures.ocr import OwnText
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, intersections, sizes
@@ -17,7 +17,6 @@ MAX_CAPTION_WIDTH = 580
 _MAX_INK_GREY, _MAX_RULE_GREY = 185, 212
 _MIN_RULE_LENGTH = 41
 _USUAL_EM = 22.0
-_READING_HEIGHT, _BORDER = 26, 6
 
 
 class Phrase(NamedTuple):
@@ -58,8 +57,8 @@ def needs_ocr(own: OwnText | None, within: Boxes) -> bool:
     return not (own and own.born_digital) or bool(intersections(own.pictures, within).any())
 
 
-def read_phrases(image: Pixels, own: OwnText | None, language: str, within: Boxes, prose: bool = False) -> list[Phrase]:
-    """The phrases that touch any box of `within`, from the top down. Tesseract reads long lines only for `prose`."""
+def read_phrases(image: Pixels, own: OwnText | None, ocr: Ocr, within: Boxes, prose: bool = False) -> list[Phrase]:
+    """The phrases that touch any box of `within`, from the top down. OCR reads long lines only for `prose`."""
     if not len(within):
         return []
     known = [phrase for phrase in own_phrases(own) if intersections(phrase.box[None], within).any()]
@@ -72,7 +71,7 @@ def read_phrases(image: Pixels, own: OwnText | None, language: str, within: Boxe
         covered = intersections(on_page, np.array([phrase.box for phrase in known]).reshape(-1, 4)).sum(1)
         wanted = intersections(on_page, within).any(1) & (covered < 0.4 * areas(boxes))
         wanted &= prose | (sizes(boxes)[:, 0] <= MAX_CAPTION_WIDTH)
-        known += [Phrase.of(words) for box in boxes[wanted] if (words := read_line(band, box, language, top))]
+        known += [Phrase.of(words) for words in read_lines(band, boxes[wanted], ocr, top) if words]
     return sorted(known, key=lambda phrase: (phrase.box[1], phrase.box[0]))
 
 
@@ -113,16 +112,15 @@ def _phrase_boxes(image: Pixels) -> Boxes:
     return boxes[(sizes(boxes) >= (0.6 * em, 0.4 * em)).all(1)]
 
 
-def read_line(image: Pixels, box: Array, language: str, top: int = 0) -> list[Word]:
+def read_lines(image: Pixels, boxes: Boxes, ocr: Ocr, top: int = 0) -> list[list[Word]]:
     """`top` is the row of the page at which `image` starts."""
     # The slack on the right takes in a colon.
-    x0, y0, x1, y1 = (box + np.array([-4, -3, 12, 3])).clip(0).tolist()
-    picture = image[y0:y1, x0:x1]
-    scale = max(_READING_HEIGHT / len(picture), 1.0)
-    picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-    lines = tesseract.read([np.pad(picture, _BORDER, constant_values=255)], language, "line", 150)[0]
-    words = []
-    for word in (word for line in lines for word in line if word.text.strip("_")):
-        left, right = (round(x0 + (word.box[side] - _BORDER) / scale) for side in (0, 2))
-        words.append(Word(word.text.strip("_"), (left, int(box[1]) + top, right, int(box[3]) + top), word.confidence))
-    return words
+    lines = ocr.read(image, boxes + np.array([0, 0, 7, 0]))
+    return [
+        [
+            Word(text.strip("_"), (x0, y0 + top, x1, y1 + top), sure)
+            for text, (x0, y0, x1, y1), sure, _ in line
+            if text.strip("_")
+        ]
+        for line in lines
+    ]

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from inkmill.ocr.engines import Ocr
 from inkmill.signatures.crops import cut
-from inkmill.signatures.places.phrases import read_line, without_rules
+from inkmill.signatures.places.phrases import read_lines, without_rules
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.words import box_of, text_of
 
@@ -13,13 +14,13 @@ _MAX_LINE_HEIGHT = 90
 _MIN_CONFIDENCE, _MIN_READ_SHARE = 0.5, 0.7
 
 
-def legible_text(image: Pixels, box: Array, language: str) -> str:
-    """What the mark says, if Tesseract reads most of its width. A date beside a signature is not all of it."""
+def legible_text(image: Pixels, box: Array, ocr: Ocr) -> str:
+    """What the mark says, if OCR reads most of its width. A date beside a signature is not all of it."""
     picture = _ink_in(image, box)
     x, y, width, height = cv2.boundingRect((picture < _MAX_INK_GREY).view(np.uint8))
     if not 0 < height < min(_MAX_LINE_HEIGHT, width):
         return ""
-    words = read_line(picture, np.array([x, y, x + width, y + height]), language)
+    (words,) = read_lines(picture, np.array([[x, y, x + width, y + height]]), ocr)
     words = [word for word in words if word.confidence >= _MIN_CONFIDENCE]
     return text_of(words) if words and box_of(words)[2] - box_of(words)[0] >= _MIN_READ_SHARE * width else ""
 

@@ -39,6 +39,9 @@ class Glyph:
     kind: int
     in_margin: bool = False
     horizontal: bool = False
+    axis: float = 0
+    """The middle of its line, before the page is warped: x for a column, y for a horizontal line."""
+    side: int = 0
     inverted: bool = False
 
 

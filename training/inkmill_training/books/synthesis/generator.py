@@ -86,6 +86,8 @@ def _annotated(image: Pixels, canvas: Canvas, kind: str) -> BookPage:
         characters=[glyph.text for glyph in glyphs],
         edition=kind,
         attributes=attributes,
+        axes=np.array([glyph.axis for glyph in glyphs]),
+        sides=np.array([glyph.side for glyph in glyphs], int),
         areas=np.array([area for _, area in canvas.areas], float).reshape(-1, 4),
         area_maps=np.array([number for number, _ in canvas.areas], int),
     )

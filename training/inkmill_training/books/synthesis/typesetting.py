@@ -89,6 +89,8 @@ class Run:
     role: int = BODY
     horizontal: bool = False
     spacing: float = 0
+    aside: float = 0
+    """How far the row of a note lies from the middle of its column."""
 
 
 class Typesetter:
@@ -115,10 +117,13 @@ class Typesetter:
             if rng.random() < self.style.note_share:
                 end = bottom if self.style.note_share > 0.8 and rng.random() < 0.6 else end
                 offset = max(self.note_width * 0.5, self.pitch * rng.uniform(0.21, 0.25))
-                note = Run(x + offset, self.note_width, self.note_height, NOTE)
+                note = Run(x + offset, self.note_width, self.note_height, NOTE, aside=offset)
                 right_end = self.set_passage(note, y, end)
                 y = max(
-                    right_end, self.set_passage(replace(note, across=x - offset), y, end - pick(rng, (0, note.height)))
+                    right_end,
+                    self.set_passage(
+                        replace(note, across=x - offset, aside=-offset), y, end - pick(rng, (0, note.height))
+                    ),
                 )
                 end = min(bottom, y + self.height * rng.uniform(1.1, 4))
             y = self.set_passage(body, y, end)
@@ -245,7 +250,8 @@ class Typesetter:
             pad_x, pad_y = (max(0, _STOP_BOX * run.width - side) / 2 for side in (area.width, area.height))
         box = Area(area.left - pad_x, area.top - pad_y, area.right + pad_x, area.bottom + pad_y)
         kind = WORD if len(text) > 1 else PUNCTUATION_MARK if text in PUNCTUATION else run.role
-        self.canvas.glyphs.append(Glyph(box, text, kind, run.role in (MARGIN, GLOSS), run.horizontal))
+        place = run.across - run.aside, int(np.sign(run.aside))
+        self.canvas.glyphs.append(Glyph(box, text, kind, run.role in (MARGIN, GLOSS), run.horizontal, *place))
 
     def draw(self, mask: Pixels, area: Area) -> None:
         size = max(2, round(area.width)), max(2, round(area.height))

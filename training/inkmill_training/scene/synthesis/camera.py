@@ -94,6 +94,21 @@ def recoloured(image: Pixels, rng: Generator) -> Pixels:
     return cv2.transform(image, np.column_stack([mixing, offset]))
 
 
+def in_harsh_light(image: Pixels, rng: Generator) -> Pixels:
+    """Sunlight: the shadow of something with any outline, bluer than the light, and a highlight that burns out."""
+    lit = image.astype(np.float32)
+    if rng.random() < 0.85:
+        outline = noise(rng, image.shape, log_uniform(rng, 25, 160))
+        depth = (outline - rng.choice(outline.ravel())) * log_uniform(rng, 3, 40) / (outline.std() + 1e-3)
+        darkening = (rng.uniform(0.25, 0.8) + rng.uniform(0, 0.07) * np.array([1, 0, -1])).astype(np.float32)
+        lit *= 1 - (depth + 0.5).clip(0, 1)[..., None] * darkening
+    if rng.random() < 0.6:
+        sheen = noise(rng, image.shape, log_uniform(rng, 14, 60))
+        sheen = cv2.GaussianBlur(np.exp(1.5 * sheen), (0, 0), 4)
+        lit += (sheen * (rng.uniform(40, 180) / sheen.max()))[..., None]
+    return cv2.convertScaleAbs(lit + noise(rng, image.shape)[..., None])
+
+
 def photographed(image: Pixels, rng: Generator, blur: float) -> Pixels:
     """Uneven light, glare, soft focus, shake, grain and JPEG. Details of `blur` pixels may be lost."""
     height, width = image.shape[:2]

@@ -23,10 +23,12 @@ _SHAPE = (384, 512)
 _TYPE_HEIGHT = 30
 
 
-def warped_view(photo: Photo, rng: Generator, centre: Array, scale: float, shape: tuple[int, int]) -> Photo:
+def warped_view(
+    photo: Photo, rng: Generator, centre: Array, scale: float, shape: tuple[int, int], strength: float = 1
+) -> Photo:
     """A view about `centre`, a little rotated, sheared and stretched."""
     distortion = np.eye(3)
-    distortion[:2, :2] += rng.normal(0, [[0.1, 0.06], [pick(rng, (0.02, 0.06, 0.15)), 0.05]])
+    distortion[:2, :2] += strength * rng.normal(0, [[0.1, 0.06], [pick(rng, (0.02, 0.06, 0.15)), 0.05]])
     view = shifting(np.divide(shape[::-1], 2)) @ distortion @ scaling(scale) @ shifting(-centre)
     shrink = 2.0 ** min(np.ceil(np.log2(scale) - 0.2), 0)
     image = resized(photo.image, shrink) if shrink < 1 else photo.image

@@ -1,0 +1,1 @@
+"""Training the line reader and the line detector."""
