@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
 from safetensors.numpy import save_file
 
 import inkmill
@@ -14,7 +15,7 @@ from inkmill.books.crops import cut_glyphs, standardise
 from inkmill.decode import open_document
 from inkmill.errors import DeviceError, SetupError
 from inkmill.forms.enrolment.enrol import enrol
-from inkmill.nets import cpu_engine, runtime
+from inkmill.nets import cpu_engine, runtime, torch_engine
 from inkmill.nets.detection import Detections, suppress
 from inkmill.nets.models import BUNDLED, Models
 from inkmill.nets.ranking import best_of_shortlists, shortlist
@@ -156,6 +157,26 @@ def test_the_gpu_path_reads_what_the_cpu_path_reads(request, tmp_path, monkeypat
     assert (gpu_pages, gpu_regions) == (cpu_pages, cpu_regions)
     # One engine computes in 8 bits and the other in floats.
     assert overlaps(gpu_boxes, cpu_boxes).diagonal().min() > 0.8
+
+
+def test_half_precision_reads_real_pages_nearly_as_the_cpu_does(shared_data, tmp_path, monkeypatch):
+    for path in sorted((shared_data / "books/train/images").iterdir())[::12]:
+        shutil.copy(path, tmp_path)
+    on_cpu = [page.text for page in inkmill.read(tmp_path)]
+    as_if_on_a_gpu(monkeypatch)
+    load = torch_engine.load_module
+
+    def rounding_to_half(path):
+        network = load(path).half().float()
+        for layer in network.modules():
+            if not list(layer.children()):
+                layer.register_forward_hook(lambda layer, inputs, output: output.half().float())
+        return network
+
+    monkeypatch.setattr(torch_engine, "load_module", rounding_to_half)
+    changed = sum(map(Levenshtein.distance, on_cpu, (page.text for page in inkmill.read(tmp_path))))
+    print(f"{changed} of {sum(map(len, on_cpu))} characters differ, on {len(on_cpu)} pages")
+    assert changed < 0.01 * sum(map(len, on_cpu))
 
 
 def test_pages_of_one_size_share_the_gpus_detector(request, tmp_path, monkeypatch):

@@ -48,6 +48,13 @@ def test_lines_that_were_joined_across_a_gutter_are_parted():
     assert read(beside(left, right, width=30, gutter=2), parted_by=6) == left + right
 
 
+def test_a_speck_in_the_gutter_does_not_end_the_columns():
+    left, right = ([line.ljust(30, "s") for line in prose(seed, 30, 12)] for seed in (0, 1))
+    page = beside(left, right, width=30)
+    page[6] = f"{left[6]} . {right[6]}"
+    assert [line.removesuffix(" .").removeprefix(". ") for line in read(page)] == left + right
+
+
 def test_a_table_is_read_by_its_rows():
     rows = [(f"Barley meal, sack of {n} kg", "Lower Weir Mill Company", f"{n}.50") for n in range(10, 22)]
     assert read(beside(*zip(*rows, strict=True), width=28)) == list(map(" ".join, rows))

@@ -215,7 +215,7 @@ def test_maps_of_two_scales_are_averaged_at_the_same_point_of_the_page():
 
 def test_the_rules_after_by_are_found_from_their_labels_alone():
     canvas = two_blocks()
-    rules = labelled_rules(canvas.image, [Phrase.of(line) for line in canvas.lines])
+    rules, _ = labelled_rules(canvas.image, [Phrase.of(line) for line in canvas.lines])
     assert (overlaps(rules, LINES) > 0.7).tolist() == np.eye(2).tolist()
 
 
@@ -238,3 +238,15 @@ def test_a_signature_beside_the_middle_of_a_seal_has_its_own_peak():
 def test_a_services_small_print_backs_a_faint_script_but_no_empty_frame(content, rule):
     shares = dict.fromkeys(CONTENTS, 0.0) | {content: 1.0}
     assert deciding_rule(Evidence(shares, 0.4, 0, "DocuSigned by:", "", False, False)).name == rule
+
+
+def test_a_lone_labelled_rule_is_a_place_though_the_detector_sees_nothing(monkeypatch):
+    canvas = PageCanvas(np.full((1650, 1275), 255, np.uint8))
+    canvas.print("Signature:", 120, 470, "LiberationSerif-Regular", 20)
+    canvas.rule(300, 700, 472, 2)
+    look = PlaceFinder._map
+    monkeypatch.setattr(PlaceFinder, "_map", lambda *given: look(*given) - 30)
+    finder = PlaceFinder(Models(), OCR)
+    (place,) = finder.find(canvas.image, None, finder.propose(canvas.image, None)).places
+    assert (place.guessed, place.held) == (False, [])
+    assert place.box[::2] == pytest.approx((300, 700), abs=6)

@@ -41,7 +41,7 @@ MODELS = {
     ),
     "scene-text": ModelSpec("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
     "scene-words": ModelSpec(
-        "scene.recognizer:WordReaderRecipe", 22000, "Reads a word or a line cut from a photograph."
+        "scene.recognizer:WordReaderRecipe", 31000, "Reads a word or a line cut from a photograph."
     ),
     "print-lines": ModelSpec("ocr.detector:LineDetectorRecipe", 10000, "Finds the lines of print on a page."),
     "print-reader": ModelSpec("ocr.recognizer:LineReaderRecipe", 39000, "Reads a line of print in Latin script."),

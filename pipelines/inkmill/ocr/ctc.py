@@ -12,8 +12,8 @@ from inkmill.vision.arrays import Array
 
 COLUMNS_A_FRAME = 4
 _SPACE = 1
-_HOPELESS, _SETTLED = 0.004, 0.96
-"""Only a word whose likeliest spelling lies between these is searched for others."""
+_SETTLED = 0.96
+"""A word that is likelier than this needs no search."""
 _NUMBER_PRIOR = 6
 _BEAM_WIDTH, _MIN_PROBABILITY = 8, 0.008
 _MAX_ALTERNATIVES, _MIN_ALTERNATIVE_PROBABILITY = 3, 0.02
@@ -32,10 +32,13 @@ class CtcDecoder:
     """`lexicon` has words in lower case, with how many times likelier each is than an unknown string.
 
     `space_doubt` is enough to part an unknown word into two known ones, or to join unknown parts into a known word.
+    A word whose likeliest spelling is less likely than `hopeless` is not searched for others.
     """
 
-    def __init__(self, alphabet: str, lexicon: Iterable[tuple[float, str]], space_doubt: float = 0.06) -> None:
-        self.alphabet, self.space_doubt = alphabet, space_doubt
+    def __init__(
+        self, alphabet: str, lexicon: Iterable[tuple[float, str]], space_doubt: float = 0.06, hopeless: float = 0.004
+    ) -> None:
+        self.alphabet, self.space_doubt, self.hopeless = alphabet, space_doubt, hopeless
         self.priors: dict[str, float] = {}
         for prior, words in lexicon:
             self.priors |= dict.fromkeys(words.split(), prior)
@@ -60,7 +63,7 @@ class CtcDecoder:
 
         def decoded(first: int, last: int) -> DecodedWord:
             start, stop = borders[first], borders[last + 1]
-            if not _HOPELESS < (likelihood := math.exp(doubts[start] - doubts[stop])) < _SETTLED:
+            if not self.hopeless < (likelihood := math.exp(doubts[start] - doubts[stop])) < _SETTLED:
                 text = "".join(letters[first : last + 1])
                 weight = likelihood * self._prior_of(text)
                 return DecodedWord(text, weight / (weight + 1 - likelihood), middles[first], middles[last])

@@ -69,7 +69,7 @@ def _lines_in(detector: Network, view: Pixels) -> list[Baseline]:
     reach = xs + across * widths
     table = np.array([xs, middles + (ABOVE - BELOW) / 2 * sizes, sizes, scores, reach - widths / 2, reach + widths / 2])
     pieces = np.split(table[:, order], np.flatnonzero(np.diff(labels[order])) + 1, axis=1)
-    return [_fitted(*piece).scaled(stride) for piece in pieces if piece[3].max() > _MIN_PEAK]
+    return [_fitted(*piece).scaled(stride) for piece in pieces if piece[3].max(initial=0) > _MIN_PEAK]
 
 
 def _fitted(xs: Array, ys: Array, sizes: Array, scores: Array, lefts: Array, rights: Array) -> Baseline:

@@ -12,11 +12,12 @@ from inkmill.ocr.ctc import COLUMNS_A_FRAME, CtcDecoder, DecodedWord
 from inkmill.ocr.strips import BASELINE, CAP_HEIGHT, GAP, LINE_HEIGHT, MARGIN, UNREADABLE, as_ink
 from inkmill.vision.arrays import Array, Pixels
 
-_WINDOW, _WIDTH_STEP = 2048, 256
+_WINDOW, _WIDTH_STEP = 2048, 128
 _CONTEXT = 48
 """Columns at each end of a window that only give the others their context."""
-_SPACE_DOUBT = 0.25
+_SPACE_DOUBT, _HOPELESS = 0.25, 0.04
 _MIN_INK = 0.35
+_MIN_SPACE = 12
 _MAX_DRIFT = 5
 """Columns by which the frame of a letter may miss it."""
 _PARTLY_READ_CONFIDENCE = 0.3
@@ -35,7 +36,7 @@ class LineReader:
     def __init__(self, network: Network, english: bool) -> None:
         self.network = network
         lexicon = network.settings["lexicon"] if english else ()
-        self.decoder = CtcDecoder(network.settings["alphabet"], lexicon, _SPACE_DOUBT)
+        self.decoder = CtcDecoder(network.settings["alphabet"], lexicon, _SPACE_DOUBT, _HOPELESS)
 
     def read(self, strips: Sequence[Pixels]) -> list[list[StripWord]]:
         inks = list(map(as_ink, strips))
@@ -69,7 +70,10 @@ def _placed(words: list[DecodedWord], ink: Array, width: int) -> list[StripWord]
     inked = inked if len(inked) else np.array([MARGIN, ink.shape[1] - MARGIN])
     breaks = np.flatnonzero(np.diff(inked) > 1)
     starts, stops = (inked[breaks] + 1).tolist(), inked[breaks + 1].tolist()
-    ends, first = [int(inked[0])], 0
+    # What lies beyond a space from the outer letters is a scrap of something else.
+    outer = words[0].start * width - GAP / 2 + _MAX_DRIFT, words[-1].end * width - GAP / 2 - _MAX_DRIFT
+    spaces = [(start, stop) for start, stop in zip(starts, stops, strict=True) if stop - start >= _MIN_SPACE]
+    ends, first = [max((stop for _, stop in spaces if stop < outer[0]), default=int(inked[0]))], 0
     for word, following in pairwise(words):
         before, after = word.end * width - GAP / 2, following.start * width - GAP / 2
         near = range(max(first, bisect_left(stops, before - _MAX_DRIFT)), bisect_left(starts, after + _MAX_DRIFT))
@@ -80,7 +84,7 @@ def _placed(words: list[DecodedWord], ink: Array, width: int) -> list[StripWord]
             ends, first = [*ends, starts[widest], stops[widest]], widest + 1
         else:
             ends += [round((before + after) / 2)] * 2
-    ends.append(int(inked[-1]) + 1)
+    ends.append(min((start for start, _ in spaces if start > outer[1]), default=int(inked[-1]) + 1))
     return [
         _legible(word, left, max(right, left + 2))
         for word, left, right in zip(words, ends[::2], ends[1::2], strict=True)

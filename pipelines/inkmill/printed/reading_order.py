@@ -49,29 +49,47 @@ def rows_in_order(lines: Sequence[LevelLine]) -> list[list[Piece]]:
     """The pieces that make each line of the text."""
     if not lines:
         return []
-    pieces = list(_pieces(lines))
-    spans = [(lines[index], lines[index].ends[span]) for index, span in pieces]
-    boxes = np.array([(ends[0, 0], line.top, ends[-1, 1], line.bottom) for line, ends in spans])
-    layout = _Layout(boxes, [" ".join(lines[index].words[span]) for index, span in pieces])
+    pieces, boxes = zip(*_pieces(lines), strict=True)
+    layout = _Layout(np.array(boxes), [" ".join(lines[index].words[span]) for index, span in pieces])
     return [[pieces[index] for index in row] for row in layout.rows()]
 
 
-def _pieces(lines: Sequence[LevelLine]) -> Iterator[Piece]:
-    """Lines are cut at each wide space in which several lines nearby begin, or begin anew."""
-    gaps = [line.ends[1:, 0] - line.ends[:-1, 1] for line in lines]
+def _pieces(lines: Sequence[LevelLine]) -> Iterator[tuple[Piece, tuple[float, ...]]]:
+    """With their boxes. Lines are cut where several lines nearby begin, or begin anew after a clear space."""
     starts = []
-    for line, spaces in zip(lines, gaps, strict=True):
+    for ends, top, bottom, _ in lines:
+        spaces = ends[1:, 0] - ends[:-1, 1]
         usual = sorted(spaces.tolist() or [0])[len(spaces) // 2]
-        is_clear = spaces > max(_CLEAR_SPACE * usual, _WIDE_SPACE * (line.bottom - line.top))
-        starts += [(line.top, x) for x in (line.ends[0, 0], *line.ends[1:, 0][is_clear].tolist())]
+        is_clear = spaces > max(_CLEAR_SPACE * usual, _WIDE_SPACE * (bottom - top))
+        starts += [(top, x) for x in (ends[0, 0], *ends[1:, 0][is_clear].tolist())]
     tops, xs = np.array(sorted(starts)).T
-    for index, (line, spaces) in enumerate(zip(lines, gaps, strict=True)):
-        height, cuts = line.bottom - line.top, [0]
-        for before in np.flatnonzero(spaces > _WIDE_SPACE * height).tolist():
-            near = xs[slice(*np.searchsorted(tops, (line.top - _NEARBY * height, line.top + _NEARBY * height)))]
-            if ((near > line.ends[before, 1] + height / 3) & (near < line.ends[before + 1, 0] + height / 4)).sum() > 2:
-                cuts.append(before + 1)
-        yield from ((index, slice(start, stop)) for start, stop in pairwise([*cuts, len(line.words)]))
+    for index, line in enumerate(lines):
+        reach = _NEARBY * (line.bottom - line.top)
+        near = slice(*np.searchsorted(tops, (line.top - reach, line.top + reach)))
+        cuts = [(0, 0.0, line.ends[0, 0]), *_cuts(line, xs[near], tops[near]), (len(line.words), line.ends[-1, 1], 0.0)]
+        for (first, _, left), (stop, right, _) in pairwise(cuts):
+            yield (index, slice(first, stop)), (left, line.top, right, line.bottom)
+
+
+def _cuts(line: LevelLine, xs: Array, tops: Array) -> Iterator[tuple[int, float, float]]:
+    """Each word that opens another column, with the ends of the gutter before it. Lines begin at `xs` and `tops`."""
+    height = line.bottom - line.top
+    is_inside = (xs > line.ends[0, 1]) & (xs < line.ends[-1, 1])
+    if is_inside.sum() < _MIN_PAIRS:
+        return
+    xs, drops = xs[is_inside], (tops[is_inside] - line.top) / height
+    for word, (end, start) in enumerate(line.ends.ravel()[1:-1].reshape(-1, 2).tolist(), 1):
+        if (
+            start - end > _WIDE_SPACE * height
+            and ((xs > end + height / 3) & (xs < start + height / 4)).sum() >= _MIN_PAIRS
+        ):
+            yield word, end, start
+        elif start > line.ends[0, 0] + _NEARBY * height / 2:
+            # Dirt may fill the gutter of one line.
+            is_near = (xs > start - height / 4) & (xs < min(start + height, line.ends[word, 1])) & (np.abs(drops) < 3.5)
+            if min((drops[is_near] < -0.5).sum(), (drops[is_near] > 0.5).sum()) >= 2:
+                edge = float(np.median(xs[is_near]))
+                yield word, min(end, edge - _WIDE_SPACE * height), edge
 
 
 class _Layout:
@@ -150,7 +168,7 @@ class _Layout:
         starts, stops = self.boxes[pairs[:, 0], 2], self.boxes[pairs[:, 1], 0]
         step = np.median(self.heights[part]) / 4
         for x in np.unique((stops - np.minimum(stops - starts, 3 * step) / 2) // step) * step + step / 2:
-            is_crossing = (self.boxes[part, 0] < x) & (x < self.boxes[part, 2])
+            is_crossing = (self.boxes[part, 0] < x) & (x < self.boxes[part, 2]) & (self.lengths[part] > 2)
             walls, beside = np.sort(self.middles[part[is_crossing], 1]), part[~is_crossing]
             flanking = pairs[(starts <= x) & (x <= stops)]
             stretches = np.searchsorted(walls, self.middles[flanking, 1])

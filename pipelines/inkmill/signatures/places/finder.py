@@ -19,7 +19,7 @@ from inkmill.signatures.places.detection import CONTENTS, averaged_maps, decode_
 from inkmill.signatures.places.marks import decode_marks
 from inkmill.signatures.places.model import Mark, PagePlaces, Place
 from inkmill.signatures.places.phrases import Phrase, needs_ocr, own_phrases, read_phrases
-from inkmill.signatures.places.rescoring import labelled_rules
+from inkmill.signatures.places.rescoring import label_areas, labelled_rules, writing_rules
 from inkmill.signatures.places.selection import (
     MIN_PLACE_SCORE,
     likely_places,
@@ -42,6 +42,7 @@ _CLEAR_PROBABILITY, _CLEAR_LOGIT = 0.9, 3.5
 _OTHER_VIEWS_BIAS = 0.65
 _WINDOW_ASPECT, _MAX_WINDOWS = 2.5, 6
 _MIN_MARK_SCORES = {"signature": 0.25, "seal": 0.45}
+_MIN_LISTED_SCORE = 0.3
 _MARK_SLACK = np.array([-0.12, -0.2, 0.12, 0.2])
 _READ_OVER, _READ_UNDER = 300, 380
 """In pixels: a block's heading, and its name, title and date with the block that may follow."""
@@ -71,7 +72,12 @@ class PlaceFinder:
         (level,) = self.models.network("signature-marks").maps(small)
         pens, seals = (decode_marks(level, kind, least).moved(1 / scale) for kind, least in _MIN_MARK_SCORES.items())
         phrases, read = own_phrases(own), _whole(image) if own and own.born_digital else _NO_BOXES
-        return Proposals(pens, seals, _decoded(self._map(small, scale, phrases, read), scale, phrases), small)
+        places = _decoded(self._map(small, scale, phrases, read), scale, phrases)
+        # Without its words the detector can pass over a lone `Signature: ____`.
+        rules = writing_rules(small, scale)
+        apart = rules[~intersections(rules, _bands(places.boxes, image)).any(1)]
+        labels = read_phrases(image, own, self.ocr, label_areas(apart))
+        return Proposals(pens, seals, with_rules(places, *labelled_rules(image, labels)), small)
 
     def find(
         self,
@@ -85,7 +91,7 @@ class PlaceFinder:
         (pens, pen_probabilities), seals = self._confirmed(image, proposals.pens), proposals.seals
         likely = pens.scores >= LIKELY_PEN_SCORE
         found, phrases = self._with_words(image, own, proposals, np.vstack([pens.boxes[likely], given]))
-        found = likely_places(with_rules(found, labelled_rules(image, phrases)), pens.boxes[likely], phrases)
+        found = likely_places(with_rules(found, *labelled_rules(image, phrases)), pens.boxes[likely], phrases)
         found, sources = with_given(found, given, only_given)
         pen_owners, seal_owners = owners_of(pens.boxes, found.boxes), owners_of(seals.boxes, found.boxes)
         probabilities, attention = self._classify(image, found.boxes)
@@ -118,6 +124,8 @@ class PlaceFinder:
                     given=sources[index],
                 )
             )
+        # A place's own evidence has other opinions beside it. A mark that is listed has only the classifier's.
+        likely = pens.scores * pen_probabilities**0.75 >= _MIN_LISTED_SCORE
         # Script at the head of a page is a logo or a note, unless it is in a place.
         likely &= (pen_owners >= 0) | (centres(pens.boxes)[:, 1] > _LETTERHEAD_SHARE * len(image))
         return PagePlaces(places, _pen_marks(pens.take(likely), pen_owners[likely], places), phrases)
@@ -136,7 +144,7 @@ class PlaceFinder:
     ) -> tuple[Detections, list[Phrase]]:
         """The second look, after reading about the proposed `places` and about `others`."""
         places, small = proposals.places, proposals.small
-        bands = np.vstack([places.boxes, others]) * [0, 1, 0, 1] + [0, -_READ_OVER, image.shape[1], _READ_UNDER]
+        bands = _bands(np.vstack([places.boxes, others]), image)
         if not len(bands):
             return places, own_phrases(own)
         read = _whole(image) if own and own.born_digital else bands
@@ -176,6 +184,11 @@ def _is_settled(places: Detections) -> bool:
     return bool((is_plain | (places.scores < _PLAIN_SCORES[0])).all())
 
 
+def _bands(boxes: Boxes, image: Pixels) -> Boxes:
+    """What is read about each."""
+    return boxes * [0, 1, 0, 1] + [0, -_READ_OVER, image.shape[1], _READ_UNDER]
+
+
 def _whole(image: Pixels) -> Boxes:
     return np.array([[0, 0, *image.shape[::-1]]])
 
@@ -193,6 +206,12 @@ def _pen_marks(pens: Detections, owners: Array, places: list[Place]) -> list[Mar
         is_electronic = owner >= 0 and any(mark.kind == "e_signature" for mark in places[owner].held)
         marks.append(Mark("e_signature" if is_electronic else "handwriting", box, score, owner if owner >= 0 else None))
     return marks
+
+
+def _is_the_mark(phrase: Array, mark: Array) -> bool:
+    """The mark's box may be loose. A caption that a signature sprawls over is much lower than it."""
+    is_within = intersections(phrase[None], mark[None])[0, 0] > 0.7 * areas(phrase)
+    return bool(overlaps(phrase[None], mark[None]) > 0.4 or (is_within and (sizes(phrase) > 0.4 * sizes(mark)).all()))
 
 
 def _evidence(
@@ -214,7 +233,7 @@ def _evidence(
         probability=probability,
         pen=float(pens.scores.max(initial=0)),
         text=" ".join(phrase.text for phrase in inside),
-        pen_text=" ".join(phrase.text for phrase in inside if (overlaps(phrase.box[None], pens.boxes[:1]) > 0.4).any()),
+        pen_text=" ".join(phrase.text for phrase in inside if len(pens) and _is_the_mark(phrase.box, pens.boxes[0])),
         has_slashes=bool(intersections(slashes, reach).any()),
         is_typeset=bool(is_typeset),
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from inkmill.nets.detection import Detections
@@ -18,7 +19,8 @@ _MAX_LABEL_WORDS = 2
 _MAX_LABEL_GAP, _MAX_LABEL_INDENT, _MAX_LABEL_RISE = 200, 90, 22
 """In pixels: before the place, into it, and from the line that one writes on."""
 _MAX_CAPTION_DROP = 55
-_MAX_RULE_GAP, _MIN_RULE_WIDTH, _PLACE_HEIGHT = 60, 150, 50
+_MIN_RULE_WIDTH, _PLACE_HEIGHT = 150, 50
+_MAX_RULE_GREY = 215
 
 
 def rescored(places: Detections, phrases: list[Phrase]) -> Detections:
@@ -41,18 +43,42 @@ def rescored(places: Detections, phrases: list[Phrase]) -> Detections:
     return replace(places, scores=odds / (1 + odds))
 
 
-def labelled_rules(image: Pixels, phrases: list[Phrase]) -> Boxes:
-    """A place over each rule that follows `By:` or `Signature:`, whatever is written on it."""
-    boxes = []
+def writing_rules(small: Pixels, scale: float) -> Boxes:
+    """The level rules that are of a length to sign on. `small` is the page at `scale`."""
+    faint = (small < _MAX_RULE_GREY).view(np.uint8)
+    long = cv2.morphologyEx(faint, cv2.MORPH_OPEN, np.ones((1, round(_MIN_RULE_WIDTH * scale)), np.uint8))
+    boxes = np.reshape(
+        list(map(cv2.boundingRect, cv2.findContours(long, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])), (-1, 4)
+    )
+    boxes = boxes[(boxes[:, 2] < 0.7 * small.shape[1]) & (boxes[:, 3] < 4)] / scale
+    return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+
+
+def label_areas(rules: Boxes) -> Boxes:
+    return rules[:, [0, 1, 0, 3]] - [_MAX_LABEL_GAP, _MAX_LABEL_RISE, 0, 0]
+
+
+def labelled_rules(image: Pixels, phrases: list[Phrase]) -> tuple[Boxes, Array]:
+    """A place over each rule that follows `By:` or `Signature:`, whatever it holds, and whether it is the latter."""
+    boxes, is_explicit = [], []
+    others = np.reshape([phrase.box for phrase in phrases], (-1, 4))
     for label in (each for each in phrases if not each.is_prose and _log_odds(each) >= _LOG_ODDS["by"]):
         _, top, start, foot = next((word for word in label.words if ":" in word.text), label.words[-1]).box
         top = max((top + foot) // 2, 0)
         ruled = np.flatnonzero(rule_mask(cut(image, (start, top, image.shape[1], foot + 14))).any(0))
-        if len(ruled) and ruled[0] < _MAX_RULE_GAP:
+        if len(ruled) and ruled[0] < _MAX_LABEL_GAP:
             rule = np.split(ruled, np.flatnonzero(np.diff(ruled) > 8) + 1)[0]
-            if len(rule) >= _MIN_RULE_WIDTH:
+            # The rule may be the next label's.
+            is_between = (
+                (others[:, 0] > start)
+                & (others[:, 2] < start + rule[0] + 10)
+                & (others[:, 1] < foot)
+                & (others[:, 3] > top)
+            )
+            if len(rule) >= _MIN_RULE_WIDTH and not is_between.any():
+                is_explicit.append(_log_odds(label) >= _LOG_ODDS["sign"])
                 boxes.append([start + rule[0], foot + 4 - _PLACE_HEIGHT, start + rule[-1], foot + 4])
-    return np.reshape(boxes, (-1, 4))
+    return np.reshape(boxes, (-1, 4)), np.array(is_explicit, bool)
 
 
 def _label_before(place: Array, labels: Boxes) -> int | None:

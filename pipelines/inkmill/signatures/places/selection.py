@@ -45,9 +45,15 @@ def proposed_places(found: Detections, phrases: list[Phrase]) -> Detections:
     return Detections.joined([replace(found, scores=scores), _unseen(boxes[owners < 0], _CONFORMED_SCORE)])
 
 
-def with_rules(found: Detections, rules: Boxes) -> Detections:
-    """The detector can lose a place to what is written in it. A labelled rule that it missed is a doubt."""
-    return Detections.joined([found, _unseen(rules[owners_of(rules, found.boxes) < 0], _MISSED_RULE_SCORE)])
+def with_rules(found: Detections, rules: Boxes, is_explicit: Array) -> Detections:
+    """The detector can lose a place to what is written in it. A labelled rule is at least a doubt."""
+    floors, owners, scores = (
+        np.where(is_explicit, MIN_PLACE_SCORE, _MISSED_RULE_SCORE),
+        owners_of(rules, found.boxes),
+        found.scores.copy(),
+    )
+    np.maximum.at(scores, owners[owners >= 0], floors[owners >= 0])
+    return Detections.joined([replace(found, scores=scores), _unseen(rules[owners < 0], floors[owners < 0])])
 
 
 def likely_places(found: Detections, pens: Boxes, phrases: list[Phrase]) -> Detections:
@@ -65,12 +71,14 @@ def _without_duplicates(found: Detections, pens: Boxes) -> Detections:
     """A tall signature may be proposed as two places that overlap. One that looks empty is always kept."""
     found = found.take(np.argsort(-found.scores, kind="stable"))
     holds = _shares(pens, found.boxes) > _MIN_SHARE_IN_PLACE
-    is_pair = (holds.T @ holds) & (_shares(found.boxes, found.boxes) > _MIN_DUPLICATE_SHARE)
+    is_pair = (holds.T @ holds | holds.any(0)[:, None] & ~holds.any(0)) & (
+        _shares(found.boxes, found.boxes) > _MIN_DUPLICATE_SHARE
+    )
     looks_signed = found.class_shares[:, np.isin(CONTENTS, SIGNING)].sum(1) > 0.5
     return found.take(~(np.triu(is_pair, 1).any(0) & looks_signed))
 
 
-def _unseen(boxes: Boxes, score: float) -> Detections:
+def _unseen(boxes: Boxes, score: float | Array) -> Detections:
     shares = [_UNSEEN_SHARES.get(content, 0.0) for content in CONTENTS]
     return Detections(boxes, np.full(len(boxes), score), np.tile(shares, (len(boxes), 1)))
 

@@ -11,7 +11,7 @@ from inkmill.words import box_of, text_of
 
 _MAX_INK_GREY, _MIN_INK_PIXELS = 215, 40
 _MAX_LINE_HEIGHT = 90
-_MIN_CONFIDENCE, _MIN_READ_SHARE = 0.5, 0.7
+_MIN_CONFIDENCE, _MIN_READ_SHARE = 0.25, 0.7
 
 
 def legible_text(image: Pixels, box: Array, ocr: Ocr) -> str:
