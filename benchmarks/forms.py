@@ -11,6 +11,7 @@ DATA is a folder laid out as docs/training.md describes.
 import argparse
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -83,7 +84,27 @@ def real(args):
     enrolling = enrol_real_forms(args.data, args.out / "forms", args.find_logos)
     pages = [row["image"] for row in real_rows(args.data, "test")]
     children_seconds(job(pages, args.out / "forms", args.out / "results"))
-    return {"seconds_a_sample": enrolling}
+    return {"seconds_a_sample": enrolling, "right by confidence": calibration(args.data, args.out / "results")}
+
+
+def calibration(data, results):
+    """Of the fields that were read on rightly identified pages, as the referee compares them."""
+    referee, fields = runpy.run_path(str(data.parent / "referee/score.py")), []
+    for truth, page in referee["load"](data / "forms/truth.jsonl", results):
+        for field in page["regions"] if page["label"] == truth["form"] else ():
+            true, said = (
+                referee["alphanumeric"](text) for text in (truth["fields"].get(field["label"]), field["text"])
+            )
+            if true and field["kind"] == "field":
+                is_name = field["label"] in ("advertiser", "company")
+                fields.append((field["confidence"], true == said or (is_name and true in said)))
+    confidences, right = np.array(fields).T
+    bins = np.digitize(confidences, edges := (0.6, 0.9, 0.98))
+    return {
+        f"from {low}": f"{(bins == at).sum()} at {confidences[bins == at].mean():.3f}, {right[bins == at].mean():.1%} right"
+        for at, low in enumerate((0, *edges))
+        if (bins == at).any()
+    }
 
 
 def issuer(number):

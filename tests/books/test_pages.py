@@ -174,3 +174,8 @@ def test_models_that_the_first_release_wrote_still_read(request, leaves, read_im
         (tmp_path / f"{name}.safetensors").write_bytes(shown.stdout)
     image, truth = leaves[1]
     assert errors(read_image(image, models=tmp_path), truth) <= 1
+
+
+def test_the_class_for_no_character_never_reaches_the_text(shared_data):
+    (page,) = inkmill.read(shared_data / "books/train/images/thang-nghiem_n13.jpg")
+    assert "".join(f"{region.text or ''}{''.join(region.alternatives)}" for region in page.regions).isprintable()

@@ -160,9 +160,9 @@ def test_the_gpu_path_reads_what_the_cpu_path_reads(request, tmp_path, monkeypat
 
 
 def test_half_precision_reads_real_pages_nearly_as_the_cpu_does(shared_data, tmp_path, monkeypatch):
-    for path in sorted((shared_data / "books/train/images").iterdir())[::12]:
+    for path in sorted((shared_data / "books/train/images").iterdir())[::6]:
         shutil.copy(path, tmp_path)
-    on_cpu = [page.text for page in inkmill.read(tmp_path)]
+    on_cpu = list(inkmill.read(tmp_path))
     as_if_on_a_gpu(monkeypatch)
     load = torch_engine.load_module
 
@@ -174,9 +174,11 @@ def test_half_precision_reads_real_pages_nearly_as_the_cpu_does(shared_data, tmp
         return network
 
     monkeypatch.setattr(torch_engine, "load_module", rounding_to_half)
-    changed = sum(map(Levenshtein.distance, on_cpu, (page.text for page in inkmill.read(tmp_path))))
-    print(f"{changed} of {sum(map(len, on_cpu))} characters differ, on {len(on_cpu)} pages")
-    assert changed < 0.01 * sum(map(len, on_cpu))
+    # Whether a page's circles are printed is one decision, and a close one may go either way.
+    texts = [["".join(filter(str.isalpha, page.text)) for page in pages] for pages in (on_cpu, inkmill.read(tmp_path))]
+    changed, count = sum(map(Levenshtein.distance, *texts)), sum(map(len, texts[0]))
+    print(f"{changed} of {count} characters differ")
+    assert changed < 0.005 * count
 
 
 def test_pages_of_one_size_share_the_gpus_detector(request, tmp_path, monkeypatch):

@@ -123,7 +123,9 @@ class GlyphReader:
 def _ranked(classes: Array, probabilities: Array) -> Readings:
     empty = classes == NO_CHARACTER
     ranks = np.argsort(np.where(empty, 1, -probabilities))[:, :CANDIDATES]
-    ranked_classes, ranked_probabilities = (np.take_along_axis(each, ranks, 1) for each in (classes, probabilities))
+    ranked_classes, ranked_probabilities = (
+        np.take_along_axis(each, ranks, 1) for each in (classes, probabilities * ~empty)
+    )
     return Readings(ranked_classes, ranked_probabilities.astype(float), (probabilities * empty).sum(1))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inkmill.books.alphabet import FOREIGN, Script
+from inkmill.books.alphabet import FOREIGN, NOT_A_CHARACTER, Script
 from inkmill.books.columns import CENTRE, LEFT, RIGHT
 from inkmill.books.direction import checked_order
 from inkmill.books.filtering import are_characters, weigh_scripts
@@ -25,6 +25,7 @@ from inkmill.vision.boxes import areas, centres, intersections, sizes
 from inkmill.words import enclosing
 
 _ALTERNATIVES = 4
+_UNNAMED = NOT_A_CHARACTER + FOREIGN
 _MIN_LEGIBLE_PROBABILITY = 0.05
 _MIN_FULL_CREDIT_SCORE = 0.55
 _MIN_LATIN_CONFIDENCE = 0.1
@@ -119,8 +120,8 @@ def _character(
     alphabet: str, box: Box, confidence: float, classes: list[int], probabilities: list[float]
 ) -> _Character:
     texts = [alphabet[index] for index in classes]
-    legible = probabilities[0] >= _MIN_LEGIBLE_PROBABILITY and texts[0] not in FOREIGN
-    others = [rank for rank in range(1 if legible else 0, len(texts)) if texts[rank] not in FOREIGN]
+    legible = probabilities[0] >= _MIN_LEGIBLE_PROBABILITY and texts[0] not in _UNNAMED
+    others = [rank for rank in range(1 if legible else 0, len(texts)) if texts[rank] not in _UNNAMED]
     text = texts[0] if legible else UNREADABLE
     return _Character(box, text, confidence, [texts[rank] for rank in others], [probabilities[rank] for rank in others])
 

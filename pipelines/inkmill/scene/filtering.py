@@ -11,6 +11,8 @@ from inkmill.words import confidence_of
 
 _MIN_LINE_SCORE = 0.35
 _MAX_COVERED = 0.5
+_MIN_PITCH = 0.18
+"""In line heights."""
 _MIN_LONE_LETTER = 0.1
 """Its height, as a share of the photograph's shorter side."""
 
@@ -26,7 +28,9 @@ def lines_of_text(
     To a detector that goes by shape, any stalk or twig is a letter. Without `trust_lone_letters`, small single letters
     count only in a photograph that holds other text.
     """
-    letters = np.array([sum(letter.isalnum() for word in words for letter in word.text) for words in readings])
+    letters = np.array([sum(letter.isalnum() for word in words for letter in word.text) for words in readings], int)
+    # A pole or a window frame reads as more letters than it has room for.
+    letters *= np.array([span.length / span.height for span in spans]) > _MIN_PITCH * (letters - 1)
     scores = np.array(
         [span.score * (0.35 + 0.65 * confidence_of(words)) for span, words in zip(spans, readings, strict=True)]
     )

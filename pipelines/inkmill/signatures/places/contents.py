@@ -9,6 +9,7 @@ from inkmill.signatures.places.detection import SIGNING
 from inkmill.signatures.vocabulary import DATE, either, words
 
 LIKELY_PEN_SCORE = 0.4
+_MAX_SEALS_OWN_PEN = 0.45
 _DIGITAL = re.compile(
     r"digitally ?signed|digital unterschrieben|firmado digitalmente|signé numériquement|数字签名者", re.I
 )
@@ -112,7 +113,7 @@ _RULES = (
     Rule("empty_frame", lambda seen: seen.is_mostly("frame"), doubt="an e-signature frame with nothing in it"),
     Rule("framed_script", lambda seen: seen.is_framed_script, "e_signature"),
     Rule("writing", lambda seen: seen.is_mostly("writing"), doubt=_WRITING),
-    Rule("seal", lambda seen: seen.is_mostly("seal") and seen.pen < LIKELY_PEN_SCORE and seen.signed < 0.4),
+    Rule("seal", lambda seen: seen.is_mostly("seal") and seen.pen < _MAX_SEALS_OWN_PEN and seen.signed < 0.4),
     Rule(
         "disagreement",
         lambda seen: (
