@@ -100,11 +100,8 @@ def calibration(data, results):
                 fields.append((field["confidence"], true == said or (is_name and true in said)))
     confidences, right = np.array(fields).T
     bins = np.digitize(confidences, edges := (0.6, 0.9, 0.98))
-    return {
-        f"from {low}": f"{(bins == at).sum()} at {confidences[bins == at].mean():.3f}, {right[bins == at].mean():.1%} right"
-        for at, low in enumerate((0, *edges))
-        if (bins == at).any()
-    }
+    chosen = {low: bins == at for at, low in enumerate((0, *edges)) if (bins == at).any()}
+    return {low: f"{at.sum()} at {confidences[at].mean():.3f}, {right[at].mean():.1%}" for low, at in chosen.items()}
 
 
 def issuer(number):
