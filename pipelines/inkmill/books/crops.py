@@ -36,7 +36,12 @@ def cut_glyphs(image: Pixels, boxes: Boxes, skew: float = 0) -> Pixels:
 
 def ground_shares(crops: Pixels) -> Array:
     """The lighter share of each crop. Strokes cover less than their ground, so a small one means white on black."""
-    return (crops > crops.mean((1, 2), keepdims=True)).mean((1, 2))
+    area = crops.shape[1] * crops.shape[2]
+    flat = crops.reshape(len(crops), area)
+    # In integers, since comparing with a fractional mean would convert every pixel.
+    means = (flat.sum(1, np.uint32, keepdims=True) // area).astype(np.uint8)
+    shares: Array = (flat > means).view(np.uint8).sum(1, np.uint32) / area
+    return shares
 
 
 def standardise(crops: Pixels) -> Array:

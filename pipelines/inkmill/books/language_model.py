@@ -117,5 +117,7 @@ class Context:
 
 
 def _look_up(keys: Array, values: Array, wanted: Array, absent: float) -> Array:
-    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    # Searching in order keeps more of the table in the processor's cache.
+    order, places = np.argsort(wanted, None), np.empty(wanted.shape, int)
+    places.flat[order] = np.searchsorted(keys, wanted.flat[order]).clip(max=len(keys) - 1)
     return np.where(keys[places] == wanted, np.exp(values[places] / -LOG_STEPS), absent)

@@ -71,9 +71,9 @@ def _without_duplicates(found: Detections, pens: Boxes) -> Detections:
     """A tall signature may be proposed as two places that overlap. One that looks empty is always kept."""
     found = found.take(np.argsort(-found.scores, kind="stable"))
     holds = _shares(pens, found.boxes) > _MIN_SHARE_IN_PLACE
-    is_pair = (holds.T @ holds | holds.any(0)[:, None] & ~holds.any(0)) & (
-        _shares(found.boxes, found.boxes) > _MIN_DUPLICATE_SHARE
-    )
+    has_pen = holds.sum(0) > 0
+    overlap = _shares(found.boxes, found.boxes) > _MIN_DUPLICATE_SHARE
+    is_pair = overlap & (holds.T @ holds | has_pen[:, None] & ~has_pen)
     looks_signed = found.class_shares[:, np.isin(CONTENTS, SIGNING)].sum(1) > 0.5
     return found.take(~(np.triu(is_pair, 1).any(0) & looks_signed))
 
