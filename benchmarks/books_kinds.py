@@ -43,7 +43,7 @@ def write_pages(dataset: BookDataset, folder: Path, count: int, seed: int = 0) -
     generator = PageGenerator(dataset, rng, flatness=1, real_share=0)
     FONTS.update(UNSEEN_FONTS)
     generator.fonts = [font_typeface(name, characters, cache) for name in UNSEEN_FONTS]
-    generator.fonts += [hand_typeface(HANDS + number, characters, cache) for number in (2, 6)]
+    generator.fonts += [hand_typeface(HANDS + number, characters, cache) for number in (10, 30)]
     generator.text = cycle(text)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     with (folder / "truth.jsonl").open("w", encoding="utf-8") as truth:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from inkmill.books.cloze import EDGE, Cloze
 from inkmill.books.language_model import Context
 from inkmill.books.recognition import Readings
 from inkmill.books.roles import BODY, NOTE
@@ -12,7 +13,7 @@ ALPHABET = read_description(Models().path("glyphs")).settings["alphabet"]
 
 @pytest.fixture(scope="module")
 def choose():
-    context = Context(Models().path("context"), ALPHABET)
+    context = Context(Models().path("context"), Models().path("cloze"), ALPHABET)
 
     def choose(*glyphs, streams=None):
         """Each glyph is a clear character, or (first, second, the probability of the first)."""
@@ -28,6 +29,16 @@ def choose():
 def test_neighbours_settle_a_doubtful_character(choose):
     assert choose(*"孔子", ("日", "曰", 0.7), *"吾") == "孔子曰吾"
     assert choose(*"正月十五", ("曰", "日", 0.7)) == "正月十五日"
+
+
+def test_characters_beyond_the_trigrams_count_too():
+    def preference(text):
+        cloze = Cloze(Models().path("cloze"), text + "里年")
+        entries = np.where([character == "〓" for character in text + "里年"], EDGE, cloze.entries)
+        ((mile, year),) = cloze.gains(entries[:-2], np.array([text.rindex("〓")]), entries[None, -2:])
+        return mile - year
+
+    assert preference("東至縣界西距府城二十〓") > 0 > preference("皇帝即位改元嘉靖二十〓")
 
 
 def test_a_clear_character_is_never_overruled(choose):

@@ -1,20 +1,30 @@
 import numpy as np
 import pytest
+import torch
 
 import inkmill
+from inkmill.books.cloze import Cloze
 from inkmill.books.language_model import Context
+from inkmill.books.segmentation import expected_gains
+from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill.nets.models import Models
+from inkmill.nets.weights import read_tensors
+from inkmill_training.books import cloze, links, recuts
 from inkmill_training.books import dataset as dataset_module
-from inkmill_training.books import links
 from inkmill_training.books.alignment import align_pool
+from inkmill_training.books.corpus import HAN
 from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset
+from inkmill_training.books.glyphs import deepened
 from inkmill_training.books.language_model import write_context
 from inkmill_training.datasets import read_jsonl
 from inkmill_training.recipes import TrainingOptions, train_model
 
 
 @pytest.fixture
-def data(tiny_book_dataset, monkeypatch):
+def data(tiny_book_dataset, monkeypatch, tmp_path):
+    for work in (tmp_path, tmp_path / "work"):
+        (strokes := work / "node_modules/hanzi-writer-data").mkdir(parents=True)
+        (strokes / "子.json").write_text('{"medians": [[[300, 700], [700, 700], [500, 0]], [[100, 400], [900, 400]]]}')
     monkeypatch.setattr(dataset_module, "FONTS", ["noto-serif-kr"])
     monkeypatch.setattr(dataset_module, "HANDS", 1)
     return tiny_book_dataset
@@ -41,6 +51,32 @@ def test_the_links_are_learned_and_serve_the_pipeline(data, tmp_path, monkeypatc
     assert page.status == "ok"
 
 
+def test_recuts_are_learned_and_serve_the_pipeline(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(recuts, "_SYNTHETIC_PAGES", 12)
+    monkeypatch.setattr(recuts, "_REAL_VIEWS", 2)
+    train_model("recuts", TrainingOptions(data, tmp_path / "models", tmp_path, None, 200, 0, "cpu"))
+    examples = recuts.RecutRecipe(data, tmp_path).examples
+    gains = expected_gains(read_tensors(tmp_path / "models/recuts.safetensors"), examples[:, :-1])
+    assert np.corrcoef(gains, examples[:, -1])[0, 1] > 0.8
+    assert next(iter(inkmill.read(data / "books/train", models=tmp_path / "models"))).status == "ok"
+
+
+def test_the_cloze_network_learns_its_corpus(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(cloze, "_BATCH", 128)
+    train_model("cloze", TrainingOptions(data, tmp_path, tmp_path, None, 120, 0, "cpu"))
+    text = "".join(HAN.findall(BookDataset(data, tmp_path).works[0]))[:30]
+    network = Cloze(tmp_path / "cloze.safetensors", text)
+    gains = network.gains(network.entries, np.arange(len(text)), np.tile(network.entries, (len(text), 1)))
+    assert (network.entries[gains.argmax(1)] == network.entries).mean() > 0.7
+
+
+def test_a_deeper_classifier_starts_as_the_shallow_one():
+    shallow, deep = (InceptionResNet(5, depths=depths).eval() for depths in ((1, 2, 0), (2, 3, 1)))
+    deep.load_state_dict(deepened(shallow.state_dict(), shallow, deep))
+    crops = torch.randn(3, 1, 40, 40)
+    assert torch.allclose(deep(crops), shallow(crops), atol=1e-6)
+
+
 def test_aligning_labels_most_of_a_real_page(data, tmp_path):
     counts = align_pool(BookDataset(data, tmp_path), None)
     read = sum(len(line["text"]) for row in read_jsonl(data / "books/pool/readings.jsonl") for line in row["lines"])
@@ -51,7 +87,7 @@ def test_aligning_labels_most_of_a_real_page(data, tmp_path):
 def test_the_context_model_is_a_distribution(data, tmp_path):
     dataset = BookDataset(data, tmp_path)
     write_context(dataset, tmp_path / "context.safetensors")
-    context = Context(tmp_path / "context.safetensors", "君子乾")
+    context = Context(tmp_path / "context.safetensors", Models().path("cloze"), "君子乾")
     everything = np.arange(len(dataset.variants))
     for first, second in (context.tokens[:2], context.tokens[1:], (0, 0)):
         probabilities = np.exp(context.log_probability(*np.broadcast_arrays(first, second, everything)))

@@ -58,8 +58,8 @@ def test_an_unsupported_layer_is_refused_before_the_first_step(tmp_path, monkeyp
     assert recipe.steps == 0
 
 
-# `links` runs on NumPy, and has no graph.
-@pytest.mark.parametrize("name", [name for name in recipes.MODELS if name != "links"])
+# Those that NumPy runs have no graph.
+@pytest.mark.parametrize("name", [name for name in recipes.MODELS if name not in ("links", "recuts", "cloze")])
 def test_each_bundled_network_is_described_as_its_file_has_it(name):
     path = Models().path(name)
     operations = {operation["name"]: operation for operation in _describe(_graph(load_module(path))).values()}

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from inkmill.errors import UsageError
 from inkmill.nets.torch_engine import load_module
-from inkmill.nets.weights import Description, read_description
+from inkmill.nets.weights import Description, dequantised, quantised, read_description, read_tensors, write_weights
 from inkmill.vision.arrays import Array
 from inkmill_training.synthesis.shading import ShadingAugmenter
 from inkmill_training.tracing import check_layers, save_network
@@ -86,6 +86,26 @@ class Recipe(ABC):
         first, second = (batch[0] for batch in islice(self.batches(np.random.default_rng(0)), 2))
         sample = np.concatenate([first, second]) if first.shape == second.shape else first
         save_network(path, self.network, self.arguments, sample, card, self.settings())
+
+
+class NumpyRecipe(Recipe):
+    """For a network that NumPy runs from its named weights, so that its file has no graph."""
+
+    network: nn.ParameterDict
+    is_quantised = False
+
+    def check(self) -> None:
+        """Any layer will do."""
+
+    def read(self, path: Path) -> None:
+        if read_description(path).settings != self.settings():
+            raise UsageError("The model to fine-tune has another character set than this recipe.")
+        tensors = dequantised(read_tensors(path))
+        self.network.load_state_dict({name: torch.tensor(values) for name, values in tensors.items()})
+
+    def write(self, path: Path, card: dict[str, Any]) -> None:
+        tensors = {name: each.detach().cpu().numpy() for name, each in self.network.items()}
+        write_weights(path, Description(card, self.settings()), quantised(tensors) if self.is_quantised else tensors)
 
 
 @dataclass(frozen=True, kw_only=True)

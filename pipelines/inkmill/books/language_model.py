@@ -1,4 +1,4 @@
-"""A character trigram model, which weighs the readings of a doubtful character by its neighbours."""
+"""Weighs the readings of a doubtful character by its neighbours: with trigrams, the cloze network and the page."""
 
 import zlib
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inkmill.books.cloze import EDGE, FAR, Cloze
 from inkmill.books.recognition import Readings
 from inkmill.nets.weights import read_description, read_tensors
 from inkmill.vision.arrays import Array
@@ -27,10 +28,11 @@ _PAGE_SMOOTHING = 400
 class Weights:
     """How far context counts against the picture."""
 
-    context: float = 0.55
-    prior: float = 0.33
+    context: float = 0.3
+    cloze: float = 0.5
+    prior: float = 0.5
     """The share of a character's own frequency that the classifier has already learned."""
-    page: float = 0.4
+    page: float = 0.3
     """For a character that is clear elsewhere on the page."""
     limit: float = 5.0
     """The most log odds that context can overturn."""
@@ -52,8 +54,8 @@ def _unpack_keys(packed: Array) -> Array:
 class Context:
     """Variant forms of a character share one token, so that context never chooses between them."""
 
-    def __init__(self, path: Path, alphabet: str, weights: Weights = Weights()) -> None:
-        tables, self.weights = read_tensors(path), weights
+    def __init__(self, path: Path, cloze: Path, alphabet: str, weights: Weights = Weights()) -> None:
+        tables, self.cloze, self.weights = read_tensors(path), Cloze(cloze, alphabet), weights
         groups = read_description(path).settings["tokens"]
         token_of = {character: token for token, group in enumerate(groups) for character in group}
         self.tokens = np.array([token_of.get(character, UNKNOWN) for character in alphabet])
@@ -83,11 +85,12 @@ class Context:
             readings.probabilities.copy(),
             np.flatnonzero(readings.probabilities[:, 0] < _MAX_RESCORED_PROBABILITY),
         )
-        # Each stream is laid out on its own, with two unknown tokens on either side.
+        # Each stream is laid out on its own, with unknown tokens on either side.
         order = np.argsort(streams, kind="stable")
         places = np.empty(len(streams), int)
-        places[order] = np.arange(len(streams)) + 2 * streams[order] + 2
-        text = np.full(places.max(initial=0) + 3, UNKNOWN)
+        places[order] = np.arange(len(streams)) + FAR * streams[order] + 2
+        text, entries = (np.full(places.max(initial=0) + 3, absent) for absent in (UNKNOWN, EDGE))
+        own_entries = self.cloze.entries[readings.classes]
         candidates, seen = tokens[doubtful], readings.probabilities[doubtful]
         # Look-ups are slow, so they are made only for the candidates that could win, and only once.
         rows, ranks = np.nonzero(seen > _MIN_CANDIDATE_ODDS * seen[:, :1])
@@ -101,13 +104,15 @@ class Context:
             best = probabilities.argmax(1, keepdims=True)
             legible = np.take_along_axis(probabilities, best, 1) > 0.3
             text[places] = np.where(legible, np.take_along_axis(tokens, best, 1), UNKNOWN)[:, 0]
+            entries[places] = np.where(legible, np.take_along_axis(own_entries, best, 1), EDGE)[:, 0]
             windows = text[places[doubtful[rows]] + np.arange(-2, 3)[:, None]]
             windows[2] = candidates[rows, ranks]
             new, known = (windows != known).any(0), windows
             window = windows[:, new]
             terms = self.log_probability(window[:3], window[1:4], window[2:])
             fit[rows[new], ranks[new]] = terms[0] + (terms[1:] * (window[3:] != UNKNOWN)).sum(0)
-            odds = weights.context * fit + bias
+            gains = self.cloze.gains(entries, places[doubtful], own_entries[doubtful])
+            odds = weights.context * fit + weights.cloze * (gains + frequency) + bias
             odds = np.where(seen > _MIN_CANDIDATE_ODDS * seen[:, :1], odds, odds[:, :1])
             # The corpus knows nothing against a character that a user has added.
             odds = np.where(candidates == UNKNOWN, odds.max(1, keepdims=True), odds)

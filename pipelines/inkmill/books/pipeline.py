@@ -17,7 +17,7 @@ from inkmill.books.links import Linker
 from inkmill.books.reading_order import lay_out
 from inkmill.books.recognition import GlyphReader
 from inkmill.books.roles import BODY, HORIZONTAL, IN_MARGIN, KINDS, LAYOUT_MAPS, WRITING, is_word
-from inkmill.books.segmentation import resegment
+from inkmill.books.segmentation import Segmenter
 from inkmill.books.state import BookState, PageAreas
 from inkmill.books.stops import with_printed_stops
 from inkmill.books.transcript import transcribe
@@ -34,7 +34,7 @@ _WEAK_SCORE = 0.35
 class Books(BooksDeclarations, Pipeline):
     gpu_stages = ("detect", "recognize")
     revision = 3
-    weights = ("characters", "links", "glyphs", "easy-glyphs", "context", "scene-words")
+    weights = ("characters", "recuts", "links", "glyphs", "easy-glyphs", "context", "cloze", "scene-words")
 
     def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:
         super().__init__(models)
@@ -58,12 +58,16 @@ class Books(BooksDeclarations, Pipeline):
         return Locator(detector, layout, self.reader, self.rotate)
 
     @cached_property
+    def segmenter(self) -> Segmenter:
+        return Segmenter(self.models.path("recuts"), self.reader)
+
+    @cached_property
     def linker(self) -> Linker:
         return Linker(self.models.path("links"))
 
     @cached_property
     def context(self) -> Context:
-        return Context(self.models.path("context"), self.reader.alphabet)
+        return Context(self.models.path("context"), self.models.path("cloze"), self.reader.alphabet)
 
     def detect(self, pages: Sequence[Page]) -> list[Page]:
         if self.crops:
@@ -100,7 +104,7 @@ class Books(BooksDeclarations, Pipeline):
         ]
 
     def _find_characters(self, page: Page, scan: Scan, view: ScanView) -> Page:
-        view = with_printed_stops(resegment(view, self.reader), self.reader)
+        view = with_printed_stops(self.segmenter(view), self.reader)
         width, height = scan.size[:: -1 if view.rotation % 180 else 1]
         is_level = view.attributes(view.sure)[:, HORIZONTAL].sum() > len(view.sure) / 2
         found, skew = join_words(view), estimate_skew(view.sure.boxes, is_level)

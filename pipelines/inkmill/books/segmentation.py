@@ -1,113 +1,150 @@
-"""Where the detector may have cut one character in two, or joined two, read it both ways and keep the better."""
+"""Where the detector may have cut a line wrongly, read it both ways, and let a small network choose."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from inkmill.books.crops import standardise
 from inkmill.books.detection import ScanView
 from inkmill.books.recognition import GlyphReader
-from inkmill.books.roles import MARGIN, MIN_CONFIDENT_SCORE, NOTE, PUNCTUATION_MARK, WORD
+from inkmill.books.recuts import KINDS, NO_BOX, Recuts, propose_recuts
+from inkmill.books.roles import HORIZONTAL, NOTE, WRITING
 from inkmill.nets.detection import Detections
-from inkmill.vision.arrays import Array
-from inkmill.vision.boxes import areas, intersections, sizes
+from inkmill.nets.weights import read_tensors
+from inkmill.vision.arrays import Array, Boxes
+from inkmill.vision.boxes import areas, centres, intersections, sizes
 
-_DOUBTFUL_SCORES = (0.3, 0.7)
-_MAX_WHOLE_SIZE, _MAX_WHOLE_ASPECT = 1.3, 1.45
-_MIN_DOUBLE_HEIGHT = 1.3
-_CUTS = np.array([0.35, 0.5, 0.65])
-_MAX_FLAT_HEIGHT, _EXTENSION = 0.75, 0.16
-_MAX_TRIALS = 200
-
-
-class _Change(NamedTuple):
-    removed: list[int]
-    added: Detections
+_BOX_FEATURES = 14
+FEATURES = 4 * _BOX_FEATURES + len(KINDS) + 21
+_MIN_CHARACTERS = 5
+_MIN_GAIN = 0.2
+_LEVEL_STROKES = "一二三"
 
 
-def resegment(view: ScanView, reader: GlyphReader) -> ScanView:
-    if len(view.sure) < 5:
-        return view
-    trials, removed, added = _Trials(view, reader), np.zeros(len(view.found), bool), []
-    for change in (*trials.joins(), *trials.cuts(), *trials.extensions()):
-        if not removed[change.removed].any():
-            removed[change.removed] = True
-            added.append(change.added)
-    return replace(view, found=Detections.joined([view.found.take(~removed), *added])) if added else view
+class Trials(NamedTuple):
+    recuts: Recuts
+    features: Array
+    classes: Array
+    """n x 4: how the removed and the added boxes read."""
 
 
-class _Trials:
-    def __init__(self, view: ScanView, reader: GlyphReader) -> None:
-        self.view, self.reader, self.found = view, reader, view.found
-        self.width, self.height = np.percentile(sizes(view.sure.boxes), 70, axis=0)
-        is_text = self.found.class_shares[:, [MARGIN, PUNCTUATION_MARK, WORD]].sum(1) < 0.5
-        self.eligible = is_text & (self.found.scores > _DOUBTFUL_SCORES[0])
-
-    def read(self, *parts: Detections, quickly: bool = False) -> tuple[Array, Array]:
-        """The likeliest class of each box, and its probability if it is Han. A row for each of `parts`."""
-        readings = (self.reader.glance if quickly else self.reader.read)(self.view.crops(Detections.joined(parts)))
-        classes = readings.classes[:, 0].reshape(len(parts), -1)
-        return classes, readings.probabilities[:, 0].reshape(classes.shape) * self.reader.is_han[classes]
-
-    def joins(self) -> Iterator[_Change]:
-        weak, other, wholes = _halves(self.found, self.eligible, max(self.width, self.height))
-        if not len(wholes):
-            return
-        classes, (first, second, whole) = self.read(self.found.take(weak), self.found.take(other), wholes)
-        score = self.found.scores[weak]
-        # 十 and 一 also read well as 士, so the less the detector doubts its cut, the more it takes.
-        better = (whole > 0.5) & (2 * whole * (1 - score) > first * second * score)
-        better &= (score > 0.4) | (whole > np.maximum(first, second))
-        for trial in np.flatnonzero(better)[np.argsort(-whole[better])].tolist():
-            if classes[1, trial] != classes[2, trial] or whole[trial] > second[trial]:
-                yield _Change([weak[trial], other[trial]], wholes.take(np.array([trial])))
-
-    def cuts(self) -> Iterator[_Change]:
-        widths, heights = sizes(self.found.boxes).T
-        is_tall = heights > _MIN_DOUBLE_HEIGHT * np.maximum(self.height, 0.9 * widths)
-        tall = np.flatnonzero(self.eligible & is_tall)[:_MAX_TRIALS]
-        for index in tall[self.read(self.found.take(tall))[1][0] < 0.6].tolist() if len(tall) else ():
-            parts = _cut(self.found.take(np.full(2 * len(_CUTS), index)))
-            worse = self.read(parts)[1].reshape(2, -1).min(0)
-            if worse.max() > 0.7:
-                yield _Change([index], parts.take(worse.argmax() + np.array([0, len(_CUTS)])))
-
-    def extensions(self) -> Iterator[_Change]:
-        """A flat box may have left out a short top stroke, as of 三, which no other box has claimed."""
-        widths, heights = sizes(self.found.boxes).T
-        is_flat = heights < _MAX_FLAT_HEIGHT * np.minimum(self.height, 1.2 * widths)
-        flat = np.flatnonzero(self.eligible & is_flat)[:_MAX_TRIALS]
-        above = self.found.boxes[flat]
-        above[:, 3] = above[:, 1]
-        above[:, 1] -= _EXTENSION * self.height
-        others = self.found.boxes[self.found.scores > MIN_CONFIDENT_SCORE]
-        is_free = intersections(above, others).sum(1) < 0.25 * areas(above)
-        if not is_free.any():
-            return
-        flat, boxes = flat[is_free], self.found.take(flat[is_free])
-        taller = replace(boxes, boxes=np.column_stack([above[is_free, :2], boxes.boxes[:, 2:]]))
-        classes, probabilities = self.read(boxes, taller, quickly=True)
-        for trial in np.flatnonzero((classes[0] != classes[1]) & (probabilities[1] > 0.9)).tolist():
-            yield _Change([flat[trial]], taller.take(np.array([trial])))
+def expected_gains(weights: Mapping[str, Any], features: Any) -> Any:
+    """How many errors each recut would mend. On NumPy's arrays in use, and on torch's in training."""
+    for layer in ("first", "second"):
+        features = (features @ weights[f"{layer}_weight"] + weights[f"{layer}_bias"]).clip(0)
+    return (features @ weights["gain_weight"] + weights["gain_bias"])[:, 0]
 
 
-def _halves(found: Detections, eligible: Array, size: float) -> tuple[Array, Array, Detections]:
-    """Each doubtful box and a better neighbour that together are shaped like one character, and that whole."""
-    boxes, is_note = found.boxes, found.class_shares[:, NOTE] > 0.5
-    doubtful = np.flatnonzero(eligible & (found.scores < _DOUBTFUL_SCORES[1]))[:_MAX_TRIALS]
-    hulls = np.dstack(
-        [np.minimum(boxes[doubtful, None, :2], boxes[:, :2]), np.maximum(boxes[doubtful, None, 2:], boxes[:, 2:])]
+class Segmenter:
+    def __init__(self, path: Path, reader: GlyphReader) -> None:
+        self.weights, self.reader = read_tensors(path), reader
+
+    def __call__(self, view: ScanView) -> ScanView:
+        if (trials := try_recuts(view, self.reader)) is None:
+            return view
+        gains, is_kept, added = expected_gains(self.weights, trials.features), np.ones(len(view.found), bool), []
+        for best in np.argsort(-gains)[: (gains > _MIN_GAIN).sum()]:
+            removed, boxes = trials.recuts.removed[best], trials.recuts.added[best]
+            removed, boxes = removed[removed != NO_BOX], boxes[areas(boxes) > 0]
+            if is_kept[removed].all():
+                is_kept[removed] = False
+                added.append(_in_place_of(view.found.take(removed), boxes))
+        return replace(view, found=Detections.joined([view.found.take(is_kept), *added])) if added else view
+
+
+def try_recuts(view: ScanView, reader: GlyphReader) -> Trials | None:
+    if len(view.sure) < _MIN_CHARACTERS:
+        return None
+    found, usual = view.found, np.percentile(sizes(view.sure.boxes), 70, axis=0)
+    looks = _Looks(view, reader, usual)
+    recuts = propose_recuts(found, usual, lambda chosen: looks.at(chosen, found.boxes[chosen])[:, 1])
+    if not len(recuts.kinds):
+        return None
+    is_removed = recuts.removed != NO_BOX
+    boxes = np.hstack([found.boxes[recuts.removed] * is_removed[..., None], recuts.added])
+    exists, owners = areas(boxes) > 0, np.hstack([recuts.removed, recuts.removed[:, [0, 0]]])
+    seen = np.zeros((*exists.shape, _BOX_FEATURES + 1))
+    seen[exists] = looks.at(owners[exists], boxes[exists])
+    classes = seen[..., -1].astype(int)
+    features = [
+        seen[..., :-1].reshape(len(seen), -1),
+        np.eye(len(KINDS))[recuts.kinds],
+        ((classes[:, :2, None] == classes[:, None, 2:]) & is_removed[..., None]).reshape(-1, 4),
+        4 * (found.scores[recuts.removed] - 0.5) * is_removed,
+        found.class_shares[recuts.removed, NOTE] * is_removed,
+        view.attributes(found.take(recuts.removed[:, 0]))[:, [HORIZONTAL, WRITING]],
+        (boxes[:, 1] - boxes[:, 0, [0, 3, 2, 3]]) / np.tile(usual, 2) * is_removed[:, 1:],
+        _surroundings(view, recuts, usual),
+    ]
+    return Trials(recuts, np.column_stack(features).clip(-4, 4).astype(np.float32), classes)
+
+
+class _Looks:
+    """The features of boxes, and last their class. Each box is read once."""
+
+    def __init__(self, view: ScanView, reader: GlyphReader, usual: Array) -> None:
+        self.view, self.reader, self.usual = view, reader, usual
+        self.known: dict[bytes, Array] = {}
+
+    def at(self, owners: Array, boxes: Boxes) -> Array:
+        keys = [box.tobytes() for box in boxes.astype(np.float32)]
+        if new := {key: place for place, key in enumerate(keys) if key not in self.known}:
+            places = np.array(list(new.values()))
+            rows = self._read(replace(self.view.found.take(owners[places]), boxes=boxes[places]))
+            self.known.update(zip(new, rows, strict=True))
+        return np.reshape([self.known[key] for key in keys], (-1, _BOX_FEATURES + 1))
+
+    def _read(self, found: Detections) -> Array:
+        crops = self.view.crops(found)
+        readings, tones = self.reader.read(crops), standardise(crops)[:, 0]
+        classes = readings.classes[:, 0]
+        probabilities = readings.probabilities[:, 0] * self.reader.is_han[classes]
+        # Ink at the edge of a crop is a stroke that the box has cut, or a neighbour's.
+        edges = [side.mean((1, 2)) for side in (tones[:, :2], tones[:, -2:], tones[..., :2], tones[..., -2:])]
+        return np.column_stack(
+            [
+                np.ones(len(found)),
+                probabilities,
+                np.log((probabilities + 0.002) / (1.002 - probabilities)) / 3,
+                readings.probabilities[:, :3].sum(1),
+                readings.no_character,
+                # The alphabet is in order of frequency.
+                np.log1p(classes) / 3 - 2,
+                np.isin(classes, self.reader.classes_of(_LEVEL_STROKES)),
+                np.log(crops.std((1, 2)) + 1) - 3.5,
+                3 * np.log(sizes(found.boxes).clip(1) / self.usual),
+                *edges,
+                classes,
+            ]
+        )
+
+
+def _surroundings(view: ScanView, recuts: Recuts, usual: Array) -> Array:
+    """How a recut lies among the boxes that it leaves alone, and how even the page is."""
+    is_fair = np.flatnonzero(view.found.scores > 0.4)
+    others, hulls = view.found.boxes[is_fair], recuts.added[:, 0].copy()
+    hulls[:, 3] = recuts.added[..., 3].max(1)
+    is_other = (is_fair != recuts.removed[:, :1]) & (is_fair != recuts.removed[:, 1:])
+    offsets = (centres(others) - centres(hulls)[:, None]) / usual
+    in_column = is_other & (np.abs(offsets[..., 0]) < 0.45)
+    above, below = (hulls[:, 1:2] - others[:, 3]) / usual[1], (others[:, 1] - hulls[:, 3:]) / usual[1]
+    heights = np.log(sizes(view.sure.boxes)[:, 1] / usual[1])
+    return np.column_stack(
+        [
+            *(
+                3 * values.min(1, initial=limit, where=in_column & (side * offsets[..., 1] > 0)) - limit
+                for side, gaps in ((-1, above), (1, below))
+                for values, limit in ((gaps, 0.7), (np.abs(offsets[..., 1]) / 2, 1.1))
+            ),
+            4 * (intersections(hulls, others) * is_other).sum(1) / areas(hulls),
+            np.tile([5 * heights.std(), 4 * np.log(usual[1] / usual[0])], (len(hulls), 1)),
+        ]
     )
-    longer, shorter = sizes(hulls).max(2), sizes(hulls).min(2)
-    fits = (longer < _MAX_WHOLE_SIZE * size) & (longer < _MAX_WHOLE_ASPECT * shorter)
-    fits &= eligible & (found.scores > found.scores[doubtful, None]) & ~(is_note & is_note[doubtful, None])
-    rows, others = np.nonzero(fits)
-    return doubtful[rows], others, replace(found.take(others), boxes=hulls[rows, others])
 
 
-def _cut(copies: Detections) -> Detections:
-    """Of one box: its upper part at each of the cuts, then its lower."""
-    boxes, (_, top, _, bottom) = copies.boxes.copy(), copies.boxes[0]
-    boxes[: len(_CUTS), 3] = boxes[len(_CUTS) :, 1] = top + _CUTS * (bottom - top)
-    return replace(copies, boxes=boxes)
+def _in_place_of(removed: Detections, boxes: Boxes) -> Detections:
+    """They take after the surer of the removed boxes."""
+    return replace(removed.take(np.full(len(boxes), removed.scores.argmax())), boxes=boxes)

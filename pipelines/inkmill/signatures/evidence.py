@@ -33,9 +33,9 @@ def colour_of(scan: Scan, preprocessed: PreprocessedPage) -> bytes | None:
 
 
 def shown_page(image: Pixels, colour: bytes | None) -> Pixels:
-    """In BGR, at the size of `image`."""
+    """Grey or in BGR, at the size of `image`."""
     if colour is None:
-        return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+        return image
     decoded = cv2.imdecode(np.frombuffer(colour, np.uint8), cv2.IMREAD_COLOR)
     assert decoded is not None
     return cv2.resize(decoded, image.shape[::-1])
@@ -64,7 +64,8 @@ def attention_picture(shown: Pixels, view: Array, place: Array, attention: Array
 
 def _part(shown: Pixels, view: Array, place: Array) -> tuple[Pixels, Array]:
     view = view.clip(0).round()
-    return cut(shown, view).copy(), (place.clip(0) - np.tile(view[:2], 2)).round().astype(int)
+    part = cut(shown, view).copy() if shown.ndim == 3 else cv2.cvtColor(cut(shown, view), cv2.COLOR_GRAY2BGR)
+    return part, (place.clip(0) - np.tile(view[:2], 2)).round().astype(int)
 
 
 def _jpeg(picture: Pixels) -> bytes:

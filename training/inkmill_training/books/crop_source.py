@@ -3,24 +3,25 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
 from inkmill.books.alphabet import NOT_A_CHARACTER
-from inkmill.books.crops import cut_glyphs, standardise
+from inkmill.books.crops import CROP_SIZE, cut_glyphs, standardise
 from inkmill.books.roles import INVERTED
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import areas, around, centres, intersections, overlaps, sizes
 from inkmill_training.books.dataset import BookDataset
 from inkmill_training.books.pages import BookPage, RealPageSampler
 from inkmill_training.books.synthesis.generator import PageGenerator
-from inkmill_training.synthesis.augment import wobble
 
 BATCH_SIZE = 384
 _SHUFFLED_BATCHES = 16
-_REAL_SHARE = 0.36
+_REAL_SHARE = 0.4
 _SHAPE, _REAL_SHAPE = (760, 500), (480, 448)
-_LEAF_KINDS = {"woodblock": 10, "manuscript": 7, "punctuated": 2, "horizontal": 1}
+_LEAF_KINDS = {"woodblock": 9, "manuscript": 11, "punctuated": 2, "horizontal": 1}
+_PHASES = np.linspace(0, np.pi, CROP_SIZE, dtype=np.float32)[:, None] * np.arange(1, 4, dtype=np.float32)
 
 
 def labelled_crops(page: BookPage, classes: dict[str, int], rng: Generator | None = None) -> tuple[Pixels, Array]:
@@ -41,6 +42,18 @@ def labelled_crops(page: BookPage, classes: dict[str, int], rng: Generator | Non
     crops = cut_glyphs(page.image, boxes)
     crops[inverted] = 255 - crops[inverted]
     return crops, labels
+
+
+def distorted(crops: Pixels, rng: Generator, amplitude: float) -> Pixels:
+    """Change the proportions of each character's parts, by about `amplitude` pixels, and keep it in its box."""
+    pinned, free = np.sin(_PHASES), np.cos(_PHASES - _PHASES[:, :1])
+    waves = rng.normal(0, amplitude, (2, len(crops), 3, 3)) * np.outer([1, 0.7, 0.4], [1, 0.6, 0.35])
+    down, across = pinned @ waves.astype(np.float32) @ free.T + np.arange(CROP_SIZE, dtype=np.float32)[:, None]
+    warped = [
+        cv2.remap(crop, columns.T, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for crop, columns, rows in zip(crops, across, down, strict=True)
+    ]
+    return np.reshape(warped, crops.shape).astype(np.uint8)
 
 
 def shuffled_batches(parts: Iterator[Sequence[Array]], rng: Generator, size: int) -> Iterator[Sequence[Array]]:
@@ -67,8 +80,8 @@ class CropSource:
         self.held_out = [(crops, labels) for crops, labels in held_out if len(labels)]
 
     def training_crops(self, rng: Generator) -> Iterator[tuple[Pixels, Array]]:
-        generator = PageGenerator(self.dataset, rng, self.flatness, real_share=0.2, kinds=_LEAF_KINDS)
-        generator.numeral_page_share = 0.06
+        generator = PageGenerator(self.dataset, rng, self.flatness, real_share=0.25, kinds=_LEAF_KINDS)
+        generator.numeral_page_share, generator.clean_share = 0.06, 0.55
         sampler = RealPageSampler(self.pages, rng)
         # A few pages seen too often would only be learned by heart.
         real_share = _REAL_SHARE * min(1, len(self.pages) / 300)
@@ -77,10 +90,11 @@ class CropSource:
                 page = sampler.view(_REAL_SHAPE, rng.uniform(30, 44), roam=0)
             else:
                 page = generator.page(_SHAPE, rng.uniform(28, 44), clutter=0.3)
-            if rng.random() < 0.5:
-                # Hands differ in how far level strokes rise, and in the proportions of a character's parts.
+            is_distorted = rng.random() < 0.7
+            if is_distorted:
+                # Hands differ in how far level strokes rise.
                 height, width = page.image.shape
                 centre, degrees, slant = np.array([width, height]) / 2, rng.normal(0, 2), rng.normal(-0.03, 0.07)
                 page = page.window(centre, (height, width), np.ones(2), degrees, slant)
-                page.image[:] = wobble(page.image, rng, rng.uniform(22, 40), rng.uniform(0.5, 1.8))
-            yield labelled_crops(page, self.classes, rng)
+            crops, labels = labelled_crops(page, self.classes, rng)
+            yield distorted(crops, rng, rng.uniform(0.6, 2.3)) if is_distorted else crops, labels

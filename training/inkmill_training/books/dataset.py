@@ -44,6 +44,7 @@ _LICENSED_SOURCES = CORPUS_SOURCES | {
     "Fonts from Debian and npm: "
     + ", ".join(sorted({font.package for font in FONTS.values()})): "free licences, as packaged",
     "KanjiVG by Ulrich Apel, strokes": "CC BY-SA 3.0",
+    "Hanzi Writer's data, from Make Me a Hanzi, strokes": "Arphic Public License",
     "Yongle canons, scanned by Shandong Provincial Library, cropped by DharmaCloud": "declared CC0 by DharmaCloud",
     "open-guji sample pages": "Apache-2.0",
     "廣韻 and 指微韻鑑 scans from nk2028": "CC0 1.0; the text of 廣韻, from cjkvi-dict, GPL-2.0",
@@ -160,10 +161,12 @@ class BookDataset:
             if self.allows(row["source"]):
                 yield row
 
-    def pages(self, validation: bool) -> list[BookPage]:
+    def pages(self, validation: bool, aligned: bool = True) -> list[BookPage]:
         """The labelled training pages, and the others once `inkmill train align` has boxed them."""
         rows = [*self.rows("train", "truth.jsonl"), *self.rows("train", "boxes_only.jsonl")]
-        rows += [*self.rows("more", "index.jsonl"), *read_jsonl(self.work / ALIGNED_FILE, missing_ok=True)]
+        rows += self.rows("more", "index.jsonl")
+        if aligned:
+            rows += read_jsonl(self.work / ALIGNED_FILE, missing_ok=True)
         return [
             self._page(row)
             for row in rows

@@ -17,14 +17,18 @@ _UNPUNCTUATED = str.maketrans("", "", PUNCTUATION)
 _NOTE = re.compile("（([^（）]*)）")
 
 
-def write_context(dataset: BookDataset, path: Path) -> None:
-    groups = dataset.variants
+def corpus_tokens(dataset: BookDataset) -> Array:
+    """Indices into `dataset.variants`, without punctuation. The notes of a work follow its body."""
     token_of = np.full(0x110000, UNKNOWN)
-    for token, group in enumerate(groups):
+    for token, group in enumerate(dataset.variants):
         token_of[[ord(character) for character in group]] = token
     streams = [stream for work in dataset.works for stream in (_NOTE.sub("", work), *_NOTE.findall(work))]
     streams += [paragraph.translate(_UNPUNCTUATED) for paragraph in dataset.punctuated]
-    tokens = token_of[np.frombuffer(" ".join(streams).encode("utf-32-le"), np.uint32)]
+    return token_of[np.frombuffer(" ".join(streams).encode("utf-32-le"), np.uint32)]
+
+
+def write_context(dataset: BookDataset, path: Path) -> None:
+    groups, tokens = dataset.variants, corpus_tokens(dataset)
     card = {
         "purpose": "Weighs the readings of a doubtful character by its neighbours.",
         "recipe": "inkmill train context",

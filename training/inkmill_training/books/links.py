@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,14 +21,13 @@ from inkmill.books.reading_order import MARGIN_BLOCK, blocks_of
 from inkmill.books.roles import HORIZONTAL, PUNCTUATION_MARK, TOP_TO_BOTTOM
 from inkmill.decode import open_document
 from inkmill.nets.models import Models
-from inkmill.nets.weights import Description, read_tensors, write_weights
 from inkmill.page import Page
 from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import overlaps, sizes
 from inkmill_training.books.corpus import HAN
 from inkmill_training.books.dataset import BookDataset, is_validation
 from inkmill_training.books.synthesis.generator import PageGenerator
-from inkmill_training.loop import Recipe
+from inkmill_training.loop import NumpyRecipe
 from inkmill_training.synthesis.sampling import pick
 
 _WIDTH, _MESSAGE_WIDTH, _PAIR_WIDTH = 48, 12, 16
@@ -61,8 +60,7 @@ class LabelledBlock(NamedTuple):
     sides: Array
 
 
-class LinkRecipe(Recipe):
-    network: nn.ParameterDict
+class LinkRecipe(NumpyRecipe):
     learning_rate = 5e-3
     weight_decay = 0.02
 
@@ -158,17 +156,6 @@ class LinkRecipe(Recipe):
 
     def sources(self) -> dict[str, str]:
         return self.dataset.sources()
-
-    def read(self, path: Path) -> None:
-        self.network.load_state_dict({name: torch.tensor(values) for name, values in read_tensors(path).items()})
-
-    def write(self, path: Path, card: dict[str, Any]) -> None:
-        write_weights(
-            path, Description(card), {name: each.detach().cpu().numpy() for name, each in self.network.items()}
-        )
-
-    def check(self) -> None:
-        """NumPy runs it, and not the CPU engine."""
 
 
 def _initial_weights() -> nn.ParameterDict:

@@ -8,14 +8,14 @@ import numpy as np
 from inkmill.nets.detection import Detections, decode_cells, suppress
 from inkmill.signatures.places.cues import Cues, with_cues
 from inkmill.vision.arrays import Array, Boxes, Pixels
-from inkmill.vision.boxes import around, centres, overlaps, sizes
+from inkmill.vision.boxes import around, centres, hull, overlaps, sizes
 
 CONTENTS = ("empty", "handwriting", "e_signature", "digital_signature", "typed", "seal", "writing", "frame")
 """What a place may hold. `writing` is a date, a title or a stroke; `frame` is an e-signature's, with nothing in it."""
 SIGNING = CONTENTS[1:4]
 STRIDE = 8
 _SIDE_MULTIPLE = 32
-_MIN_INSIDE_LOGIT = -2.5
+_MIN_INSIDE_LOGIT, _NO_PLACE_LOGIT = -2.5, -8
 _MAX_VOTERS = 1500
 _MIN_VOTE_OVERLAP, _MAX_SHARED = 0.5, 0.35
 
@@ -24,6 +24,20 @@ def place_input(small: Pixels, scale: float, cues: Cues, read: Boxes) -> Pixels:
     """`small` is the page at `scale`. The words of the page are known within `read`."""
     padded = np.pad(small, [(0, -side % _SIDE_MULTIPLE) for side in small.shape], constant_values=255)
     return with_cues(padded, cues._replace(boxes=cues.boxes * scale), read * scale)
+
+
+def rows_about(boxes: Boxes, height: int) -> tuple[int, int]:
+    """The rows of the input that hold them, or all if there are none."""
+    if not len(boxes):
+        return 0, height
+    top, bottom = np.round(hull(boxes)[1::2] / _SIDE_MULTIPLE).astype(int) * _SIDE_MULTIPLE
+    top = min(max(top, 0), height - _SIDE_MULTIPLE)
+    return top, min(max(bottom, top + _SIDE_MULTIPLE), height)
+
+
+def padded_map(level: Array, above: int, below: int) -> Array:
+    """With no place in so many more rows of the input."""
+    return np.pad(level, [(0, 0), (above // STRIDE, below // STRIDE), (0, 0)], constant_values=_NO_PLACE_LOGIT)
 
 
 def averaged_maps(levels: Sequence[Array], zooms: Sequence[float]) -> Array:

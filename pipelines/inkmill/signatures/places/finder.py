@@ -15,7 +15,14 @@ from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input,
 from inkmill.signatures.ocr import OwnText
 from inkmill.signatures.places.contents import LIKELY_PEN_SCORE, Evidence, deciding_rule
 from inkmill.signatures.places.cues import cues_of
-from inkmill.signatures.places.detection import CONTENTS, averaged_maps, decode_places, place_input
+from inkmill.signatures.places.detection import (
+    CONTENTS,
+    averaged_maps,
+    decode_places,
+    padded_map,
+    place_input,
+    rows_about,
+)
 from inkmill.signatures.places.marks import decode_marks
 from inkmill.signatures.places.model import Mark, PagePlaces, Place
 from inkmill.signatures.places.phrases import Phrase, needs_ocr, own_phrases, read_phrases
@@ -157,8 +164,11 @@ class PlaceFinder:
         return _decoded(averaged_maps(levels, _ZOOMS), scale, phrases), phrases
 
     def _map(self, small: Pixels, scale: float, phrases: list[Phrase], read: Boxes) -> Array:
-        (level,) = self.models.network("signature-places").maps(place_input(small, scale, cues_of(phrases), read))
-        return level.copy()
+        """Where words have been read, of only those rows: the first look saw nothing in the others."""
+        whole = place_input(small, scale, cues_of(phrases), read)
+        top, bottom = rows_about(read * scale, len(whole))
+        (level,) = self.models.network("signature-places").maps(whole[top:bottom])
+        return padded_map(level, top, len(whole) - bottom)
 
     def _classify(self, image: Pixels, boxes: Boxes) -> tuple[Array, Array]:
         if not len(boxes):

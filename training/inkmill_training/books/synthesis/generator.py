@@ -12,7 +12,7 @@ from inkmill_training.books.dataset import BookDataset
 from inkmill_training.books.pages import UNKNOWN, BookPage
 from inkmill_training.books.synthesis.canvas import Canvas
 from inkmill_training.books.synthesis.leaves import LEAF_KINDS, set_leaf
-from inkmill_training.books.synthesis.printing import print_leaf
+from inkmill_training.books.synthesis.printing import print_cleanly, print_leaf
 from inkmill_training.books.synthesis.typefaces import Typeface
 from inkmill_training.synthesis.sampling import pick
 
@@ -36,7 +36,8 @@ class PageGenerator:
         kinds: Mapping[str, int] = LEAF_KINDS,
     ) -> None:
         """Characters are drawn by corpus count to the power `flatness`: lower gives rare ones more turns."""
-        self.rng, self.real_share, self.numeral_page_share = rng, real_share, 0.0
+        self.rng, self.real_share = rng, real_share
+        self.numeral_page_share = self.clean_share = 0.0
         self.fonts, self.real_faces, self.kinds = dataset.fonts, dataset.real_faces, kinds
         # A detector is to learn these only where they belong, and a classifier all of them.
         left_out = FOREIGN + PUNCTUATION + LATIN if flatness > 0.7 else ""
@@ -63,7 +64,11 @@ class PageGenerator:
             # Tax rolls and dates: only the spacing tells 三 from 一 and 二.
             text = (pick(rng, "一一二二三三十十百千八六") if rng.random() < 0.4 else character for character in text)
         setter = set_leaf(rng, kind, faces, text, size, shape)
-        image = print_leaf(setter, clutter)
+        image = (
+            print_cleanly(setter)
+            if self.clean_share and rng.random() < self.clean_share
+            else print_leaf(setter, clutter)
+        )
         return _annotated(image, setter.canvas, kind)
 
     def _faces(self, kind: str) -> list[Typeface]:

@@ -57,6 +57,15 @@ def print_leaf(setter: Typesetter, clutter: float) -> Pixels:
     return cv2.convertScaleAbs(page.clip(0))
 
 
+def print_cleanly(setter: Typesetter) -> Pixels:
+    """Without wear, so that the shapes are all that is hard."""
+    rng, ink, size = setter.rng, setter.canvas.ink, setter.size
+    cover = ink * (1 + noise(rng, ink.shape, size * log_uniform(rng, 0.2, 2)) * rng.uniform(0, 0.22))
+    cover = (cover * np.float32(rng.uniform(0.9, 1.8) / 255)).clip(0, 1)
+    page = rng.uniform(150, 255) * (1 - cover * rng.uniform(0.55, 1))
+    return scan(cv2.convertScaleAbs(page), rng, 0.7 * size)
+
+
 def _inked(ink: Pixels, rng: Generator, size: float) -> Array:
     """Ink cover from 0 to 1: bent, thickened or thinned, and worn."""
     ink = wobble(ink, rng, size * rng.uniform(0.25, 0.6), size * rng.uniform(0.004, 0.034))

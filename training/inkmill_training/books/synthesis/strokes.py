@@ -1,5 +1,6 @@
 """Handwriting drawn from the middle lines of strokes, with changing pressure and joins between strokes."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -16,7 +17,7 @@ from numpy.random import Generator
 from inkmill.errors import SetupError
 from inkmill.vision.arrays import Array, Pixels
 
-_DESIGN_SIZE = 109
+_KANJIVG_SIZE, _HANZI_WRITER_SIZE, _HANZI_WRITER_MIDDLE = 109, 1060, (512, 388)
 _CANVAS = 160
 _STROKE_POINTS, _JOIN_POINTS = 12, 4
 _ALONG = np.linspace(0, 1, _STROKE_POINTS)
@@ -33,12 +34,22 @@ def _stroke_files() -> dict[str, Path]:
 
 
 @cache
-def middle_lines(character: str) -> Array | None:
+def japanese_strokes(character: str) -> Array | None:
     """strokes x points x 2, in writing order and about the centre of a character one unit wide."""
     if character not in _stroke_files():
         return None
     paths = ElementTree.parse(_stroke_files()[character]).iterfind(".//{*}path")
-    return np.array([_evenly_spaced(np.vstack(list(_curves(path.attrib["d"])))) for path in paths]) / _DESIGN_SIZE - 0.5
+    lines = [_evenly_spaced(np.vstack(list(_curves(path.attrib["d"])))) for path in paths]
+    return np.array(lines) / _KANJIVG_SIZE - 0.5
+
+
+@cache
+def chinese_strokes(folder: Path, character: str) -> Array | None:
+    """The same from Hanzi Writer's data, whose forms and stroke order are those of Chinese regular script."""
+    if not (path := folder / f"{character}.json").is_file():
+        return None
+    lines = [_evenly_spaced(np.array(line, float)) for line in json.loads(path.read_bytes())["medians"]]
+    return (np.array(lines) - _HANZI_WRITER_MIDDLE) * (1, -1) / _HANZI_WRITER_SIZE
 
 
 def _curves(path: str) -> Iterator[Array]:
@@ -63,13 +74,14 @@ class Hand:
     haste: float
     """From 0 for a regular hand to 1 for a running one, whose strokes are joined and rounded."""
     rise: float
+    unsteadiness: float
 
     @classmethod
     def random(cls, rng: Generator, haste: float) -> "Hand":
-        return cls(rng.uniform(0.045, 0.085), rng.uniform(0, 0.45), haste, rng.uniform(0.02, 0.2))
+        return cls(rng.uniform(0.04, 0.088), rng.uniform(0, 0.5), haste, rng.uniform(0, 0.24), rng.uniform(0.8, 1.9))
 
     def write(self, strokes: Array, rng: Generator, em: int) -> Pixels:
-        strokes = self._displaced(strokes, rng)
+        strokes = self._displaced(self._abridged(strokes, rng), rng)
         count = len(strokes)
         steps = np.gradient(strokes, axis=1)
         level = np.abs(steps[..., 0]) / np.hypot(steps[..., 0], steps[..., 1]).clip(1e-6)
@@ -78,11 +90,11 @@ class Hand:
         widths = self.width * (9 / (count + 2)) ** 0.3 * pressure * (1 - self.contrast * level**2)
         leaps = np.roll(strokes[:, :1], -1, 0) - strokes[:, -1:]
         joins = strokes[:, -1:] + leaps * np.linspace(0, 1, _JOIN_POINTS + 2)[1:-1, None]
-        joined = rng.random(count) < self.haste * (1.1 - 1.6 * np.hypot(*leaps[:, 0].T))
-        join_widths = joined * self.width * rng.uniform(0.2, 0.65, count)
+        joined = rng.random(count) < self.haste * (1.35 - 1.7 * np.hypot(*leaps[:, 0].T))
+        join_widths = joined * self.width * rng.uniform(0.2, 0.6 + 0.3 * self.haste, count)
         path = np.hstack([strokes, joins]).reshape(-1, 2)[:-_JOIN_POINTS]
         widths = np.hstack([widths, np.repeat(join_widths[:, None], _JOIN_POINTS, 1)]).ravel()[:-_JOIN_POINTS]
-        rounded = cv2.GaussianBlur(path, (1, 7), 0, sigmaY=0.3 + self.haste, borderType=cv2.BORDER_REPLICATE)
+        rounded = cv2.GaussianBlur(path, (1, 11), 0, sigmaY=0.3 + 1.7 * self.haste, borderType=cv2.BORDER_REPLICATE)
         points = ((rounded * 0.85 + 0.5) * _CANVAS).round().astype(int).tolist()
         thicknesses = np.ceil(np.minimum(widths[1:], 3 * widths[:-1]) * 0.8 * _CANVAS).astype(int).tolist()
         canvas = np.zeros((_CANVAS, _CANVAS), np.uint8)
@@ -92,11 +104,22 @@ class Hand:
         side = round(1.25 * em)
         return cv2.resize(canvas, (side, side), interpolation=cv2.INTER_AREA)
 
-    def _displaced(self, strokes: Array, rng: Generator) -> Array:
-        """Each stroke strays a little, and neighbouring ones, which make up a component, stray together."""
+    def _abridged(self, strokes: Array, rng: Generator) -> Array:
+        """Haste leaves out short strokes of a crowded character, and makes dots of others."""
         count, middles = len(strokes), strokes.mean(1, keepdims=True)
-        linear = np.eye(2) + rng.normal(0, 0.05 + 0.03 * self.haste, (count, 2, 2))
+        is_short = np.hypot(*np.diff(strokes, axis=1).T).sum(0) < 0.3
+        dotted = is_short & (rng.random(count) < 0.4 * self.haste)
+        strokes = (strokes - middles) * np.where(dotted, rng.uniform(0.45, 0.8, count), 1)[:, None, None] + middles
+        return strokes[~is_short | (rng.random(count) > self.haste * min(0.015 * (count - 7), 0.2))]
+
+    def _displaced(self, strokes: Array, rng: Generator) -> Array:
+        """Each stroke strays and bows a little, and those of one component, written in a row, stray together."""
+        count, middles, spread = len(strokes), strokes.mean(1, keepdims=True), self.unsteadiness
+        linear = np.eye(2) + rng.normal(0, spread * (0.05 + 0.03 * self.haste), (count, 2, 2))
+        drift = rng.normal(0, 0.006 * spread, (count, 1, 2)).cumsum(0)
+        bows = rng.normal(0, 0.008 * spread, (count, 1, 2)) * np.sin(np.pi * _ALONG)[:, None]
         strokes = (strokes - middles) @ linear + middles + rng.normal(0, 0.008, (count, 1, 2))
-        strokes = strokes + np.sin(strokes @ rng.normal(0, 4, (2, 2)) + rng.uniform(0, 7, 2)) * 0.03
+        strokes += drift - drift.mean(0) + bows
+        strokes += np.sin(strokes @ rng.normal(0, 4, (2, 2)) + rng.uniform(0, 7, 2)) * 0.032 * spread
         strokes[..., 1] -= self.rise * strokes[..., 0]
         return strokes
