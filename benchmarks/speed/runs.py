@@ -95,7 +95,9 @@ def on_celery(task, sources, cluster):
 def peer(engine, peer_task, source, scratch):
     """CPU seconds a page, without start-up."""
     script = [sys.executable, SHARED / "referee/peers.py", engine, peer_task, source, scratch / "peer"]
-    output = subprocess.check_output(script, env=os.environ | {"CI": "true"}, stderr=subprocess.DEVNULL)
+    # PP-OCRv6 crashes in OpenVINO under this limit, so the peers keep all of the processor.
+    unlimited = {name: value for name, value in os.environ.items() if name != "ONEDNN_MAX_CPU_ISA"}
+    output = subprocess.check_output(script, env=unlimited | {"CI": "true"}, stderr=subprocess.DEVNULL)
     return json.loads(output.splitlines()[-1])["cpu_s_per_page"]
 
 

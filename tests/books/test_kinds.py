@@ -1,5 +1,7 @@
 """Pages other than plain woodblock, set here in a plain font."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -9,8 +11,14 @@ from PIL import Image, ImageDraw
 from rapidfuzz.distance import Levenshtein
 
 from inkmill.books.alphabet import Script, script_of
+from inkmill.books.detection import first_pixels
 from inkmill.books.leaf_number import parse_number
+from inkmill.books.pipeline import Books
+from inkmill.decode import open_document
+from inkmill.nets.detection import Detections
+from inkmill.nets.models import Models
 from inkmill.page import UNREADABLE
+from inkmill.vision.boxes import centres, hull
 from inkmill_training.synthesis.fonts import find_font, load_font
 
 SIZE = 36
@@ -178,3 +186,28 @@ def test_the_small_classifier_passes_on_a_rare_look_alike(paper, read_image):
     lines = ["伏羲氏舂米春", "戍卒與戊戌年", "鳴呼嗚呼哀哉", "荼毒與茶水也"]
     write_columns(paper, lines)
     assert read_image(np.array(paper)).text == "\n".join(lines)
+
+
+@pytest.mark.parametrize("fault", ["cut in two", "joined", "top stroke lost"])
+def test_a_wrong_cut_is_mended(paper, fault):
+    write_columns(paper, VERSE)
+    books = Books(Models())
+    with open_document(cv2.imencode(".png", np.array(paper))[1].tobytes()) as document:
+        (view,) = books.locator.locate([document.scan(1)], [first_pixels(document.scan(1))])
+    right, scale = view.sure, len(view.image) / paper.height
+
+    def index_of(column, row):
+        return np.abs(centres(right.boxes) / scale - (600 - 60 * column, 120 + 40 * row)).sum(1).argmin()
+
+    places = {"cut in two": [(3, 3)], "joined": [(3, 3), (3, 4)], "top stroke lost": [(4, 3)]}
+    wrong = [index_of(*place) for place in places[fault]]
+    x0, y0, x1, y1 = hull(right.boxes[wrong])
+    boxes = {
+        "cut in two": [[x0, y0, x1, (y0 + y1) / 2], [x0, (y0 + y1) / 2, x1, y1]],
+        "joined": [[x0, y0, x1, y1]],
+        "top stroke lost": [[x0, y0 + 0.27 * (y1 - y0), x1, y1]],
+    }[fault]
+    faulty = Detections(np.array(boxes), np.full(len(boxes), 0.55), right.class_shares[[wrong[0]] * len(boxes)])
+    found = Detections.joined([right.take(np.delete(np.arange(len(right)), wrong)), faulty])
+    readings = books.reader.read(view.crops(books.segmenter(replace(view, found=found)).found))
+    assert sorted(books.reader.alphabet[index] for index in readings.classes[:, 0]) == sorted("".join(VERSE))

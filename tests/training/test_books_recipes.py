@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-import torch
 
 import inkmill
 from inkmill.books.cloze import Cloze
 from inkmill.books.language_model import Context
-from inkmill.books.segmentation import expected_gains
-from inkmill.nets.inception_resnet import InceptionResNet
+from inkmill.books.roles import BODY, MARGIN
+from inkmill.books.segmentation import estimate
 from inkmill.nets.models import Models
 from inkmill.nets.weights import read_tensors
 from inkmill_training.books import cloze, links, recuts
@@ -14,8 +13,8 @@ from inkmill_training.books import dataset as dataset_module
 from inkmill_training.books.alignment import align_pool
 from inkmill_training.books.corpus import HAN
 from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset
-from inkmill_training.books.glyphs import deepened
 from inkmill_training.books.language_model import write_context
+from inkmill_training.books.running_titles import mark_running_titles
 from inkmill_training.datasets import read_jsonl
 from inkmill_training.recipes import TrainingOptions, train_model
 
@@ -56,7 +55,7 @@ def test_recuts_are_learned_and_serve_the_pipeline(data, tmp_path, monkeypatch):
     monkeypatch.setattr(recuts, "_REAL_VIEWS", 2)
     train_model("recuts", TrainingOptions(data, tmp_path / "models", tmp_path, None, 200, 0, "cpu"))
     examples = recuts.RecutRecipe(data, tmp_path).examples
-    gains = expected_gains(read_tensors(tmp_path / "models/recuts.safetensors"), examples[:, :-1])
+    gains = estimate(read_tensors(tmp_path / "models/recuts.safetensors"), "gain", examples[:, :-1])
     assert np.corrcoef(gains, examples[:, -1])[0, 1] > 0.8
     assert next(iter(inkmill.read(data / "books/train", models=tmp_path / "models"))).status == "ok"
 
@@ -70,18 +69,28 @@ def test_the_cloze_network_learns_its_corpus(data, tmp_path, monkeypatch):
     assert (network.entries[gains.argmax(1)] == network.entries).mean() > 0.7
 
 
-def test_a_deeper_classifier_starts_as_the_shallow_one():
-    shallow, deep = (InceptionResNet(5, depths=depths).eval() for depths in ((1, 2, 0), (2, 3, 1)))
-    deep.load_state_dict(deepened(shallow.state_dict(), shallow, deep))
-    crops = torch.randn(3, 1, 40, 40)
-    assert torch.allclose(deep(crops), shallow(crops), atol=1e-6)
-
-
 def test_aligning_labels_most_of_a_real_page(data, tmp_path):
     counts = align_pool(BookDataset(data, tmp_path), None)
     read = sum(len(line["text"]) for row in read_jsonl(data / "books/pool/readings.jsonl") for line in row["lines"])
     assert counts["labelled"] > 0.8 * read
     assert {row["label"] for row in read_jsonl(tmp_path / ALIGNED_FILE)} == {"model-labelled"}
+
+
+def test_a_title_that_comes_back_in_the_middle_is_margin():
+    def page(number):
+        columns = ["".join(chr(0x4E00 + 100 * number + 10 * line + row) for row in range(8)) for line in range(5)]
+        columns[2] = f"論語集解義{'疏梳蔬'[number]}卷一"
+        chars = [
+            {"ours": character, "line": line, "role": BODY, "box": [50 * line, 40 * row, 50 * line + 36, 40 * row + 36]}
+            for line, column in enumerate(columns)
+            for row, character in enumerate(column)
+        ]
+        return {"book": "論語", "chars": chars}
+
+    pages, other_book = [page(number) for number in range(3)], page(0) | {"book": "孟子"}
+    mark_running_titles([*pages, other_book])
+    assert [{glyph["line"] for glyph in row["chars"] if glyph["role"] == MARGIN} for row in pages] == [{2}] * 3
+    assert {glyph["role"] for glyph in other_book["chars"]} == {BODY}
 
 
 def test_the_context_model_is_a_distribution(data, tmp_path):

@@ -26,7 +26,7 @@ class ModelSpec(NamedTuple):
 MODELS = {
     "characters": ModelSpec("books.characters:CharacterRecipe", 11500, "Finds the characters on a page of a book."),
     "links": ModelSpec("books.links:LinkRecipe", 6000, "Tells which character of a book follows which."),
-    "recuts": ModelSpec("books.recuts:RecutRecipe", 8000, "Chooses between ways to cut a line into characters."),
+    "recuts": ModelSpec("books.recuts:RecutRecipe", 5000, "Chooses between ways to cut a line into characters."),
     "cloze": ModelSpec("books.cloze:ClozeRecipe", 14000, "Guesses a Chinese character from the text around it."),
     "glyphs": ModelSpec("books.glyphs:GlyphRecipe", 17500, "Reads one Chinese character."),
     "easy-glyphs": ModelSpec(

@@ -33,7 +33,7 @@ _WEAK_SCORE = 0.35
 
 class Books(BooksDeclarations, Pipeline):
     gpu_stages = ("detect", "recognize")
-    revision = 3
+    revision = 4
     weights = ("characters", "recuts", "links", "glyphs", "easy-glyphs", "context", "cloze", "scene-words")
 
     def __init__(self, models: Models, crops: bool = False, rotate: bool = True) -> None:

@@ -1,41 +1,42 @@
-"""Where the detector may have cut a line wrongly, read it both ways, and let a small network choose."""
+"""Where the detector may have cut a line wrongly, read it both ways, and let a small network choose.
 
-from collections.abc import Mapping
+Reading takes time, so another first picks the recuts worth it, by their shapes and a glance at the present boxes.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from inkmill.books.crops import standardise
 from inkmill.books.detection import ScanView
-from inkmill.books.recognition import GlyphReader
+from inkmill.books.recognition import GlyphReader, Readings
 from inkmill.books.recuts import KINDS, NO_BOX, Recuts, propose_recuts
 from inkmill.books.roles import HORIZONTAL, NOTE, WRITING
 from inkmill.nets.detection import Detections
 from inkmill.nets.weights import read_tensors
-from inkmill.vision.arrays import Array, Boxes
+from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, centres, intersections, sizes
 
-_BOX_FEATURES = 14
-FEATURES = 4 * _BOX_FEATURES + len(KINDS) + 21
+_LOOK_FEATURES = 11
+SHAPE_FEATURES = len(KINDS) + 29 + 2 * _LOOK_FEATURES
+FEATURES = SHAPE_FEATURES + 4 * _LOOK_FEATURES + 4
+MIN_PROMISE, MIN_GAIN = -2.2, 0.3
 _MIN_CHARACTERS = 5
-_MIN_GAIN = 0.2
 _LEVEL_STROKES = "一二三"
 
 
-class Trials(NamedTuple):
-    recuts: Recuts
-    features: Array
-    classes: Array
-    """n x 4: how the removed and the added boxes read."""
+def estimate(weights: Mapping[str, Any], network: str, features: Any) -> Any:
+    """On NumPy's arrays in use, and on torch's in training.
 
-
-def expected_gains(weights: Mapping[str, Any], features: Any) -> Any:
-    """How many errors each recut would mend. On NumPy's arrays in use, and on torch's in training."""
-    for layer in ("first", "second"):
-        features = (features @ weights[f"{layer}_weight"] + weights[f"{layer}_bias"]).clip(0)
-    return (features @ weights["gain_weight"] + weights["gain_bias"])[:, 0]
+    The network `promise` gives the logit that a recut mends an error, and `gain` how many errors it mends.
+    """
+    for layer in range(3):
+        features = (features.clip(0) if layer else features) @ weights[f"{network}{layer}_weight"]
+        features = features + weights[f"{network}{layer}_bias"]
+    return features[:, 0]
 
 
 class Segmenter:
@@ -43,11 +44,15 @@ class Segmenter:
         self.weights, self.reader = read_tensors(path), reader
 
     def __call__(self, view: ScanView) -> ScanView:
-        if (trials := try_recuts(view, self.reader)) is None:
+        if (trials := Trials.of(view, self.reader)) is None:
             return view
-        gains, is_kept, added = expected_gains(self.weights, trials.features), np.ones(len(view.found), bool), []
-        for best in np.argsort(-gains)[: (gains > _MIN_GAIN).sum()]:
-            removed, boxes = trials.recuts.removed[best], trials.recuts.added[best]
+        chosen = np.flatnonzero(estimate(self.weights, "promise", trials.shapes) > MIN_PROMISE)
+        if not len(chosen):
+            return view
+        recuts, gains = trials.recuts.take(chosen), estimate(self.weights, "gain", trials.read(chosen)[0])
+        is_kept, added = np.ones(len(view.found), bool), []
+        for best in np.argsort(-gains)[: (gains > MIN_GAIN).sum()]:
+            removed, boxes = recuts.removed[best], recuts.added[best]
             removed, boxes = removed[removed != NO_BOX], boxes[areas(boxes) > 0]
             if is_kept[removed].all():
                 is_kept[removed] = False
@@ -55,58 +60,72 @@ class Segmenter:
         return replace(view, found=Detections.joined([view.found.take(is_kept), *added])) if added else view
 
 
-def try_recuts(view: ScanView, reader: GlyphReader) -> Trials | None:
-    if len(view.sure) < _MIN_CHARACTERS:
-        return None
-    found, usual = view.found, np.percentile(sizes(view.sure.boxes), 70, axis=0)
-    looks = _Looks(view, reader, usual)
-    recuts = propose_recuts(found, usual, lambda chosen: looks.at(chosen, found.boxes[chosen])[:, 1])
-    if not len(recuts.kinds):
-        return None
-    is_removed = recuts.removed != NO_BOX
-    boxes = np.hstack([found.boxes[recuts.removed] * is_removed[..., None], recuts.added])
-    exists, owners = areas(boxes) > 0, np.hstack([recuts.removed, recuts.removed[:, [0, 0]]])
-    seen = np.zeros((*exists.shape, _BOX_FEATURES + 1))
-    seen[exists] = looks.at(owners[exists], boxes[exists])
-    classes = seen[..., -1].astype(int)
-    features = [
-        seen[..., :-1].reshape(len(seen), -1),
-        np.eye(len(KINDS))[recuts.kinds],
-        ((classes[:, :2, None] == classes[:, None, 2:]) & is_removed[..., None]).reshape(-1, 4),
-        4 * (found.scores[recuts.removed] - 0.5) * is_removed,
-        found.class_shares[recuts.removed, NOTE] * is_removed,
-        view.attributes(found.take(recuts.removed[:, 0]))[:, [HORIZONTAL, WRITING]],
-        (boxes[:, 1] - boxes[:, 0, [0, 3, 2, 3]]) / np.tile(usual, 2) * is_removed[:, 1:],
-        _surroundings(view, recuts, usual),
-    ]
-    return Trials(recuts, np.column_stack(features).clip(-4, 4).astype(np.float32), classes)
+class Trials:
+    """The recuts of a page, with their features."""
+
+    @staticmethod
+    def of(view: ScanView, reader: GlyphReader) -> "Trials | None":
+        if len(view.sure) < _MIN_CHARACTERS:
+            return None
+        usual, glances = np.percentile(sizes(view.sure.boxes), 70, axis=0), _Looks(view, reader, reader.glance)
+        recuts = propose_recuts(view.found, usual, lambda chosen: glances.at(chosen, view.found.boxes[chosen])[:, 0])
+        return Trials(view, reader, recuts, usual, glances) if len(recuts.kinds) else None
+
+    def __init__(self, view: ScanView, reader: GlyphReader, recuts: Recuts, usual: Array, glances: "_Looks") -> None:
+        self.recuts, self._looks = recuts, _Looks(view, reader, reader.read)
+        found, removed, is_removed = view.found, recuts.removed, recuts.removed != NO_BOX
+        self._boxes = boxes = np.hstack([found.boxes[removed] * is_removed[..., None], recuts.added])
+        self._owners, exists = removed[:, [0, 1, 0, 0]], areas(boxes) > 0
+        self.shapes = _features(
+            np.eye(len(KINDS))[recuts.kinds],
+            exists,
+            3 * np.log(sizes(boxes).clip(1) / usual) * exists[..., None],
+            4 * (found.scores[removed] - 0.5) * is_removed,
+            found.class_shares[removed, NOTE] * is_removed,
+            view.attributes(found.take(removed[:, 0]))[:, [HORIZONTAL, WRITING]],
+            (boxes[:, 1] - boxes[:, 0, [0, 3, 2, 3]]) / np.tile(usual, 2) * is_removed[:, 1:],
+            _surroundings(view, recuts, usual),
+            glances.at(removed, boxes[:, :2])[..., :-1],
+        )
+
+    def read(self, chosen: Array) -> tuple[Array, Array]:
+        """All the features of those recuts, and the classes of their two removed and two added boxes."""
+        seen = self._looks.at(self._owners[chosen], self._boxes[chosen])
+        classes = seen[..., -1].astype(int)
+        is_same = (classes[:, :2, None] == classes[:, None, 2:]) & (classes[:, :2, None] > 0)
+        return _features(self.shapes[chosen], seen[..., :-1], is_same), classes
+
+
+def _features(*parts: Array) -> Array:
+    return np.hstack([part.reshape(len(part), -1) for part in parts]).clip(-4, 4).astype(np.float32)
 
 
 class _Looks:
-    """The features of boxes, and last their class. Each box is read once."""
+    """How boxes read, and last their class. Each is read once, and an empty one gives zeros."""
 
-    def __init__(self, view: ScanView, reader: GlyphReader, usual: Array) -> None:
-        self.view, self.reader, self.usual = view, reader, usual
-        self.known: dict[bytes, Array] = {}
+    def __init__(self, view: ScanView, reader: GlyphReader, read: Callable[[Pixels], Readings]) -> None:
+        self.view, self.reader, self.read = view, reader, read
+        self.known = {(0.0,) * 4: np.zeros(_LOOK_FEATURES + 1)}
 
     def at(self, owners: Array, boxes: Boxes) -> Array:
-        keys = [box.tobytes() for box in boxes.astype(np.float32)]
+        """`owners` are the detections that the boxes take after."""
+        boxes = boxes.reshape(-1, 4)
+        keys = list(map(tuple, boxes.tolist()))
         if new := {key: place for place, key in enumerate(keys) if key not in self.known}:
             places = np.array(list(new.values()))
-            rows = self._read(replace(self.view.found.take(owners[places]), boxes=boxes[places]))
+            rows = self._read(replace(self.view.found.take(owners.flat[places]), boxes=boxes[places]))
             self.known.update(zip(new, rows, strict=True))
-        return np.reshape([self.known[key] for key in keys], (-1, _BOX_FEATURES + 1))
+        return np.reshape([self.known[key] for key in keys], (*owners.shape, _LOOK_FEATURES + 1))
 
     def _read(self, found: Detections) -> Array:
         crops = self.view.crops(found)
-        readings, tones = self.reader.read(crops), standardise(crops)[:, 0]
+        readings, tones = self.read(crops), standardise(crops)[:, 0]
         classes = readings.classes[:, 0]
         probabilities = readings.probabilities[:, 0] * self.reader.is_han[classes]
         # Ink at the edge of a crop is a stroke that the box has cut, or a neighbour's.
         edges = [side.mean((1, 2)) for side in (tones[:, :2], tones[:, -2:], tones[..., :2], tones[..., -2:])]
         return np.column_stack(
             [
-                np.ones(len(found)),
                 probabilities,
                 np.log((probabilities + 0.002) / (1.002 - probabilities)) / 3,
                 readings.probabilities[:, :3].sum(1),
@@ -115,7 +134,6 @@ class _Looks:
                 np.log1p(classes) / 3 - 2,
                 np.isin(classes, self.reader.classes_of(_LEVEL_STROKES)),
                 np.log(crops.std((1, 2)) + 1) - 3.5,
-                3 * np.log(sizes(found.boxes).clip(1) / self.usual),
                 *edges,
                 classes,
             ]

@@ -17,7 +17,8 @@ class Detector(nn.Module):
 
     A cell's channels are: object logit, centre offset in box sizes (2), log of box size in cells (2), class logits.
     `pyramid` adds coarse features into finer ones, top down. With `layout_maps`, a last output holds that many logits
-    for each cell of eight pixels, from a branch that sees much of the page.
+    for each cell of eight pixels, from a branch that sees much of the page. Each of `kinds` has all of a cell's
+    channels to itself, so that objects of different kinds can lie on one another.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class Detector(nn.Module):
         strides: Sequence[int] = (4, 16),
         pyramid: bool = True,
         layout_maps: int = 0,
+        kinds: int = 1,
     ) -> None:
         super().__init__()
         self.strides, self.pyramid = tuple(strides), pyramid
@@ -45,7 +47,7 @@ class Detector(nn.Module):
                 if stride in strides or (pyramid and stride > min(strides))
             }
         )
-        self.heads = nn.ModuleDict({str(stride): _head(head_width, classes) for stride in strides})
+        self.heads = nn.ModuleDict({str(stride): _head(head_width, classes, kinds) for stride in strides})
         self.layout = _LayoutBranch(widths, head_width, layout_maps) if layout_maps else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -83,7 +85,7 @@ class _LayoutBranch(nn.Module):
         return self.summary(middle), self.predict(fine)
 
 
-def _head(width: int, classes: int) -> nn.Sequential:
-    predict = nn.Conv2d(width, 5 + classes, 1)
-    predict.bias = nn.Parameter(torch.tensor([_RARE_OBJECT_LOGIT, 0, 0, 1.5, 1.5, *[0] * classes]))
+def _head(width: int, classes: int, kinds: int) -> nn.Sequential:
+    predict = nn.Conv2d(width, (5 + classes) * kinds, 1)
+    predict.bias = nn.Parameter(torch.tensor([_RARE_OBJECT_LOGIT, 0, 0, 1.5, 1.5, *[0] * classes] * kinds))
     return nn.Sequential(conv(width, width), predict)

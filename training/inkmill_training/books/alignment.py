@@ -27,6 +27,7 @@ from inkmill.vision.arrays import Array
 from inkmill.vision.boxes import centres, overlaps
 from inkmill_training.books.corpus import HAN
 from inkmill_training.books.dataset import ALIGNED_FILE, BookDataset, read_grey
+from inkmill_training.books.running_titles import mark_running_titles
 from inkmill_training.detection import UNKNOWN_CLASS
 from inkmill_training.teacher import read_lines
 
@@ -44,6 +45,7 @@ def align_pool(dataset: BookDataset, models: Path | None) -> dict[str, int]:
     ]
     # A page on which little was found would teach the detector to miss the rest.
     rows = [row for row in rows if row["folder"] == "pool" or len(row["chars"]) >= _MIN_BOXES]
+    mark_running_titles(rows)
     dataset.work.mkdir(parents=True, exist_ok=True)
     lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (dataset.work / ALIGNED_FILE).write_text("".join(lines), encoding="utf-8")
@@ -101,7 +103,7 @@ class Aligner:
                 chars.append(
                     {"char": self._label(glyphs, index, rival), "box": glyph.box, "role": _role(glyphs, index)}
                 )
-                chars[-1] |= {"ours": glyph.text, "rival": rival}
+                chars[-1] |= {"ours": glyph.text, "rival": rival, "line": glyph.parent}
             elif scores[index] > (0 if glyph.label == "margin" else 0.6 if in_a_line[index] else 0.7) or is_plausible:
                 ignored.append(list(glyph.box))
         kept = {key: row[key] for key in ("image", "source", "book")}

@@ -51,7 +51,7 @@ class ClozeRecipe(NumpyRecipe):
             # A page has misreadings, illegible characters and an end.
             luck = rng.random(around.shape, np.float32)
             around = np.where(luck < _MISREAD_SHARE, np.roll(around, 1, 0) * (luck < _MISREAD_SHARE / 2), around)
-            ends = rng.integers(1, FAR / _CUT_SHARE, (2, _BATCH, 1))
+            ends = rng.integers(1, round(FAR / _CUT_SHARE), (2, _BATCH, 1))
             around[(ends[0] <= OFFSETS) | (ends[1] <= -OFFSETS)] = EDGE
             yield (
                 around,

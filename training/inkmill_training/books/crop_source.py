@@ -20,7 +20,7 @@ BATCH_SIZE = 384
 _SHUFFLED_BATCHES = 16
 _REAL_SHARE = 0.4
 _SHAPE, _REAL_SHAPE = (760, 500), (480, 448)
-_LEAF_KINDS = {"woodblock": 9, "manuscript": 11, "punctuated": 2, "horizontal": 1}
+_LEAF_KINDS = {"woodblock": 11, "manuscript": 10, "punctuated": 2, "horizontal": 1}
 _PHASES = np.linspace(0, np.pi, CROP_SIZE, dtype=np.float32)[:, None] * np.arange(1, 4, dtype=np.float32)
 
 
@@ -90,11 +90,11 @@ class CropSource:
                 page = sampler.view(_REAL_SHAPE, rng.uniform(30, 44), roam=0)
             else:
                 page = generator.page(_SHAPE, rng.uniform(28, 44), clutter=0.3)
-            is_distorted = rng.random() < 0.7
+            is_distorted = rng.random() < 0.6
             if is_distorted:
                 # Hands differ in how far level strokes rise.
                 height, width = page.image.shape
                 centre, degrees, slant = np.array([width, height]) / 2, rng.normal(0, 2), rng.normal(-0.03, 0.07)
                 page = page.window(centre, (height, width), np.ones(2), degrees, slant)
             crops, labels = labelled_crops(page, self.classes, rng)
-            yield distorted(crops, rng, rng.uniform(0.6, 2.3)) if is_distorted else crops, labels
+            yield distorted(crops, rng, rng.uniform(0.4, 1.8)) if is_distorted else crops, labels

@@ -14,7 +14,7 @@ from torch.nn import functional
 from inkmill.books.alphabet import NOT_A_CHARACTER
 from inkmill.books.crops import cut_single, standardise
 from inkmill.books.recognition import GlyphReader
-from inkmill.nets.inception_resnet import InceptionResidual, InceptionResNet
+from inkmill.nets.inception_resnet import InceptionResNet
 from inkmill.nets.models import Models
 from inkmill.nets.weights import Description
 from inkmill.vision.arrays import Array, Pixels
@@ -22,7 +22,6 @@ from inkmill_training.books.crop_source import BATCH_SIZE, CropSource, shuffled_
 from inkmill_training.loop import Recipe, infer
 
 _FLATNESS = 0.55
-_DEPTHS = (2, 4, 2)
 _MIN_KEPT_SHARE = 0.13
 
 
@@ -35,13 +34,12 @@ class GlyphRecipe(Recipe):
     def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
         self.source = CropSource(data, work, licensed_only, _FLATNESS)
         self.dataset, self.classes = self.source.dataset, self.source.classes
-        self.arguments = {"classes": len(self.classes), "depths": _DEPTHS}
-        self.network = InceptionResNet(len(self.classes), depths=_DEPTHS)
+        self.arguments = {"classes": len(self.classes)}
+        self.network = InceptionResNet(len(self.classes))
 
     def adapt_weights(self, state: dict[str, Tensor], description: Description) -> dict[str, Tensor]:
         """A new class starts with the weights that suit its look in the fonts, by a fit to the known classes."""
         self.judge = GlyphReader(Models(device="cpu").network("glyphs"))
-        state = deepened(state, InceptionResNet(**description.arguments), self.network)
         known, alphabet = description.settings["alphabet"], self.dataset.alphabet
         rows = dict(zip(known, torch.column_stack([state["classifier.weight"], state["classifier.bias"]]), strict=True))
         if added := [character for character in alphabet if character not in rows]:
@@ -100,15 +98,3 @@ class GlyphRecipe(Recipe):
 
     def settings(self) -> dict[str, Any]:
         return {"alphabet": self.dataset.alphabet}
-
-
-def deepened(state: dict[str, Tensor], shallow: InceptionResNet, deep: InceptionResNet) -> dict[str, Tensor]:
-    """`state` of `shallow` for `deep`, whose further blocks start by passing their input on."""
-    shallow.load_state_dict(state)
-    layers = list(shallow.features)
-    for layer in deep.features:
-        if isinstance(layer, InceptionResidual) and not isinstance(layers[0], InceptionResidual):
-            torch.nn.init.zeros_(layer.join.get_parameter("1.weight"))
-        else:
-            layer.load_state_dict(layers.pop(0).state_dict())
-    return deep.state_dict() | shallow.classifier.state_dict(prefix="classifier.")

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -13,8 +14,8 @@ from torch.nn import functional
 
 from inkmill.books.detection import ScanView, first_pixels
 from inkmill.books.pipeline import Books
-from inkmill.books.recuts import NO_BOX
-from inkmill.books.segmentation import FEATURES, Trials, expected_gains, try_recuts
+from inkmill.books.recuts import NO_BOX, Recuts
+from inkmill.books.segmentation import FEATURES, MIN_GAIN, MIN_PROMISE, SHAPE_FEATURES, Trials, estimate
 from inkmill.decode import open_document
 from inkmill.nets.models import Models
 from inkmill.variants import fold
@@ -25,7 +26,7 @@ from inkmill_training.books.pages import BookPage, RealPageSampler
 from inkmill_training.books.synthesis.generator import PageGenerator
 from inkmill_training.loop import NumpyRecipe
 
-_WIDTH, _BATCH = 96, 1024
+_WIDTH, _BATCH = 64, 1024
 _SYNTHETIC_PAGES, _REAL_VIEWS, _HELD_OUT_ONE_IN = 2600, 900, 10
 _KINDS = {"woodblock": 10, "manuscript": 8, "genealogy": 1, "punctuated": 2, "horizontal": 1}
 _REAL_SHAPE = (760, 560)
@@ -38,7 +39,11 @@ class RecutRecipe(NumpyRecipe):
 
     def __init__(self, data: Path, work: Path, licensed_only: bool = False) -> None:
         self.dataset, self.books = BookDataset(data, work, licensed_only), Books(Models(device="cpu"), rotate=False)
-        layers = {"first": (FEATURES, _WIDTH), "second": (_WIDTH, _WIDTH), "gain": (_WIDTH, 1)}
+        layers = {
+            f"{network}{layer}": shape
+            for network, features in (("promise", SHAPE_FEATURES), ("gain", FEATURES))
+            for layer, shape in enumerate(pairwise((features, _WIDTH, _WIDTH, 1)))
+        }
         self.network = nn.ParameterDict(
             {f"{name}_weight": torch.randn(shape) / shape[0] ** 0.5 for name, shape in layers.items()}
             | {f"{name}_bias": torch.zeros(shape[1]) for name, shape in layers.items()}
@@ -76,9 +81,10 @@ class RecutRecipe(NumpyRecipe):
             with open_document(cv2.imencode(".bmp", page.image)[1].tobytes()) as document:
                 scan = document.scan(1)
                 (view,) = self.books.locator.locate([scan], [first_pixels(scan)])
-            if len(page.boxes) and (trials := try_recuts(view, self.books.reader)):
-                gains = true_gains(trials, view, page, self.books.reader.alphabet)
-                rows.append(np.column_stack([trials.features, gains])[np.isfinite(gains)].astype(np.float32))
+            if len(page.boxes) and (trials := Trials.of(view, self.books.reader)):
+                features, classes = trials.read(np.arange(len(trials.shapes)))
+                gains = true_gains(trials.recuts, classes, view, page, self.books.reader.alphabet)
+                rows.append(np.column_stack([features, gains])[np.isfinite(gains)].astype(np.float32))
         return np.vstack(rows)
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
@@ -87,25 +93,29 @@ class RecutRecipe(NumpyRecipe):
             yield rows[:, :-1] + _FEATURE_NOISE * rng.standard_normal((_BATCH, FEATURES), np.float32), rows[:, -1]
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
-        with torch.autocast(batch[0].device.type, enabled=False):
-            return functional.mse_loss(expected_gains(dict(self.network.items()), batch[0]), batch[1])
+        weights, (features, gains) = dict(self.network.items()), batch
+        with torch.autocast(features.device.type, enabled=False):
+            promises = estimate(weights, "promise", features[:, :SHAPE_FEATURES])
+            loss = functional.binary_cross_entropy_with_logits(promises, (gains > 0.5).float())
+            return loss + functional.mse_loss(estimate(weights, "gain", features), gains)
 
     def validate(self) -> dict[str, float]:
-        """What the recuts that it favours gain, as a share of what all the good ones would."""
-        weights = {name: each.detach().cpu().numpy() for name, each in self.network.items()}
-        return {
-            f"{name}_gain": round(float(rows[expected_gains(weights, rows[:, :-1]) > 0.2, -1].sum() / possible), 3)
-            for name, rows in self.held_out.items()
-            if (possible := rows[:, -1].clip(0).sum())
-        }
+        """The share of the recuts that it would read, and the share of the possible gain that it takes."""
+        weights, figures = {name: each.detach().cpu().numpy() for name, each in self.network.items()}, {}
+        for name, rows in self.held_out.items():
+            if possible := rows[:, -1].clip(0).sum():
+                is_read = estimate(weights, "promise", rows[:, :SHAPE_FEATURES]) > MIN_PROMISE
+                gain = rows[is_read & (estimate(weights, "gain", rows[:, :-1]) > MIN_GAIN), -1].sum()
+                figures |= {f"{name}_read": is_read.mean(), f"{name}_gain": gain / possible}
+        return {name: round(float(figure), 3) for name, figure in figures.items()}
 
     def sources(self) -> dict[str, str]:
         return self.dataset.sources()
 
 
-def true_gains(trials: Trials, view: ScanView, page: BookPage, alphabet: str) -> Array:
+def true_gains(recuts: Recuts, readings: Array, view: ScanView, page: BookPage, alphabet: str) -> Array:
     """The errors that each recut mends, less those that it makes. NaN where the truth has nothing to say."""
-    found, recuts = view.found.moved(len(page.image) / len(view.image)), trials.recuts
+    found = view.found.moved(len(page.image) / len(view.image))
     added = recuts.added * len(page.image) / len(view.image)
     fits, gains = overlaps(found.boxes, page.boxes) * (found.scores[:, None] > 0.4), []
 
@@ -122,9 +132,9 @@ def true_gains(trials: Trials, view: ScanView, page: BookPage, alphabet: str) ->
             total += 0.8 * is_right + 0.4 * (shared[true] - 0.5)
         return total
 
-    for removed, boxes, classes in zip(recuts.removed, added, trials.classes, strict=True):
+    for removed, boxes, classes in zip(recuts.removed, added, readings, strict=True):
         removed, boxes = removed[removed != NO_BOX], boxes[areas(boxes) > 0]
-        taken, scores = (np.delete(fits, removed, 0) > 0.6).any(0), found.scores[removed]
+        taken, scores = np.delete(fits, removed, 0).max(0, initial=0) > 0.6, found.scores[removed]
         before = worth(found.boxes[removed], classes[: len(removed)], scores, taken)
         after = worth(boxes, classes[2:][: len(boxes)], np.full(len(boxes), scores.max()), taken)
         is_known = intersections(boxes, page.boxes).sum() > 0.3 * areas(boxes).sum()

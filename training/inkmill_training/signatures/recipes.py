@@ -17,6 +17,7 @@ from inkmill.errors import SetupError
 from inkmill.nets.attention_resnet import AttentionResNet
 from inkmill.nets.detection import detector_input
 from inkmill.nets.detector import Detector
+from inkmill.nets.weights import Description
 from inkmill.signatures.crops import MARK_CLASSES, classifier_input, cut, squared
 from inkmill.signatures.places.detection import SIGNING
 from inkmill.signatures.places.marks import MARK_STRIDE, decode_marks
@@ -38,6 +39,7 @@ _VIEW_SHAPE = (224, 320)
 _VIEWS_PER_BATCH = 12
 _CROPS_PER_BATCH = 48
 _CACHED_FORMS = 150
+_SEAL_WEIGHT = 0.25
 # Most letters are bilevel, and alike. The others are certificates, photographs and letters with seals.
 _GREY_PAGE_WEIGHT = 3
 _INVERSION_PROBABILITY, _MAGNIFIED_PROBABILITY = 0.02, 0.35
@@ -67,8 +69,15 @@ class SignatureDetectorRecipe(_SignatureRecipe):
     def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
         super().__init__(data, work, licensed_only)
         shape = {"widths": (32, 48, 96, 128), "depths": (0, 1, 2, 2), "head_width": 48, "strides": (MARK_STRIDE,)}
-        self.arguments = {"classes": len(MARK_CLASSES), **shape}
+        self.arguments = {"kinds": len(MARK_CLASSES), **shape}
         self.network = Detector(**self.arguments)
+
+    def adapt_weights(self, state: dict[str, Tensor], description: Description) -> dict[str, Tensor]:
+        """Where the starting model has one map for all kinds, each kind starts with that."""
+        if "kinds" in description.arguments:
+            return state
+        rows, last = list(range(6)) * len(MARK_CLASSES), f"heads.{MARK_STRIDE}.1."
+        return state | {name: each[rows] for name, each in state.items() if name.startswith(last)}
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
         real = self.dataset.pages + [_with_signatures(page) for page in self.dataset.place_pages]
@@ -84,8 +93,12 @@ class SignatureDetectorRecipe(_SignatureRecipe):
             views = [self._form_view(pick(rng, forms), rng) for _ in range(_VIEWS_PER_BATCH // 2)]
             for index in rng.choice(len(pages), _VIEWS_PER_BATCH - len(views), p=weights / weights.sum()):
                 targets = pick(rng, [pages[index].boxes] * 3 + [components[index]] * 2)
-                views.append(self._view(pages[index], targets, log_uniform(rng, 0.55, 1.7), rng))
-            yield detection_batch(views, self.network.strides)
+                zoom = log_uniform(rng, 0.55, 1.9)
+                page, scale = (real[index], 2) if zoom > 1 else (pages[index], 1)
+                views.append(self._view(page, targets * scale, zoom / scale, rng))
+            by_kind = [[_of_kind(view, kind) for view in views] for kind in range(len(MARK_CLASSES))]
+            (images, signatures), (_, seals) = (detection_batch(each, self.network.strides) for each in by_kind)
+            yield images, signatures, seals
 
     def _form(self, rng: Generator) -> AnnotatedImage:
         return SignaturePageGenerator(self.dataset, rng).generate().page
@@ -109,7 +122,8 @@ class SignatureDetectorRecipe(_SignatureRecipe):
         return replace(view, image=255 - image if rng.random() < _INVERSION_PROBABILITY else image)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
-        return detection_loss(self.network(batch[0]), batch[1:])
+        signatures, seals = self.network(batch[0])[0].chunk(len(MARK_CLASSES), 1)
+        return detection_loss([signatures], [batch[1]]) + _SEAL_WEIGHT * detection_loss([seals], [batch[2]])
 
     def validate(self) -> dict[str, float]:
         hits = found = true = 0
@@ -200,6 +214,11 @@ class SignatureClassifierRecipe(_SignatureRecipe):
     def _logits(self, squares: Array) -> Array:
         parts = np.array_split(squares, len(squares) // _CROPS_PER_BATCH + 1)
         return torch.cat([infer(self.network, classifier_input(part))[0][:, 0] for part in parts]).float().cpu().numpy()
+
+
+def _of_kind(page: AnnotatedImage, kind: int) -> AnnotatedImage:
+    boxes = page.boxes[page.classes == kind]
+    return replace(page, boxes=boxes, classes=np.zeros(len(boxes), int))
 
 
 def _is_grey(image: Pixels) -> bool:

@@ -1,18 +1,35 @@
 """From the signature detector's map to signatures and seals."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from inkmill.nets.detection import Detections, decode_maps, suppress
+from inkmill.nets.detection import Detections, decode_cells, decode_maps, suppress
 from inkmill.signatures.crops import MARK_CLASSES
 from inkmill.vision.arrays import Array
+from inkmill.vision.boxes import overlaps
 
 MARK_STRIDE = 8
-_MAX_SHARED = 0.5
+_MAX_SHARED, _MIN_VOTE_OVERLAP = 0.5, 0.5
+_CHANNELS_OF_KIND = 6
+_MIN_VOTER_LOGIT, _MAX_VOTERS = -2.5, 1500
 
 
 def decode_marks(level: Array, kind: str, min_score: float) -> Detections:
-    """The marks of one kind, best first. Each kind has its own peaks, since a seal may lie over a signature."""
+    """The marks of one kind, best first. Each box is the mean of those of the cells that agree on it."""
+    own = _map_of(level, MARK_CLASSES.index(kind))
+    peaks = suppress(decode_maps([own], [MARK_STRIDE], min_score), _MAX_SHARED)
+    chosen = np.flatnonzero(own[0] > _MIN_VOTER_LOGIT)
+    chosen = chosen[np.argsort(-own[0].flat[chosen])[:_MAX_VOTERS]]
+    voters = Detections.joined([peaks, decode_cells(own, MARK_STRIDE, *np.unravel_index(chosen, own[0].shape))])
+    votes = (overlaps(peaks.boxes, voters.boxes) > _MIN_VOTE_OVERLAP) * voters.scores**2
+    return replace(peaks, boxes=votes @ voters.boxes / votes.sum(1, keepdims=True))
+
+
+def _map_of(level: Array, kind: int) -> Array:
+    if len(level) == _CHANNELS_OF_KIND * len(MARK_CLASSES):
+        return level[_CHANNELS_OF_KIND * kind :][:_CHANNELS_OF_KIND]
+    # In a model that a user trained with release 0.1.0, the kinds are classes of one map.
     odds = np.exp(level[5:] - level[5:].max(0))
-    scores = (odds[MARK_CLASSES.index(kind)] / odds.sum(0) / (1 + np.exp(-level[0].clip(-30, 30)))).clip(1e-6, 1 - 1e-6)
-    of_kind = np.concatenate([np.log(scores / (1 - scores))[None], level[1:]])
-    return suppress(decode_maps([of_kind], [MARK_STRIDE], min_score), _MAX_SHARED)
+    scores = (odds[kind] / odds.sum(0) / (1 + np.exp(-level[0].clip(-30, 30)))).clip(1e-6, 1 - 1e-6)
+    return np.concatenate([np.log(scores / (1 - scores))[None], level[1:_CHANNELS_OF_KIND]])

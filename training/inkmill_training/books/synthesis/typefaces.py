@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from inkmill.books.alphabet import HANGUL, KANA, OTHER_SCRIPT
 from inkmill.errors import SetupError
-from inkmill.vision.arrays import Pixels
+from inkmill.vision.arrays import Array, Pixels
 from inkmill_training.books.synthesis.strokes import Hand, chinese_strokes, japanese_strokes
 from inkmill_training.synthesis.fonts import covered_characters, find_font, load_font
 
@@ -180,7 +180,8 @@ def word_mask(word: str, font: int) -> Pixels:
 def _render_hand(number: int, haste: float, work: Path, characters: str) -> Iterator[Pixels | None]:
     rng = np.random.default_rng(number)
     hand = Hand.random(rng, haste)
-    sources = [partial(chinese_strokes, _npm_package(_STROKE_PACKAGE, work)), japanese_strokes]
+    chinese = partial(chinese_strokes, _npm_package(_STROKE_PACKAGE, work))
+    sources: list[Callable[[str], Array | None]] = [chinese, japanese_strokes]
     for character in characters:
         found = (source(character) for source in sources[:: 1 if number % 3 else -1])
         strokes = next((strokes for strokes in found if strokes is not None), None)
