@@ -19,7 +19,7 @@ LOG_STEPS = 8
 _MAX_RESCORED_PROBABILITY = 0.995
 _MIN_CANDIDATE_ODDS = 0.002
 _PASSES = 2
-_MIN_CLEAR_PROBABILITY = 0.8
+_MIN_CLEAR_PROBABILITY, _MIN_LEGIBLE_PROBABILITY = 0.8, 0.3
 _PAGE_SMOOTHING = 400
 """The corpus weighs as much as this many characters of the page."""
 
@@ -100,19 +100,21 @@ class Context:
         others -= clear[doubtful, None] & (candidates == candidates[:, :1])
         frequency = self.frequency[candidates]
         bias = weights.page * np.log1p(others / (_PAGE_SMOOTHING * np.exp(frequency))) - weights.prior * frequency
-        for _ in range(_PASSES):
+        entries[places] = np.where(readings.probabilities[:, 0] > _MIN_LEGIBLE_PROBABILITY, own_entries[:, 0], EDGE)
+        bias += weights.cloze * (self.cloze.gains(entries, places[doubtful], own_entries[doubtful]) + frequency)
+        for number in range(_PASSES):
             best = probabilities.argmax(1, keepdims=True)
-            legible = np.take_along_axis(probabilities, best, 1) > 0.3
+            if number and not best.any():
+                break
+            legible = np.take_along_axis(probabilities, best, 1) > _MIN_LEGIBLE_PROBABILITY
             text[places] = np.where(legible, np.take_along_axis(tokens, best, 1), UNKNOWN)[:, 0]
-            entries[places] = np.where(legible, np.take_along_axis(own_entries, best, 1), EDGE)[:, 0]
             windows = text[places[doubtful[rows]] + np.arange(-2, 3)[:, None]]
             windows[2] = candidates[rows, ranks]
             new, known = (windows != known).any(0), windows
             window = windows[:, new]
             terms = self.log_probability(window[:3], window[1:4], window[2:])
             fit[rows[new], ranks[new]] = terms[0] + (terms[1:] * (window[3:] != UNKNOWN)).sum(0)
-            gains = self.cloze.gains(entries, places[doubtful], own_entries[doubtful])
-            odds = weights.context * fit + weights.cloze * (gains + frequency) + bias
+            odds = weights.context * fit + bias
             odds = np.where(seen > _MIN_CANDIDATE_ODDS * seen[:, :1], odds, odds[:, :1])
             # The corpus knows nothing against a character that a user has added.
             odds = np.where(candidates == UNKNOWN, odds.max(1, keepdims=True), odds)

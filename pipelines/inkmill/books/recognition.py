@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from inkmill.books.alphabet import Script, script_of
-from inkmill.books.crops import CROP_SIZE, MIN_GROUND_SHARE, ground_shares, standardise, without_overlays
+from inkmill.books.crops import MIN_GROUND_SHARE, ground_shares, standardise, without_overlays
 from inkmill.nets.ranking import top
 from inkmill.nets.runtime import Network
 from inkmill.vision.arrays import Array, Pixels
@@ -14,13 +13,12 @@ from inkmill.vision.arrays import Array, Pixels
 CANDIDATES = 11
 NO_CHARACTER = 0
 """The class of a crop that holds no whole character."""
-MIN_EASY_PROBABILITY = 0.99
+MIN_EASY_PROBABILITY = 0.97
 _MIN_EMPTY_PROBABILITY = 0.85
 _KEPT = CANDIDATES + 1
 _EASY_KEPT = 7
 """A reading and its four alternatives, beside the two classes that name no character."""
 _MIN_CONFIDENT_PROBABILITY = 0.75
-_SECOND_ZOOMS = (1.1, 0.9)
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,7 @@ class GlyphReader:
         return _ranked(*self._easiest(crops))
 
     def read_carefully(self, crops: Pixels, matters: Array) -> Readings:
-        """Read all crops. Of those that matter, read the doubtful ones again, larger and smaller, and those under an
-        overlay without it."""
+        """Read all crops. Of those that matter, read the doubtful ones under an overlay again without it."""
         classes, probabilities = self._cascade(crops)
         # The detector may be wrong about which characters are white on black.
         labels = np.flatnonzero(probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY)
@@ -75,25 +72,22 @@ class GlyphReader:
             classes[labels], probabilities[labels] = other_classes[better], other_probabilities[better]
             crops[labels] = 255 - crops[labels]
         empty = (probabilities * (classes == NO_CHARACTER)).sum(1) > 0.5
-        doubtful = np.flatnonzero((probabilities.max(1) < _MIN_CONFIDENT_PROBABILITY) & ~empty & matters)
-        looks = [_zoomed(crop, zoom) for crop in crops[doubtful] for zoom in _SECOND_ZOOMS]
-        self._average_in(classes, probabilities, doubtful, np.array(looks))
         unsure = np.flatnonzero((probabilities.max(1) < MIN_EASY_PROBABILITY) & ~empty & matters)
         overlaid, cleaned = without_overlays(crops[unsure])
         self._average_in(classes, probabilities, unsure[overlaid], cleaned)
         return _ranked(classes, probabilities)
 
     def _average_in(self, classes: Array, probabilities: Array, chosen: Array, looks: Pixels) -> None:
-        """Update the readings of the `chosen` crops with as many further looks at each."""
+        """Update the readings of the `chosen` crops with a further look at each."""
         if not len(chosen):
             return
         all_classes, all_probabilities = (
-            np.hstack([first[chosen], more.reshape(len(chosen), -1)])
+            np.hstack([first[chosen], more])
             for first, more in zip((classes, probabilities), self._likeliest(looks), strict=True)
         )
         same = all_classes[:, :, None] == all_classes[:, None]
         first_mention = same.argmax(2) == np.arange(same.shape[1])
-        mean = (same * all_probabilities[:, None]).sum(2) / (1 + len(looks) / len(chosen))
+        mean = (same * all_probabilities[:, None]).sum(2) / 2
         best = top(np.where(first_mention, mean, -1), _KEPT)
         classes[chosen], probabilities[chosen] = (np.take_along_axis(each, best, 1) for each in (all_classes, mean))
 
@@ -127,8 +121,3 @@ def _ranked(classes: Array, probabilities: Array) -> Readings:
         np.take_along_axis(each, ranks, 1) for each in (classes, probabilities * ~empty)
     )
     return Readings(ranked_classes, ranked_probabilities.astype(float), (probabilities * empty).sum(1))
-
-
-def _zoomed(crop: Pixels, zoom: float) -> Pixels:
-    transform = cv2.getRotationMatrix2D(((CROP_SIZE - 1) / 2,) * 2, 0, zoom)
-    return cv2.warpAffine(crop, transform, crop.shape, borderMode=cv2.BORDER_REPLICATE)

@@ -10,14 +10,13 @@ from inkmill.nets.detection import Detections
 from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import areas, intersections, sizes
 
-KINDS = JOIN, CUT, SHIFT, EXTEND = range(4)
+KINDS = JOIN, CUT, EXTEND = range(3)
 NO_BOX = -1
 _MIN_SCORE, _SURE_SCORE = 0.27, 0.68
 _PLAIN_HEIGHTS = (0.68, 1.28)
 _NOTE_SCALE = 0.75
 _MAX_SUSPECTS = 300
 _CUTS = (0.35, 0.5, 0.65)
-_SHIFTS = (-0.22, 0.22)
 _EXTENSION = 0.2
 
 
@@ -54,20 +53,12 @@ def propose_recuts(found: Detections, usual: Array, legibility: Callable[[Array]
     length = spans[:, 1] / np.maximum(expected[first], expected[second])
     is_stacked = spans[:, 0] < 1.35 * np.maximum(widths[first], widths[second])
     joins = (length < np.where(is_doubted, 1.95, 1.55)) & (is_stacked | is_doubted)
-    shifts = (
-        is_stacked & (length > 1.5) & ~(is_clear[first] & is_clear[second]) & (scores[[first, second]] > 0.4).all(0)
-    )
-    pairs, borders = np.column_stack([first, second]), (boxes[first, 3] + boxes[second, 1]) / 2
 
     tall = suspects[(is_tall & in_doubt)[suspects]]
     short = suspects[((is_flat | ~is_clear) & (scores > 0.4) & ~is_tall)[suspects]]
     parts = [
-        _recuts(JOIN, pairs[joins], hulls[joins]),
+        _recuts(JOIN, np.column_stack([first, second])[joins], hulls[joins]),
         *(_recuts(CUT, tall, *_halves(boxes[tall], boxes[tall, 1] + cut * heights[tall])) for cut in _CUTS),
-        *(
-            _recuts(SHIFT, pairs[shifts], *_halves(hulls[shifts], (borders + shift * expected[first])[shifts]))
-            for shift in _SHIFTS
-        ),
         *(_extensions(found, short, side, _EXTENSION * expected[short]) for side in (1, 3)),
     ]
     recuts = Recuts(*map(np.concatenate, zip(*parts, strict=True)))

@@ -23,8 +23,9 @@ from inkmill.vision.boxes import areas, centres, intersections, sizes
 _LOOK_FEATURES = 11
 SHAPE_FEATURES = len(KINDS) + 29 + 2 * _LOOK_FEATURES
 FEATURES = SHAPE_FEATURES + 4 * _LOOK_FEATURES + 4
-MIN_PROMISE, MIN_GAIN = -2.2, 0.3
-_MIN_CHARACTERS = 5
+MIN_PROMISE, MIN_GAIN = -1.2, 0.45
+_MIN_CHARACTERS = 16
+"""Fewer do not tell the usual size."""
 _LEVEL_STROKES = "一二三"
 
 
