@@ -18,7 +18,8 @@ OFFSETS = np.array([sign * distance for distance in range(1, FAR + 1) for sign i
 
 def guesses(weights: Mapping[str, Any], near: Any, topic: Any) -> Any:
     """The network after its embeddings, on NumPy's arrays in use and on torch's in training."""
-    first = near.reshape(len(near), -1) @ weights["near"].T + topic @ weights["topic"].T + weights["hidden_bias"]
+    near = near.reshape(-1, weights["near"].shape[1])
+    first = near @ weights["near"].T + topic @ weights["topic"].T + weights["hidden_bias"]
     half = first.shape[1] // 2
     return (first[:, :half].clip(0) * (1 + first[:, half:])) @ weights["guess"].T
 

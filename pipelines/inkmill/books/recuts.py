@@ -17,7 +17,7 @@ _PLAIN_HEIGHTS = (0.68, 1.28)
 _NOTE_SCALE = 0.75
 _MAX_SUSPECTS = 300
 _CUTS = (0.35, 0.5, 0.65)
-_EXTENSION = 0.2
+_EXTENSION = 0.24
 
 
 class Recuts(NamedTuple):

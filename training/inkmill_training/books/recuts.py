@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -30,7 +31,7 @@ _WIDTH, _BATCH = 64, 1024
 _SYNTHETIC_PAGES, _REAL_VIEWS, _HELD_OUT_ONE_IN = 2600, 900, 10
 _KINDS = {"woodblock": 10, "manuscript": 8, "genealogy": 1, "punctuated": 2, "horizontal": 1}
 _REAL_SHAPE = (760, 560)
-_FEATURE_NOISE = 0.08
+_FEATURE_NOISE, _LOST_STROKE_SHARE = 0.08, 0.2
 
 
 class RecutRecipe(NumpyRecipe):
@@ -54,7 +55,7 @@ class RecutRecipe(NumpyRecipe):
             rng = np.random.default_rng(0)
             pages = self._synthetic_pages(rng), self._real_views(rng, False), self._real_views(rng, True)
             work.mkdir(parents=True, exist_ok=True)
-            cache.write_bytes(pickle.dumps([self._examples(each) for each in pages]))
+            cache.write_bytes(pickle.dumps([self._examples(each, rng) for each in pages]))
         synthetic, real, real_held_out = pickle.loads(cache.read_bytes())
         held_out, synthetic = np.split(synthetic, [len(synthetic) // _HELD_OUT_ONE_IN])
         self.examples, self.held_out = np.vstack([synthetic, real]), {"synthetic": held_out, "real": real_held_out}
@@ -74,14 +75,14 @@ class RecutRecipe(NumpyRecipe):
             for _ in range(_REAL_VIEWS // (6 if validation else 1)):
                 yield sampler.view(_REAL_SHAPE, rng.uniform(22, 44), roam=0)
 
-    def _examples(self, pages: Iterable[BookPage]) -> Array:
+    def _examples(self, pages: Iterable[BookPage], rng: Generator) -> Array:
         """A row for each trial: its features, then its gain."""
         rows = [np.zeros((0, FEATURES + 1), np.float32)]
         for page in pages:
             with open_document(cv2.imencode(".bmp", page.image)[1].tobytes()) as document:
                 scan = document.scan(1)
                 (view,) = self.books.locator.locate([scan], [first_pixels(scan)])
-            if len(page.boxes) and (trials := Trials.of(view, self.books.reader)):
+            if len(page.boxes) and (trials := Trials.of(view := _with_lost_strokes(view, page, rng), self.books.reader)):
                 features, classes = trials.read(np.arange(len(trials.shapes)))
                 gains = true_gains(trials.recuts, classes, view, page, self.books.reader.alphabet)
                 rows.append(np.column_stack([features, gains])[np.isfinite(gains)].astype(np.float32))
@@ -111,6 +112,17 @@ class RecutRecipe(NumpyRecipe):
 
     def sources(self) -> dict[str, str]:
         return self.dataset.sources()
+
+
+def _with_lost_strokes(view: ScanView, page: BookPage, rng: Generator) -> ScanView:
+    """A box about two strokes of 三 is a common error on real hands, and too rare on these pages to be learned."""
+    threes = page.boxes[[character == "三" for character in page.characters]] * len(view.image) / len(page.image)
+    boxes = view.found.boxes.copy()
+    for index in np.flatnonzero(overlaps(boxes, threes).max(1, initial=0) > 0.6):
+        if rng.random() < _LOST_STROKE_SHARE:
+            side = rng.choice((1, 1, 3))
+            boxes[index, side] += rng.uniform(0.2, 0.35) * (boxes[index, 4 - side] - boxes[index, side])
+    return replace(view, found=replace(view.found, boxes=boxes))
 
 
 def true_gains(recuts: Recuts, readings: Array, view: ScanView, page: BookPage, alphabet: str) -> Array:

@@ -1,7 +1,7 @@
 """Real pages with their signatures, and the signatures lifted off them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,15 @@ _CONTRACT_SIGNATURE_WEIGHT = 3
 
 
 @dataclass(frozen=True)
+class RealPage(AnnotatedImage):
+    logos: Boxes = field(default_factory=lambda: np.zeros((0, 4)))
+
+
+@dataclass(frozen=True)
 class SignatureDataset:
     """Pages at `PAGE_SIDE`, signatures as ink masks on the same scale, and logos and seals as ink masks."""
 
-    pages: list[AnnotatedImage]
+    pages: list[RealPage]
     signatures: list[Pixels]
     logos: list[Pixels]
     seals: Sequence[Pixels] = ()
@@ -72,7 +77,7 @@ def is_held_out(row: dict[str, Any]) -> bool:
     return in_validation_split(group, _HELD_OUT_ONE_IN)
 
 
-def _page(folder: Path, row: dict[str, Any]) -> AnnotatedImage:
+def _page(folder: Path, row: dict[str, Any]) -> RealPage:
     image = read_image(folder / row["image"])
     scale = PAGE_SIDE / max(image.shape)
     image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
@@ -82,7 +87,7 @@ def _page(folder: Path, row: dict[str, Any]) -> AnnotatedImage:
 
     signatures, seals = boxes("signatures"), boxes("stamps_model_labelled")
     classes = np.repeat([0, 1], [len(signatures), len(seals)])
-    return AnnotatedImage(image, np.vstack([signatures, seals]), classes, boxes("ignore"))
+    return RealPage(image, np.vstack([signatures, seals]), classes, boxes("ignore"), boxes("logos"))
 
 
 def _extract_strokes(crop: Pixels) -> Pixels | None:

@@ -80,7 +80,7 @@ class SignatureDetectorRecipe(_SignatureRecipe):
         return state | {name: each[rows] for name, each in state.items() if name.startswith(last)}
 
     def batches(self, rng: Generator) -> Iterator[Sequence[Array]]:
-        real = self.dataset.pages + [_with_signatures(page) for page in self.dataset.place_pages]
+        real = [*self.dataset.pages, *map(_with_signatures, self.dataset.place_pages)]
         pages, components = [halved(page) for page in real], [_large_components(page) / 2 for page in real]
         weights = np.array([1.0 if len(page.boxes) else 0.5 for page in real])
         weights[: len(self.dataset.pages)] *= [
@@ -163,7 +163,8 @@ class SignatureClassifierRecipe(_SignatureRecipe):
         pages = [SignaturePage(page, _large_components(page)) for page in self.dataset.pages]
         pages += [_with_signed_places(page) for page in self.dataset.place_pages]
         forms = deque((self._form(rng) for _ in range(20)), _CACHED_FORMS)
-        hard_negatives = pages
+        hard_negatives = pages + [SignaturePage(page, page.logos) for page in self.dataset.pages if len(page.logos)]
+        pages += [form for form in pages[: len(self.dataset.pages)] if _is_grey(form.page.image)] * _GREY_PAGE_WEIGHT
         for step in count(1):
             if step % _STEPS_BETWEEN_MINING == _FIRST_MINING_STEP:
                 hard_negatives = hard_negatives + self._mine_hard_negatives(pages, rng)

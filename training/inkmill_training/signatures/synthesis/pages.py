@@ -159,6 +159,8 @@ class SignaturePageGenerator:
 
     def _print_lines(self, x: float, y: float) -> float:
         rng, count = self.rng, int(self.rng.integers(1, 5))
+        if rng.random() < 0.2:
+            return self._engrave_line(x, y)
         cjk = rng.random() < 0.25
         for row in range(count):
             words = " ".join(invented_word(rng) for _ in range(rng.integers(2, 6)))
@@ -167,6 +169,14 @@ class SignaturePageGenerator:
             end = self.canvas.print(text, x, y + row * 1.3 * self.size, font, self.size)
         self.distractors.append(np.array([x, y - self.size, end, y + count * self.size]))
         return count * 1.3 * self.size + rng.uniform(20, 50)
+
+    def _engrave_line(self, x: float, y: float) -> float:
+        """A sentence in script type, as on a certificate. It is longer than a name, and has few capitals."""
+        rng, size = self.rng, self.rng.uniform(22, 44)
+        words = " ".join(invented_word(rng)[: rng.integers(2, 8)] for _ in range(12)).capitalize()
+        line = render_text(words, pick(rng, lettering.SCRIPT), size)[:, :390]
+        self.distractors.append(self.canvas.add_ink(line, x, y - size, rng.uniform(0.5, 1)))
+        return size + rng.uniform(40, 70)
 
     def _field(self, x: float, y: float) -> float:
         """A caption, a rule and something on it. Returns the height used."""
