@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inkmill.books import roles
-from inkmill.books.links import Linker
+from inkmill.books.columns import order_columns
+from inkmill.books.links import SLOTS, Linker, Links
 from inkmill.books.reading_order import lay_out
 from inkmill.books.roles import BODY, MARGIN, NOTE, PUNCTUATION_MARK, WORD
 from inkmill.books.state import BookState, PageAreas
@@ -128,3 +129,11 @@ def test_a_stop_beside_a_character_follows_it(stopped, seed):
 def test_a_run_of_latin_has_one_place_in_its_column():
     word = [((922, 135, 958, 345), WORD)]
     assert in_order(column(1000, [12]) + column(940, [3]) + word + column(940, [4], top=352) + column(880, [12]))
+
+
+def test_two_rows_beside_each_other_are_not_read_in_a_zigzag_though_both_pass_for_body():
+    boxes, own = np.array([box for box, _ in column(100, [(4, 4)])], float), np.arange(8)
+    neighbours, follows = own[:, None].repeat(SLOTS, 1), np.full((8, SLOTS), 5.0)
+    neighbours[:, 0], neighbours[:, 1] = (own + 4) % 8, np.where(own % 4 < 3, own + 1, own)
+    (line,) = order_columns(boxes, Links(np.tile([0.0, 5, 0], (8, 1)), follows, follows, neighbours))
+    assert [glyph for glyph, _ in line] == own.tolist()

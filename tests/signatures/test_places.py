@@ -225,6 +225,8 @@ def test_a_mark_is_read_through_its_rule_and_an_erased_one_is_faint():
     canvas.add_ink(pen.fitted(SIGNATURE, 260, 50), 770, 750, 0.1)
     assert [legible_text(canvas.image, box, OCR) for box in LINES] == ["See attached", ""]
     assert [is_faint(canvas.image, box) for box in LINES] == [False, True]
+    canvas.print("Date: 4 May", 750, 758, FONT, 20)
+    assert is_faint(canvas.image, LINES[1])
 
 
 def test_a_signature_beside_the_middle_of_a_seal_has_its_own_peak():
@@ -232,6 +234,15 @@ def test_a_signature_beside_the_middle_of_a_seal_has_its_own_peak():
     level[0], level[3:5] = -9, 2
     level[[0, 6], 10, 10], level[[0, 5], 10, 11] = 4, 2
     assert [len(decode_marks(level, kind, 0.5)) for kind in ("signature", "seal")] == [1, 1]
+
+
+def test_a_signature_and_a_seal_may_share_their_centre():
+    level = np.zeros((12, 20, 20), np.float32)
+    level[[0, 6]], level[3:5], level[9:11] = -9, 1, 2
+    level[[0, 6], 10, 10] = 4
+    (signature,), (seal,) = (decode_marks(level, kind, 0.5).boxes for kind in ("signature", "seal"))
+    assert (seal[:2] < signature[:2]).all()
+    assert (seal[2:] > signature[2:]).all()
 
 
 @pytest.mark.parametrize(("content", "rule"), [("e_signature", "framed_script"), ("frame", "empty_frame")])

@@ -24,7 +24,7 @@ class ModelSpec(NamedTuple):
 
 
 MODELS = {
-    "characters": ModelSpec("books.characters:CharacterRecipe", 11500, "Finds the characters on a page of a book."),
+    "characters": ModelSpec("books.characters:CharacterRecipe", 20500, "Finds the characters on a page of a book."),
     "links": ModelSpec("books.links:LinkRecipe", 6000, "Tells which character of a book follows which."),
     "recuts": ModelSpec("books.recuts:RecutRecipe", 5000, "Chooses between ways to cut a line into characters."),
     "cloze": ModelSpec("books.cloze:ClozeRecipe", 14000, "Guesses a Chinese character from the text around it."),
@@ -33,7 +33,7 @@ MODELS = {
         "books.easy_glyphs:EasyGlyphRecipe", 4500, "Reads a common, clear Chinese character, and passes on any other."
     ),
     "signature-marks": ModelSpec(
-        "signatures.recipes:SignatureDetectorRecipe", 31000, "Finds signatures and seals on a page."
+        "signatures.recipes:SignatureDetectorRecipe", 48000, "Finds signatures and seals on a page."
     ),
     "signature-places": ModelSpec(
         "signatures.place_recipe:PlaceRecipe", 21000, "Finds the places to sign on a page, and what each holds."

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from heapq import heapify, heappop, heappush
+from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 
@@ -20,7 +22,8 @@ def order_columns(boxes: Boxes, links: Links) -> list[list[tuple[int, int]]]:
     row_of[np.concatenate(chains)] = np.arange(len(chains)).repeat(list(map(len, chains)))
     sides = np.argmax([np.bincount(row_of, logits) for logits in links.sides.T], 0).tolist()
     xs, ys = centres(boxes).T.tolist()
-    columns = [_read_down([(chains[row], sides[row] + LEFT) for row in group], ys) for group in _lines(row_of, links)]
+    lines = ([(chains[row], sides[row] + LEFT) for row in group] for group in _lines(row_of, links))
+    columns = [_read_down(_side_by_side(rows, xs, ys), ys) for rows in lines]
     return sorted(columns, key=lambda column: -sum(xs[glyph] for glyph, _ in column) / len(column))
 
 
@@ -62,6 +65,18 @@ def _lines(row_of: Array, links: Links) -> list[list[int]]:
                     votes[one][third] = votes[third][one] = votes[one][third] + total
                     heappush(queue, (-votes[one][third], one, third))
     return list(groups.values())
+
+
+def _side_by_side(rows: list[tuple[list[int], int]], xs: list[float], ys: list[float]) -> list[tuple[list[int], int]]:
+    """Two rows that run beside each other are a right and a left one, or they would be read in a zigzag."""
+    sides = [side for _, side in rows]
+    long = sorted((row for row, (chain, _) in enumerate(rows) if len(chain) > 2), key=lambda row: ys[rows[row][0][0]])
+    for pair in combinations(long, 2):
+        upper, lower = (rows[row][0] for row in pair)
+        if ys[lower[2]] < ys[upper[-1]] and {sides[row] for row in pair} != {LEFT, RIGHT}:
+            left, right = sorted(pair, key=lambda row: fmean(xs[glyph] for glyph in rows[row][0]))
+            sides[left], sides[right] = LEFT, RIGHT
+    return [(chain, side) for (chain, _), side in zip(rows, sides, strict=True)]
 
 
 def _read_down(rows: list[tuple[list[int], int]], heights: list[float]) -> list[tuple[int, int]]:

@@ -54,7 +54,7 @@ class Evidence(NamedTuple):
             return self.signed >= 0.5 or (self.signed >= 0.25 and self.probability >= 0.8)
         # Where the signature detector sees nothing at all, a ring or a blot is likelier than a hand.
         is_printed = self.is_electronic or self.is_stamp or self.is_mostly("e_signature")
-        return self.signed >= 0.6 and self.probability >= 0.8 and bool(self.pen or is_printed)
+        return self.signed >= 0.75 and self.probability >= 0.8 and bool(self.pen or is_printed)
 
     @property
     def reads_as_title_or_date(self) -> bool:

@@ -7,9 +7,10 @@ from inkmill.ocr.engines import Ocr
 from inkmill.signatures.crops import cut
 from inkmill.signatures.places.phrases import read_lines, without_rules
 from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import pad_box, sizes
 from inkmill.words import box_of, text_of
 
-_MAX_INK_GREY, _MIN_INK_PIXELS = 215, 40
+_MAX_INK_GREY, _MIN_INK_PIXELS, _RIM = 215, 30, 0.2
 _MAX_LINE_HEIGHT = 90
 _MIN_CONFIDENCE, _MIN_READ_SHARE = 0.25, 0.7
 
@@ -27,7 +28,9 @@ def legible_text(image: Pixels, box: Array, ocr: Ocr) -> str:
 
 def is_faint(image: Pixels, box: Array) -> bool:
     """As what is left of an erased signature is, or one that shows through from the back."""
-    return bool(np.count_nonzero(_ink_in(image, box) < _MAX_INK_GREY) < _MIN_INK_PIXELS)
+    # The rim of the box often holds the print over and under the place.
+    middle = pad_box(box, *(-_RIM * sizes(box)))
+    return bool(np.count_nonzero(_ink_in(image, middle) < _MAX_INK_GREY) < _MIN_INK_PIXELS)
 
 
 def _ink_in(image: Pixels, box: Array) -> Pixels:
