@@ -21,7 +21,7 @@ from inkmill.decode import open_document
 from inkmill.nets.models import Models
 from inkmill.variants import fold
 from inkmill.vision.arrays import Array
-from inkmill.vision.boxes import areas, intersections, overlaps
+from inkmill.vision.boxes import areas, hull, intersections, overlaps, sizes
 from inkmill_training.books.dataset import BookDataset
 from inkmill_training.books.pages import BookPage, RealPageSampler
 from inkmill_training.books.synthesis.generator import PageGenerator
@@ -31,7 +31,7 @@ _WIDTH, _BATCH = 64, 1024
 _SYNTHETIC_PAGES, _REAL_VIEWS, _HELD_OUT_ONE_IN = 2600, 900, 10
 _KINDS = {"woodblock": 10, "manuscript": 8, "genealogy": 1, "punctuated": 2, "horizontal": 1}
 _REAL_SHAPE = (760, 560)
-_FEATURE_NOISE, _LOST_STROKE_SHARE = 0.08, 0.2
+_FEATURE_NOISE, _LOST_STROKE_SHARE, _JOINED_SHARE = 0.08, 0.3, 0.004
 
 
 class RecutRecipe(NumpyRecipe):
@@ -82,7 +82,10 @@ class RecutRecipe(NumpyRecipe):
             with open_document(cv2.imencode(".bmp", page.image)[1].tobytes()) as document:
                 scan = document.scan(1)
                 (view,) = self.books.locator.locate([scan], [first_pixels(scan)])
-            if len(page.boxes) and (trials := Trials.of(view := _with_lost_strokes(view, page, rng), self.books.reader)):
+            if not len(page.boxes):
+                continue
+            view = _with_faults(view, page, rng)
+            if trials := Trials.of(view, self.books.reader):
                 features, classes = trials.read(np.arange(len(trials.shapes)))
                 gains = true_gains(trials.recuts, classes, view, page, self.books.reader.alphabet)
                 rows.append(np.column_stack([features, gains])[np.isfinite(gains)].astype(np.float32))
@@ -114,15 +117,23 @@ class RecutRecipe(NumpyRecipe):
         return self.dataset.sources()
 
 
-def _with_lost_strokes(view: ScanView, page: BookPage, rng: Generator) -> ScanView:
-    """A box about two strokes of 三 is a common error on real hands, and too rare on these pages to be learned."""
-    threes = page.boxes[[character == "三" for character in page.characters]] * len(view.image) / len(page.image)
-    boxes = view.found.boxes.copy()
-    for index in np.flatnonzero(overlaps(boxes, threes).max(1, initial=0) > 0.6):
-        if rng.random() < _LOST_STROKE_SHARE:
+def _with_faults(view: ScanView, page: BookPage, rng: Generator) -> ScanView:
+    """A box about two strokes of 三, or about two characters, is common on real hands and rare on these pages."""
+    true = page.boxes * len(view.image) / len(page.image)
+    found = replace(view.found, boxes=view.found.boxes.copy(), scores=view.found.scores.copy())
+    fits, is_kept = overlaps(found.boxes, true) > 0.6, np.ones(len(found), bool)
+    for index, place in np.argwhere(fits):
+        box, pair = found.boxes[index], true[place : place + 2]
+        if page.characters[place] == "三" and rng.random() < _LOST_STROKE_SHARE:
             side = rng.choice((1, 1, 3))
-            boxes[index, side] += rng.uniform(0.2, 0.35) * (boxes[index, 4 - side] - boxes[index, side])
-    return replace(view, found=replace(view.found, boxes=boxes))
+            box[side] += rng.uniform(0.2, 0.35) * (box[4 - side] - box[side])
+        elif rng.random() < _JOINED_SHARE and (sizes(hull(pair)) < (1.3, 2.4) * sizes(box)).all():
+            box[:] = hull(pair)
+            is_kept &= ~fits[:, place + 1 : place + 2].any(1)
+        else:
+            continue
+        found.scores[index] *= rng.uniform(0.55, 1)
+    return replace(view, found=found.take(is_kept))
 
 
 def true_gains(recuts: Recuts, readings: Array, view: ScanView, page: BookPage, alphabet: str) -> Array:
