@@ -39,7 +39,7 @@ MODELS = {
         "signatures.place_recipe:PlaceRecipe", 21000, "Finds the places to sign on a page, and what each holds."
     ),
     "signature-crops": ModelSpec(
-        "signatures.recipes:SignatureClassifierRecipe", 4800, "Tells whether a crop holds a signature."
+        "signatures.recipes:SignatureClassifierRecipe", 7800, "Tells whether a crop holds a signature."
     ),
     "scene-text": ModelSpec("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
     "scene-words": ModelSpec(

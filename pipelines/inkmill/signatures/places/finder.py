@@ -23,7 +23,7 @@ from inkmill.signatures.places.detection import (
     place_input,
     rows_about,
 )
-from inkmill.signatures.places.marks import decode_marks
+from inkmill.signatures.places.marks import find_marks
 from inkmill.signatures.places.model import Mark, PagePlaces, Place
 from inkmill.signatures.places.phrases import Phrase, needs_ocr, own_phrases, read_phrases
 from inkmill.signatures.places.rescoring import label_areas, labelled_rules, writing_rules
@@ -48,7 +48,6 @@ _CLEAR_PROBABILITY, _CLEAR_LOGIT = 0.9, 3.5
 # It gives the most recall on the held-out crops with under 0.5% of false alarms.
 _OTHER_VIEWS_BIAS = 0.65
 _WINDOW_ASPECT, _MAX_WINDOWS = 2.5, 6
-_MIN_MARK_SCORES = {"signature": 0.25, "seal": 0.45}
 _MIN_LISTED_SCORE = 0.3
 _MARK_SLACK = np.array([-0.12, -0.2, 0.12, 0.2])
 _READ_OVER, _READ_UNDER = 300, 380
@@ -76,8 +75,7 @@ class PlaceFinder:
     def propose(self, image: Pixels, own: OwnText | None) -> Proposals:
         scale = scale_to_area(image, DETECTOR_AREA)
         small = resized(image, scale)
-        (level,) = self.models.network("signature-marks").maps(small)
-        pens, seals = (decode_marks(level, kind, least).moved(1 / scale) for kind, least in _MIN_MARK_SCORES.items())
+        pens, seals = find_marks(self.models.network("signature-marks"), image, small, scale)
         phrases, read = own_phrases(own), _whole(image) if own and own.born_digital else _NO_BOXES
         places = _decoded(self._map(small, scale, phrases, read), scale, phrases)
         # Without its words the detector can pass over a lone `Signature: ____`.

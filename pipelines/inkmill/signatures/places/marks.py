@@ -5,14 +5,33 @@ from dataclasses import replace
 import numpy as np
 
 from inkmill.nets.detection import Detections, decode_cells, decode_maps, suppress
-from inkmill.signatures.crops import MARK_CLASSES
-from inkmill.vision.arrays import Array
-from inkmill.vision.boxes import overlaps
+from inkmill.nets.runtime import Network
+from inkmill.signatures.crops import MARK_CLASSES, cut
+from inkmill.vision.arrays import Array, Pixels
+from inkmill.vision.boxes import hull, intersections, overlaps, pad_box
+from inkmill.vision.imaging import resized
 
 MARK_STRIDE = 8
+_MIN_SCORES = {"signature": 0.25, "seal": 0.45}
+_SEAL_ZOOM, _SEAL_REACH = 1.6, (300, 130)
 _MAX_SHARED, _MIN_VOTE_OVERLAP = 0.5, 0.5
 _CHANNELS_OF_KIND = 6
 _MIN_VOTER_LOGIT, _MAX_VOTERS = -2.5, 1500
+
+
+def find_marks(network: Network, image: Pixels, small: Pixels, scale: float) -> tuple[Detections, Detections]:
+    """The signatures and the seals. `small` is `image` at `scale`."""
+    (level,) = network.maps(small)
+    pens, seals = (decode_marks(level, kind, least).moved(1 / scale) for kind, least in _MIN_SCORES.items())
+    if not len(seals):
+        return pens, seals
+    # At the page's scale, a pen's thin strokes are lost among a seal's.
+    area, scale = pad_box(hull(seals.boxes), *_SEAL_REACH).round().clip(0), _SEAL_ZOOM * scale
+    (level,) = network.maps(resized(cut(image, area), scale))
+    closer = decode_marks(level, "signature", _MIN_SCORES["signature"]).moved(1 / scale, area[:2].tolist())
+    closer = closer.take(intersections(closer.boxes, seals.boxes).any(1))
+    clear = pens.take(~intersections(pens.boxes, seals.boxes).any(1))
+    return suppress(Detections.joined([clear, closer]), _MAX_SHARED), seals
 
 
 def decode_marks(level: Array, kind: str, min_score: float) -> Detections:

@@ -29,7 +29,7 @@ def legible_text(image: Pixels, box: Array, ocr: Ocr) -> str:
 def is_faint(image: Pixels, box: Array) -> bool:
     """As what is left of an erased signature is, or one that shows through from the back."""
     # The rim of the box often holds the print over and under the place.
-    middle = pad_box(box, *(-_RIM * sizes(box)))
+    middle = pad_box(box, 0, -_RIM * sizes(box)[1])
     return bool(np.count_nonzero(_ink_in(image, middle) < _MAX_INK_GREY) < _MIN_INK_PIXELS)
 
 
