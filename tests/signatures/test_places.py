@@ -9,13 +9,14 @@ from inkmill.ocr.engines import choose_ocr
 from inkmill.signatures.places.contents import Evidence, deciding_rule
 from inkmill.signatures.places.cues import CELL_HEIGHT, CELL_WIDTH, CUES, bits_of, cue_bit, cues_of, with_cues
 from inkmill.signatures.places.detection import CONTENTS, averaged_maps
-from inkmill.signatures.places.finder import PlaceFinder
-from inkmill.signatures.places.marks import decode_marks
+from inkmill.signatures.places.finder import DETECTOR_AREA, PlaceFinder
+from inkmill.signatures.places.marks import decode_marks, find_marks
 from inkmill.signatures.places.phrases import Phrase, read_phrases
 from inkmill.signatures.places.rescoring import labelled_rules, rescored
 from inkmill.signatures.places.selection import likely_places, proposed_places
 from inkmill.signatures.places.writing import is_faint, legible_text
 from inkmill.vision.boxes import overlaps
+from inkmill.vision.imaging import resized, scale_to_area
 from inkmill.words import Word
 from inkmill_training.signatures.dataset import SignatureDataset
 from inkmill_training.signatures.synthesis import pen, stamps
@@ -129,6 +130,17 @@ def test_a_signed_place_and_an_empty_one_are_found(strength):
     assert (overlaps(np.array([place.box for place in found.places]), LINES) > 0.4).tolist() == np.eye(2).tolist()
     assert [[mark.kind for mark in place.held] for place in found.places] == [["handwriting"], []]
     assert found.places[1].doubt is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_signature_under_a_seal_is_found_once_and_so_is_one_beside_it(seed):
+    canvas = two_blocks()
+    signed = np.array([canvas.add_ink(pen.fitted(SIGNATURE, 200, 62), x, 750) for x in (240, 790)])
+    canvas.add_ink(pen.fitted(pen.seal(np.random.default_rng(seed)), 230, 230), 230, 670, 0.8)
+    scale = scale_to_area(canvas.image, DETECTOR_AREA)
+    pens, seals = find_marks(Models().network("signature-marks"), canvas.image, resized(canvas.image, scale), scale)
+    assert len(seals) == 1
+    assert (overlaps(signed, pens.boxes) > 0.5).sum(1).tolist() == [1, 1]
 
 
 def test_an_empty_frame_of_a_signing_service_is_a_doubt():
