@@ -33,6 +33,7 @@ def test_models_shows_one_by_its_name():
         ("train form-logos --from results", "Only glyphs"),
         ("train glyphs --from results --data data", "either --from"),
         ("train form-logos --data data --models mine", "add --fine-tune"),
+        ("train form-logos --data data --average", "add --fine-tune"),
     ],
 )
 def test_a_mistaken_command_is_told_the_cause(command, cause):

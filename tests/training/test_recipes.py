@@ -113,6 +113,14 @@ def test_fine_tuning_goes_on_from_the_bundled_or_the_given_weights(trained, tiny
     assert np.abs(tuned(pairs)[0] - TorchEngine(tuned.path, "cpu")(pairs)[0]).mean() < 1
 
 
+def test_averaging_ends_halfway_between_the_first_and_the_last_weights(trained):
+    name, options = "form-matcher", {"fine_tune": True, "learning_rate": 1.0}
+    tuned, averaged = trained(name, "tuned", **options), trained(name, "averaged", average=True, **options)
+    first, last = weights_of(Models().path(name)), weights_of(tuned.path)
+    assert (weights_of(averaged.path) - (first + last) / 2).norm() < 0.2 * (last - first).norm()
+    assert "--average" in averaged.description.card["recipe"]
+
+
 def test_fine_tuning_cannot_pass_off_other_sources_as_licensed(trained):
     with pytest.raises(UsageError, match="without --licensed-only"):
         trained("form-matcher", fine_tune=True, licensed_only=True)

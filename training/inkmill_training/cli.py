@@ -49,14 +49,17 @@ def _register(name: str) -> None:
         fine_tune: Annotated[
             bool, typer.Option("--fine-tune", help="Start from the bundled weights, or from those in --models.")
         ] = False,
+        average: Annotated[
+            bool, typer.Option("--average", help="With --fine-tune, end halfway between the old and the new weights.")
+        ] = False,
         models: ModelFolder = None,
         learning_rate: Annotated[
             float | None, typer.Option(min=1e-9, help="Default: the recipe's, or a fifth of it with --fine-tune.")
         ] = None,
     ) -> None:
         if truth is not None and learns_collections and data is None:
-            if shading or learning_rate:
-                raise UsageError("--shading and --learning-rate go with --data.")
+            if shading or learning_rate or average:
+                raise UsageError("--shading, --learning-rate and --average go with --data.")
             _learn_collection(truth, images, models, out, minutes or math.inf, steps, seed, device)
             return
         if truth is not None or data is None:
@@ -65,6 +68,8 @@ def _register(name: str) -> None:
             raise UsageError(f"Training {name} needs --data. Only glyphs can learn --from corrected pages.")
         if models and not fine_tune:
             raise UsageError("With --data, --models names the weights to start from: add --fine-tune.")
+        if average and not fine_tune:
+            raise UsageError("--average needs weights to start from: add --fine-tune.")
         options = TrainingOptions(
             data=data,
             out=out,
@@ -78,6 +83,7 @@ def _register(name: str) -> None:
             fine_tune=fine_tune,
             models=models,
             learning_rate=learning_rate,
+            average=average,
         )
         typer.echo(json.dumps(train_model(name, options)))
 

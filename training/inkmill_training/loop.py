@@ -168,6 +168,15 @@ def train(
     return save()
 
 
+@torch.no_grad()
+def average_weights(recipe: Recipe, other: dict[str, Tensor]) -> dict[str, float]:
+    """Move the network halfway to the state `other`, and validate it there."""
+    for name, values in recipe.network.state_dict().items():
+        if values.is_floating_point():
+            values.lerp_(other[name].to(values.device), 0.5)
+    return recipe.validate()
+
+
 def export(recipe: Recipe, path: Path, purpose: str, run: dict[str, Any]) -> None:
     """Write the trained network as a weight file. `run` goes on its card: the command, seed and metrics,
     and any `sources` of the weights that it started from."""

@@ -1,6 +1,7 @@
 """The networks that can be trained, by name."""
 
 import math
+from copy import deepcopy
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -70,12 +71,16 @@ class TrainingOptions(NamedTuple):
     models: Path | None = None
     """With `fine_tune`, weight files that stand in for the bundled ones."""
     learning_rate: float | None = None
+    average: bool = False
+    """With `fine_tune`, the result is the mean of the first and the last weights."""
 
     def command(self, name: str) -> str:
         """For the model's card, with the options that change what is learned."""
         words = ["inkmill train", name]
         if self.fine_tune:
             words.append("--fine-tune")
+        if self.average:
+            words.append("--average")
         if self.licensed_only:
             words.append(_LICENSED_ONLY)
         if self.learning_rate:
@@ -95,7 +100,7 @@ def train_model(name: str, options: TrainingOptions) -> dict[str, float]:
     import torch
 
     from inkmill.nets.runtime import choose_device
-    from inkmill_training.loop import Budget, export, train
+    from inkmill_training.loop import Budget, average_weights, export, train
 
     model, device = MODELS[name], choose_device(options.device)
     origin = _origin(name, options) if options.fine_tune else {}
@@ -113,7 +118,10 @@ def train_model(name: str, options: TrainingOptions) -> dict[str, float]:
         minutes=options.minutes or math.inf, steps=options.steps or (None if options.minutes else model.steps)
     )
     loaders = 0 if device == "cpu" else torch.get_num_threads()
+    first = deepcopy(recipe.network.state_dict())
     metrics = train(recipe, budget, _checkpoint(name, options), options.seed, device, loaders)
+    if options.average:
+        metrics |= average_weights(recipe, first)
     card = {"recipe": options.command(name), "seed": options.seed, "validation": metrics, **origin}
     export(recipe, options.out / f"{name}{SUFFIX}", model.purpose, card)
     return metrics

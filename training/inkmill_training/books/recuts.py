@@ -105,7 +105,8 @@ class RecutRecipe(NumpyRecipe):
 
     def validate(self) -> dict[str, float]:
         """The share of the recuts that it would read, and the share of the possible gain that it takes."""
-        weights, figures = {name: each.detach().cpu().numpy() for name, each in self.network.items()}, {}
+        weights = {name: each.detach().cpu().numpy() for name, each in self.network.items()}
+        figures: dict[str, float] = {}
         for name, rows in self.held_out.items():
             if possible := rows[:, -1].clip(0).sum():
                 is_read = estimate(weights, "promise", rows[:, :SHAPE_FEATURES]) > MIN_PROMISE

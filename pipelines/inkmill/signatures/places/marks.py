@@ -29,8 +29,8 @@ def find_marks(network: Network, image: Pixels, small: Pixels, scale: float) -> 
     area, scale = pad_box(hull(seals.boxes), *_SEAL_REACH).round().clip(0), _SEAL_ZOOM * scale
     (level,) = network.maps(resized(cut(image, area), scale))
     closer = decode_marks(level, "signature", _MIN_SCORES["signature"]).moved(1 / scale, area[:2].tolist())
-    closer = closer.take(intersections(closer.boxes, seals.boxes).any(1))
-    clear = pens.take(~intersections(pens.boxes, seals.boxes).any(1))
+    closer = closer.take(intersections(closer.boxes, seals.boxes).sum(1) > 0)
+    clear = pens.take(intersections(pens.boxes, seals.boxes).sum(1) == 0)
     return suppress(Detections.joined([clear, closer]), _MAX_SHARED), seals
 
 
