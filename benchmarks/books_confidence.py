@@ -2,7 +2,7 @@
 
     python benchmarks/books_confidence.py SHARED WORK
 
-Run books_kinds.py first, with the same WORK. Prints `ERRORS_FOR_EACH` for inkmill/books/quality.py.
+Needs what books_kinds.py needs, and draws other pages than it does. Prints `ERRORS_FOR_EACH` for inkmill/books/quality.py.
 """
 
 import runpy
@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from books_kinds import write_pages
 
 from inkmill.books import quality, transcript
 from inkmill.books.pipeline import Books
@@ -21,7 +22,7 @@ from inkmill.pipeline import STAGES, run_stage
 from inkmill_training.books.dataset import BookDataset, is_validation
 from inkmill_training.datasets import read_jsonl
 
-REAL_PAGE_WEIGHT = 30
+REAL_PAGE_WEIGHT, PAGES_OF_EACH_KIND = 30, 50
 
 
 def measured(books: Books, path: Path) -> tuple[str, quality.PageMeasures]:
@@ -50,7 +51,8 @@ def main(shared: Path, work: Path) -> None:
         if is_validation(row)
     ]
     pages = [(dataset.books / row["folder"], row, REAL_PAGE_WEIGHT) for row in real if not row.get("ignore")]
-    pages += [(work / "kinds", row, 1) for row in read_jsonl(work / "kinds/truth.jsonl")]
+    write_pages(dataset, work / "confidence", PAGES_OF_EACH_KIND, seed=1)
+    pages += [(work / "confidence", row, 1) for row in read_jsonl(work / "confidence/truth.jsonl")]
     samples = []
     for folder, row, weight in pages:
         if row.get("text"):
