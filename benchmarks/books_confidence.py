@@ -2,7 +2,8 @@
 
     python benchmarks/books_confidence.py SHARED WORK
 
-Needs what books_kinds.py needs, and draws other pages than it does. Prints `ERRORS_FOR_EACH` for inkmill/books/quality.py.
+Needs what books_kinds.py needs, and draws other pages than it does.
+Prints `ERRORS_FOR_EACH` for inkmill/books/quality.py.
 """
 
 import runpy
