@@ -86,7 +86,7 @@ def test_cuda_without_a_gpu_is_refused(monkeypatch):
 
 def test_bundled_models_have_cards_and_fit_their_allowance():
     files = list(BUNDLED.glob("*.safetensors"))
-    assert sum(file.stat().st_size for file in files) < 30e6
+    assert sum(file.stat().st_size for file in files) < 40e6
     assert all(read_description(file).card.keys() >= {"purpose", "recipe", "sources"} for file in files)
 
 

@@ -20,10 +20,10 @@ from inkmill.nets.weights import read_tensors
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, centres, intersections, sizes
 
-_LOOK_FEATURES = 11
+_LOOK_FEATURES, _IS_LEVEL = 11, 5
 SHAPE_FEATURES = len(KINDS) + 29 + 2 * _LOOK_FEATURES
 FEATURES = SHAPE_FEATURES + 4 * _LOOK_FEATURES + 4
-MIN_PROMISE, MIN_GAIN = -1.2, 0.45
+_MIN_PROMISE, MIN_GAIN = -1.2, 0.45
 _MIN_CHARACTERS = 16
 """Fewer do not tell the usual size."""
 _LEVEL_STROKES = "一二三"
@@ -40,6 +40,12 @@ def estimate(weights: Mapping[str, Any], network: str, features: Any) -> Any:
     return features[:, 0]
 
 
+def are_worth_reading(weights: Mapping[str, Array], shapes: Array) -> Array:
+    """A part of 三 reads as a clear 一 or 二, so a glance cannot vouch for those."""
+    glances = shapes[:, -2 * _LOOK_FEATURES :].reshape(-1, 2, _LOOK_FEATURES)
+    return (estimate(weights, "promise", shapes) > _MIN_PROMISE) | glances[..., _IS_LEVEL].any(1)
+
+
 class Segmenter:
     def __init__(self, path: Path, reader: GlyphReader) -> None:
         self.weights, self.reader = read_tensors(path), reader
@@ -47,7 +53,7 @@ class Segmenter:
     def __call__(self, view: ScanView) -> ScanView:
         if (trials := Trials.of(view, self.reader)) is None:
             return view
-        chosen = np.flatnonzero(estimate(self.weights, "promise", trials.shapes) > MIN_PROMISE)
+        chosen = np.flatnonzero(are_worth_reading(self.weights, trials.shapes))
         if not len(chosen):
             return view
         recuts, gains = trials.recuts.take(chosen), estimate(self.weights, "gain", trials.read(chosen)[0])

@@ -16,7 +16,7 @@ from torch.nn import functional
 from inkmill.books.detection import ScanView, first_pixels
 from inkmill.books.pipeline import Books
 from inkmill.books.recuts import NO_BOX, Recuts
-from inkmill.books.segmentation import FEATURES, MIN_GAIN, MIN_PROMISE, SHAPE_FEATURES, Trials, estimate
+from inkmill.books.segmentation import FEATURES, MIN_GAIN, SHAPE_FEATURES, Trials, are_worth_reading, estimate
 from inkmill.decode import open_document
 from inkmill.nets.models import Models
 from inkmill.variants import fold
@@ -109,7 +109,7 @@ class RecutRecipe(NumpyRecipe):
         figures: dict[str, float] = {}
         for name, rows in self.held_out.items():
             if possible := rows[:, -1].clip(0).sum():
-                is_read = estimate(weights, "promise", rows[:, :SHAPE_FEATURES]) > MIN_PROMISE
+                is_read = are_worth_reading(weights, rows[:, :SHAPE_FEATURES])
                 gain = rows[is_read & (estimate(weights, "gain", rows[:, :-1]) > MIN_GAIN), -1].sum()
                 figures |= {f"{name}_read": is_read.mean(), f"{name}_gain": gain / possible}
         return {name: round(float(figure), 3) for name, figure in figures.items()}
