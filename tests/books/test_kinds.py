@@ -88,6 +88,14 @@ def test_a_passage_cut_white_on_black_is_read(paper, read_image):
     assert read_image(image).text.split() == columns
 
 
+def test_three_keeps_its_top_stroke_wherever_it_lies_on_the_page(paper, read_image):
+    columns, misread = ["烽火連三月對影成三人", "白髮三千丈家書抵萬金"] * 4, 0
+    for top in range(120, 128):
+        write_columns(sheet := paper.copy(), columns, top)
+        misread += Levenshtein.distance(read_image(np.array(sheet)).text, "\n".join(columns))
+    assert misread <= 3
+
+
 def test_digits_and_latin_among_han_are_read_as_themselves(paper, read_image):
     write(paper, PROSE, 100, 200, (38, 0), (0, 62))
     write(paper, ["此書刊於"], 100, 448, (38, 0), (0, 0))

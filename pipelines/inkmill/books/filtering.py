@@ -21,6 +21,7 @@ _PRIOR_CHARACTERS = 100
 _MIN_SCORE, _MIN_SCORE_WITHIN_LINE, _MIN_MARK_SCORE = 0.66, 0.42, 0.52
 _MIN_WORN_SCORE = 0.55
 _MIN_OVERLAPPING_MARK_SCORE = 0.35
+_MAX_PART_SCORE, _MIN_WHOLE_SCORE = 0.55, 0.6
 _MIN_CIRCLE_SCORE = 0.55
 _MAX_STRAY_RUN = 8
 _MIN_MARK_SHARE = 0.03
@@ -75,6 +76,8 @@ def are_characters(
     is_complex = reader.is_han[readings.classes[:, 0]] & ~np.isin(readings.classes[:, 0], reader.classes_of(_SIMPLE))
     fills_place |= (company >= 3) & (evidence > 0.95) & is_complex
     kept = sure | (fills_place & possible & ~is_mark & ~boxed_as_mark)
+    is_whole = found.scores > _MIN_WHOLE_SCORE
+    kept &= ~_are_parts(found, kept & (found.scores < _MAX_PART_SCORE) & ~is_complex, kept & is_whole)
     kept[kept] = (
         ~_in_stray_runs(found.take(kept), order.take(kept), evidence[kept]) | (is_word(found) & (evidence > 0.3))[kept]
     )
@@ -82,10 +85,16 @@ def are_characters(
     marks = is_mark & possible & (found.scores + 0.4 * evidence > _MIN_MARK_SCORE)
     marks &= np.bincount(order.lines, kept)[order.lines] > 0
     # A character's own dot reads as 、 too.
-    weak = np.flatnonzero(marks & (found.scores < _MIN_OVERLAPPING_MARK_SCORE))
-    marks[weak] = intersections(found.boxes[weak], found.boxes[kept]).sum(1) < 0.5 * areas(found.boxes[weak])
+    marks &= ~_are_parts(found, marks & (found.scores < _MIN_OVERLAPPING_MARK_SCORE), kept)
     texts = [reader.alphabet[index] for index in readings.classes[marks, 0].tolist()]
     return kept | marks if _is_punctuated(texts, found.scores[marks], kept.sum()) else kept
+
+
+def _are_parts(found: Detections, weak: Array, wholes: Array) -> Array:
+    """The `weak` boxes that lie mostly on `wholes`, as does one about the lower strokes of 三."""
+    are_parts, boxes = weak.copy(), found.boxes[weak]
+    are_parts[weak] = intersections(boxes, found.boxes[wholes]).sum(1) >= 0.5 * areas(boxes)
+    return are_parts
 
 
 def _in_stray_runs(found: Detections, order: ReadingOrder, evidence: Array) -> Array:

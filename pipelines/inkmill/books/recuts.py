@@ -13,7 +13,7 @@ from inkmill.vision.boxes import areas, intersections, sizes
 KINDS = JOIN, CUT, EXTEND = range(3)
 NO_BOX = -1
 _MIN_SCORE, _SURE_SCORE = 0.27, 0.68
-_PLAIN_HEIGHTS = (0.68, 1.28)
+_PLAIN_HEIGHTS = (0.78, 1.28)
 _NOTE_SCALE = 0.75
 _MAX_SUSPECTS = 300
 _CUTS = (0.35, 0.5, 0.65)

@@ -75,7 +75,12 @@ class Trials:
         if len(view.sure) < _MIN_CHARACTERS:
             return None
         usual, glances = np.percentile(sizes(view.sure.boxes), 70, axis=0), _Looks(view, reader, reader.glance)
-        recuts = propose_recuts(view.found, usual, lambda chosen: glances.at(chosen, view.found.boxes[chosen])[:, 0])
+
+        def legibility(chosen: Array) -> Array:
+            seen = glances.at(chosen, view.found.boxes[chosen])
+            return seen[:, 0] * (1 - seen[:, _IS_LEVEL])
+
+        recuts = propose_recuts(view.found, usual, legibility)
         return Trials(view, reader, recuts, usual, glances) if len(recuts.kinds) else None
 
     def __init__(self, view: ScanView, reader: GlyphReader, recuts: Recuts, usual: Array, glances: "_Looks") -> None:
