@@ -13,7 +13,7 @@ import numpy as np
 from inkmill.books.crops import standardise
 from inkmill.books.detection import ScanView
 from inkmill.books.recognition import GlyphReader, Readings
-from inkmill.books.recuts import KINDS, NO_BOX, Recuts, propose_recuts
+from inkmill.books.recuts import EXTEND, KINDS, NO_BOX, Recuts, propose_recuts
 from inkmill.books.roles import HORIZONTAL, NOTE, WRITING
 from inkmill.nets.detection import Detections
 from inkmill.nets.weights import read_tensors
@@ -43,7 +43,8 @@ def estimate(weights: Mapping[str, Any], network: str, features: Any) -> Any:
 def are_worth_reading(weights: Mapping[str, Array], shapes: Array) -> Array:
     """A part of 三 reads as a clear 一 or 二, so a glance cannot vouch for those."""
     glances = shapes[:, -2 * _LOOK_FEATURES :].reshape(-1, 2, _LOOK_FEATURES)
-    return (estimate(weights, "promise", shapes) > _MIN_PROMISE) | glances[..., _IS_LEVEL].any(1)
+    may_lack_stroke = (shapes[:, EXTEND] > 0) & glances[..., _IS_LEVEL].any(1)
+    return np.logical_or(estimate(weights, "promise", shapes) > _MIN_PROMISE, may_lack_stroke)
 
 
 class Segmenter:
