@@ -217,5 +217,5 @@ def test_a_wrong_cut_is_mended(paper, fault):
     }[fault]
     faulty = Detections(np.array(boxes), np.full(len(boxes), 0.55), right.class_shares[[wrong[0]] * len(boxes)])
     found = Detections.joined([right.take(np.delete(np.arange(len(right)), wrong)), faulty])
-    readings = books.reader.read(view.crops(books.segmenter(replace(view, found=found)).found))
+    readings = books.reader.read(view.crops(books.segmenter([replace(view, found=found)])[0].found))
     assert sorted(books.reader.alphabet[index] for index in readings.classes[:, 0]) == sorted("".join(VERSE))

@@ -1,6 +1,6 @@
 """The books pipeline: find the characters, put them in reading order, read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -28,6 +28,7 @@ from inkmill.page import Page
 from inkmill.pipeline import Pipeline
 from inkmill.state import Lazy
 
+_MAX_HELD_PIXELS = 12_000_000
 _WEAK_SCORE = 0.35
 
 
@@ -73,10 +74,22 @@ class Books(BooksDeclarations, Pipeline):
         if self.crops:
             return [self._take_whole(page) for page in pages]
         detected: list[Page] = []
+        for group in self._located(pages):
+            some, scans, views = zip(*group, strict=True)
+            detected += map(self._find_characters, some, scans, self.segmenter(views))
+        return detected
+
+    def _located(self, pages: Sequence[Page]) -> Iterator[list[tuple[Page, Scan, ScanView]]]:
+        """In groups that hold a bounded number of pixels."""
+        held: list[tuple[Page, Scan, ScanView]] = []
         for group in self.decoded_in_groups(first_pixels, pages):
             some, scans, inks = zip(*group, strict=True)
-            detected += map(self._find_characters, some, scans, self.locator.locate(scans, inks))
-        return detected
+            held += zip(some, scans, self.locator.locate(scans, inks), strict=True)
+            if sum(view.image.size for *_, view in held) > _MAX_HELD_PIXELS:
+                yield held
+                held = []
+        if held:
+            yield held
 
     def classify(self, pages: Sequence[Page]) -> list[Page]:
         return [
@@ -104,7 +117,7 @@ class Books(BooksDeclarations, Pipeline):
         ]
 
     def _find_characters(self, page: Page, scan: Scan, view: ScanView) -> Page:
-        view = with_printed_stops(self.segmenter(view), self.reader)
+        view = with_printed_stops(view, self.reader)
         width, height = scan.size[:: -1 if view.rotation % 180 else 1]
         is_level = view.attributes(view.sure)[:, HORIZONTAL].sum() > len(view.sure) / 2
         found, skew = join_words(view), estimate_skew(view.sure.boxes, is_level)

@@ -1,6 +1,5 @@
 """Other ways to cut a stretch of a line into characters than the detector's, where its own is in doubt."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -33,18 +32,34 @@ class Recuts(NamedTuple):
         return Recuts(*(values[chosen] for values in self))
 
 
-def propose_recuts(found: Detections, usual: Array, legibility: Callable[[Array], Array]) -> Recuts:
-    """`usual` is a character's width and height. `legibility` reads the boxes of some indices, and takes time."""
-    boxes, (widths, heights), scores = found.boxes, sizes(found.boxes).T, found.scores
+class Doubts(NamedTuple):
+    usual: Array
+    """A character's width and height."""
+    suspects: Array
+    """The indices of the weak, flat and tall boxes. The other fields have an entry for every box."""
+    expected_heights: Array
+    eligible: Array
+    is_flat: Array
+    is_tall: Array
+
+
+def doubts_about(found: Detections, usual: Array) -> Doubts:
+    (widths, heights), scores = sizes(found.boxes).T, found.scores
     is_note = found.class_shares[:, NOTE] > 0.5
     expected = usual[1] * np.where(is_note, np.minimum(np.maximum(widths / usual[0], _NOTE_SCALE), 1), 1)
     eligible = (found.class_shares[:, [MARGIN, PUNCTUATION_MARK, WORD]].sum(1) < 0.5) & (scores > _MIN_SCORE)
     is_flat, is_tall = heights < _PLAIN_HEIGHTS[0] * expected, heights > _PLAIN_HEIGHTS[1] * expected
     is_weak = scores < _SURE_SCORE
     suspects = np.flatnonzero(eligible & (is_weak | is_flat | is_tall))
-    suspects = suspects[np.argsort(scores[suspects])[:_MAX_SUSPECTS]]
+    return Doubts(usual, suspects[np.argsort(scores[suspects])[:_MAX_SUSPECTS]], expected, eligible, is_flat, is_tall)
+
+
+def propose_recuts(found: Detections, doubts: Doubts, legibility: Array) -> Recuts:
+    """`legibility` is how surely each suspect reads as a whole character."""
+    boxes, (widths, heights), scores = found.boxes, sizes(found.boxes).T, found.scores
+    usual, suspects, expected, eligible, is_flat, is_tall = doubts
     is_clear = np.ones(len(found), bool)
-    is_clear[suspects] = legibility(suspects) > 0.9
+    is_clear[suspects] = legibility > 0.9
     in_doubt = ~is_clear | (scores < 0.5)
 
     first, second = _neighbours(boxes, suspects, eligible, usual)

@@ -3,30 +3,28 @@
 Reading takes time, so another first picks the recuts worth it, by their shapes and a glance at the present boxes.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from inkmill.books.crops import standardise
 from inkmill.books.detection import ScanView
-from inkmill.books.recognition import GlyphReader, Readings
-from inkmill.books.recuts import EXTEND, KINDS, NO_BOX, Recuts, propose_recuts
+from inkmill.books.looks import HAN_PROBABILITY, IS_LEVEL, LOOK_FEATURES, Looks, Request, look_together
+from inkmill.books.recognition import GlyphReader
+from inkmill.books.recuts import EXTEND, KINDS, NO_BOX, Doubts, Recuts, doubts_about, propose_recuts
 from inkmill.books.roles import HORIZONTAL, NOTE, WRITING
 from inkmill.nets.detection import Detections
 from inkmill.nets.weights import read_tensors
-from inkmill.vision.arrays import Array, Boxes, Pixels
+from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import areas, centres, intersections, sizes
 
-_LOOK_FEATURES, _IS_LEVEL = 11, 5
-SHAPE_FEATURES = len(KINDS) + 29 + 2 * _LOOK_FEATURES
-FEATURES = SHAPE_FEATURES + 4 * _LOOK_FEATURES + 4
+SHAPE_FEATURES = len(KINDS) + 29 + 2 * LOOK_FEATURES
+FEATURES = SHAPE_FEATURES + 4 * LOOK_FEATURES + 4
 _MIN_PROMISE, MIN_GAIN = -1.2, 0.45
 _MIN_CHARACTERS = 16
 """Fewer do not tell the usual size."""
-_LEVEL_STROKES = "一二三"
 
 
 def estimate(weights: Mapping[str, Any], network: str, features: Any) -> Any:
@@ -42,8 +40,8 @@ def estimate(weights: Mapping[str, Any], network: str, features: Any) -> Any:
 
 def are_worth_reading(weights: Mapping[str, Array], shapes: Array) -> Array:
     """A part of 三 reads as a clear 一 or 二, so a glance cannot vouch for those."""
-    glances = shapes[:, -2 * _LOOK_FEATURES :].reshape(-1, 2, _LOOK_FEATURES)
-    may_lack_stroke = (shapes[:, EXTEND] > 0) & glances[..., _IS_LEVEL].any(1)
+    glances = shapes[:, -2 * LOOK_FEATURES :].reshape(-1, 2, LOOK_FEATURES)
+    may_lack_stroke = (shapes[:, EXTEND] > 0) & glances[..., IS_LEVEL].any(1)
     return np.logical_or(estimate(weights, "promise", shapes) > _MIN_PROMISE, may_lack_stroke)
 
 
@@ -51,41 +49,55 @@ class Segmenter:
     def __init__(self, path: Path, reader: GlyphReader) -> None:
         self.weights, self.reader = read_tensors(path), reader
 
-    def __call__(self, view: ScanView) -> ScanView:
-        if (trials := Trials.of(view, self.reader)) is None:
-            return view
-        chosen = np.flatnonzero(are_worth_reading(self.weights, trials.shapes))
-        if not len(chosen):
-            return view
-        recuts, gains = trials.recuts.take(chosen), estimate(self.weights, "gain", trials.read(chosen)[0])
-        is_kept, added = np.ones(len(view.found), bool), []
-        for best in np.argsort(-gains)[: (gains > MIN_GAIN).sum()]:
-            removed, boxes = recuts.removed[best], recuts.added[best]
-            removed, boxes = removed[removed != NO_BOX], boxes[areas(boxes) > 0]
-            if is_kept[removed].all():
-                is_kept[removed] = False
-                added.append(_in_place_of(view.found.take(removed), boxes))
-        return replace(view, found=Detections.joined([view.found.take(is_kept), *added])) if added else view
+    def __call__(self, views: Sequence[ScanView]) -> list[ScanView]:
+        """A page has only a few boxes to read, so several pages share the batches."""
+        trials = trials_of(views, self.reader)
+        chosen = {page: np.flatnonzero(are_worth_reading(self.weights, each.shapes)) for page, each in trials.items()}
+        chosen = {page: some for page, some in chosen.items() if len(some)}
+        requests = [trials[page].request(some) for page, some in chosen.items()]
+        looks, mended = look_together(requests, self.reader, self.reader.read), list(views)
+        for (page, some), seen in zip(chosen.items(), looks, strict=True):
+            gains = estimate(self.weights, "gain", trials[page].features(some, seen))
+            mended[page] = _with_best(views[page], trials[page].recuts.take(some), gains)
+        return mended
+
+
+def _with_best(view: ScanView, recuts: Recuts, gains: Array) -> ScanView:
+    is_kept, added = np.ones(len(view.found), bool), []
+    for best in np.argsort(-gains)[: (gains > MIN_GAIN).sum()]:
+        removed, boxes = recuts.removed[best], recuts.added[best]
+        removed, boxes = removed[removed != NO_BOX], boxes[areas(boxes) > 0]
+        if is_kept[removed].all():
+            is_kept[removed] = False
+            added.append(_in_place_of(view.found.take(removed), boxes))
+    return replace(view, found=Detections.joined([view.found.take(is_kept), *added])) if added else view
+
+
+def trials_of(views: Sequence[ScanView], reader: GlyphReader) -> dict[int, "Trials"]:
+    """For each page that has any, by its place in `views`."""
+    glances, doubts = dict[int, Looks](), dict[int, Doubts]()
+    for page, view in enumerate(views):
+        if len(view.sure) >= _MIN_CHARACTERS:
+            glances[page] = Looks(view)
+            doubts[page] = doubts_about(view.found, np.percentile(sizes(view.sure.boxes), 70, axis=0))
+    suspects = [glances[page].request(each.suspects) for page, each in doubts.items()]
+    recuts = {
+        page: propose_recuts(views[page].found, doubts[page], seen[:, HAN_PROBABILITY] * (1 - seen[:, IS_LEVEL]))
+        for page, seen in zip(doubts, look_together(suspects, reader, reader.glance), strict=True)
+    }
+    recuts = {page: each for page, each in recuts.items() if len(each.kinds)}
+    removed = [glances[page].request(each.removed) for page, each in recuts.items()]
+    return {
+        page: Trials(views[page], recuts[page], doubts[page].usual, seen)
+        for page, seen in zip(recuts, look_together(removed, reader, reader.glance), strict=True)
+    }
 
 
 class Trials:
     """The recuts of a page, with their features."""
 
-    @staticmethod
-    def of(view: ScanView, reader: GlyphReader) -> "Trials | None":
-        if len(view.sure) < _MIN_CHARACTERS:
-            return None
-        usual, glances = np.percentile(sizes(view.sure.boxes), 70, axis=0), _Looks(view, reader, reader.glance)
-
-        def legibility(chosen: Array) -> Array:
-            seen = glances.at(chosen, view.found.boxes[chosen])
-            return seen[:, 0] * (1 - seen[:, _IS_LEVEL])
-
-        recuts = propose_recuts(view.found, usual, legibility)
-        return Trials(view, reader, recuts, usual, glances) if len(recuts.kinds) else None
-
-    def __init__(self, view: ScanView, reader: GlyphReader, recuts: Recuts, usual: Array, glances: "_Looks") -> None:
-        self.recuts, self._looks = recuts, _Looks(view, reader, reader.read)
+    def __init__(self, view: ScanView, recuts: Recuts, usual: Array, glances: Array) -> None:
+        self.recuts, self._looks = recuts, Looks(view)
         found, removed, is_removed = view.found, recuts.removed, recuts.removed != NO_BOX
         self._boxes = boxes = np.hstack([found.boxes[removed] * is_removed[..., None], recuts.added])
         self._owners, exists = removed[:, [0, 1, 0, 0]], areas(boxes) > 0
@@ -98,59 +110,22 @@ class Trials:
             view.attributes(found.take(removed[:, 0]))[:, [HORIZONTAL, WRITING]],
             (boxes[:, 1] - boxes[:, 0, [0, 3, 2, 3]]) / np.tile(usual, 2) * is_removed[:, 1:],
             _surroundings(view, recuts, usual),
-            glances.at(removed, boxes[:, :2])[..., :-1],
+            glances[..., :-1],
         )
 
-    def read(self, chosen: Array) -> tuple[Array, Array]:
-        """All the features of those recuts, and the classes of their two removed and two added boxes."""
-        seen = self._looks.at(self._owners[chosen], self._boxes[chosen])
-        classes = seen[..., -1].astype(int)
+    def request(self, chosen: Array) -> Request:
+        """For a look at the two removed and two added boxes of those recuts."""
+        return Request(self._looks, self._owners[chosen], self._boxes[chosen])
+
+    def features(self, chosen: Array, seen: Array) -> Array:
+        """All the features of those recuts. `seen` answers their request."""
+        classes = seen[..., -1]
         is_same = (classes[:, :2, None] == classes[:, None, 2:]) & (classes[:, :2, None] > 0)
-        return _features(self.shapes[chosen], seen[..., :-1], is_same), classes
+        return _features(self.shapes[chosen], seen[..., :-1], is_same)
 
 
 def _features(*parts: Array) -> Array:
     return np.hstack([part.reshape(len(part), -1) for part in parts]).clip(-4, 4).astype(np.float32)
-
-
-class _Looks:
-    """How boxes read, and last their class. Each is read once, and an empty one gives zeros."""
-
-    def __init__(self, view: ScanView, reader: GlyphReader, read: Callable[[Pixels], Readings]) -> None:
-        self.view, self.reader, self.read = view, reader, read
-        self.known = {(0.0,) * 4: np.zeros(_LOOK_FEATURES + 1)}
-
-    def at(self, owners: Array, boxes: Boxes) -> Array:
-        """`owners` are the detections that the boxes take after."""
-        boxes = boxes.reshape(-1, 4)
-        keys = list(map(tuple, boxes.tolist()))
-        if new := {key: place for place, key in enumerate(keys) if key not in self.known}:
-            places = np.array(list(new.values()))
-            rows = self._read(replace(self.view.found.take(owners.flat[places]), boxes=boxes[places]))
-            self.known.update(zip(new, rows, strict=True))
-        return np.reshape([self.known[key] for key in keys], (*owners.shape, _LOOK_FEATURES + 1))
-
-    def _read(self, found: Detections) -> Array:
-        crops = self.view.crops(found)
-        readings, tones = self.read(crops), standardise(crops)[:, 0]
-        classes = readings.classes[:, 0]
-        probabilities = readings.probabilities[:, 0] * self.reader.is_han[classes]
-        # Ink at the edge of a crop is a stroke that the box has cut, or a neighbour's.
-        edges = [side.mean((1, 2)) for side in (tones[:, :2], tones[:, -2:], tones[..., :2], tones[..., -2:])]
-        return np.column_stack(
-            [
-                probabilities,
-                np.log((probabilities + 0.002) / (1.002 - probabilities)) / 3,
-                readings.probabilities[:, :3].sum(1),
-                readings.no_character,
-                # The alphabet is in order of frequency.
-                np.log1p(classes) / 3 - 2,
-                np.isin(classes, self.reader.classes_of(_LEVEL_STROKES)),
-                np.log(crops.std((1, 2)) + 1) - 3.5,
-                *edges,
-                classes,
-            ]
-        )
 
 
 def _surroundings(view: ScanView, recuts: Recuts, usual: Array) -> Array:

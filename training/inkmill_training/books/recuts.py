@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from inkmill.books.detection import ScanView, first_pixels
+from inkmill.books.looks import look_together
 from inkmill.books.pipeline import Books
 from inkmill.books.recuts import NO_BOX, Recuts
-from inkmill.books.segmentation import FEATURES, MIN_GAIN, SHAPE_FEATURES, Trials, are_worth_reading, estimate
+from inkmill.books.segmentation import FEATURES, MIN_GAIN, SHAPE_FEATURES, are_worth_reading, estimate, trials_of
 from inkmill.decode import open_document
 from inkmill.nets.models import Models
 from inkmill.variants import fold
@@ -77,7 +78,7 @@ class RecutRecipe(NumpyRecipe):
 
     def _examples(self, pages: Iterable[BookPage], rng: Generator) -> Array:
         """A row for each trial: its features, then its gain."""
-        rows = [np.zeros((0, FEATURES + 1), np.float32)]
+        rows, reader = [np.zeros((0, FEATURES + 1), np.float32)], self.books.reader
         for page in pages:
             with open_document(cv2.imencode(".bmp", page.image)[1].tobytes()) as document:
                 scan = document.scan(1)
@@ -85,9 +86,11 @@ class RecutRecipe(NumpyRecipe):
             if not len(page.boxes):
                 continue
             view = _with_faults(view, page, rng)
-            if trials := Trials.of(view, self.books.reader):
-                features, classes = trials.read(np.arange(len(trials.shapes)))
-                gains = true_gains(trials.recuts, classes, view, page, self.books.reader.alphabet)
+            if trials := trials_of([view], reader).get(0):
+                every = np.arange(len(trials.shapes))
+                (seen,) = look_together([trials.request(every)], reader, reader.read)
+                features, classes = trials.features(every, seen), seen[..., -1].astype(int)
+                gains = true_gains(trials.recuts, classes, view, page, reader.alphabet)
                 rows.append(np.column_stack([features, gains])[np.isfinite(gains)].astype(np.float32))
         return np.vstack(rows)
 
