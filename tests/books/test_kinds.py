@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from rapidfuzz.distance import Levenshtein
 
+import inkmill
 from inkmill.books.alphabet import Script, script_of
 from inkmill.books.detection import first_pixels
 from inkmill.books.leaf_number import parse_number
@@ -94,6 +95,16 @@ def test_three_keeps_its_top_stroke_wherever_it_lies_on_the_page(paper, read_ima
         write_columns(sheet := paper.copy(), columns, top)
         misread += Levenshtein.distance(read_image(np.array(sheet)).text, "\n".join(columns))
     assert misread <= 3
+
+
+def test_pages_whose_recuts_share_a_batch_read_as_they_do_alone(paper, read_image, tmp_path):
+    sheets = [paper.copy() for _ in range(5)]
+    for top, sheet in enumerate(sheets[1:], 120):
+        write_columns(sheet, VERSE[top % 4 :] + ["白髮三千丈"] * 2, top)
+    sheets[0].save(tmp_path / "volume.tif", save_all=True, append_images=sheets[1:])
+    together = [page.regions for page in inkmill.read(tmp_path / "volume.tif")]
+    alone = [read_image(np.array(sheet)).regions for sheet in sheets]
+    assert [[each.box for each in page] for page in together] == [[each.box for each in page] for page in alone]
 
 
 def test_digits_and_latin_among_han_are_read_as_themselves(paper, read_image):
