@@ -1,6 +1,7 @@
 """Certificates and digital signatures for the tests."""
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -41,7 +42,10 @@ def sign(path, name, box=None, digest="sha256", change=None):
         change(writer)
     metadata = signers.PdfSignatureMetadata(field_name=name, md_algorithm=digest)
     spec = fields.SigFieldSpec(name, box=box and tuple(box))
-    path.write_bytes(signers.sign_pdf(writer, metadata, signer(name), new_field_spec=spec).getvalue())
+    # The browser's tests leave an event loop running in this thread, and pyHanko needs its own.
+    with ThreadPoolExecutor(1) as thread:
+        signed = thread.submit(signers.sign_pdf, writer, metadata, signer(name), new_field_spec=spec).result()
+    path.write_bytes(signed.getvalue())
     return path
 
 

@@ -1,4 +1,6 @@
+import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pikepdf
 import pytest
@@ -31,6 +33,14 @@ def test_intact_signatures_sign_and_tell_who_and_when(executed, monkeypatch):
     ]
     assert all(place.details["date"] for place in places)
     assert "trusted" not in str(verdict.details["digital_signatures"])
+
+
+def test_signatures_verify_within_an_event_loop_as_in_a_notebook(executed):
+    async def cell():
+        return judged(executed)[0].verdict
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, cell()).result() == "signed"
 
 
 def test_an_old_digest_algorithm_still_verifies(draft):

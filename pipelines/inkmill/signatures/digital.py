@@ -6,6 +6,7 @@ import io
 import logging
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypedDict
 from weakref import WeakKeyDictionary
@@ -107,7 +108,10 @@ def _verified(signature: Any, roots: Sequence[Any]) -> dict[str, Any]:
         )
         usage = KeyUsageConstraints(key_usage={"digital_signature", "non_repudiation"})
         # pyHanko's own comparison suspects the revisions that services add to honest files; `revisions` looks instead.
-        status = validate_pdf_signature(signature, context, context, key_usage_settings=usage, skip_diff=True)
+        options: dict[str, Any] = {"key_usage_settings": usage, "skip_diff": True}
+        # It starts an event loop, which fails in a thread that runs one already, as a notebook's does.
+        with ThreadPoolExecutor(1) as thread:
+            status = thread.submit(validate_pdf_signature, signature, context, context, **options).result()
     except MemoryError:
         raise
     except Exception:
