@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from harness.jobs import job_of
 from harness.servers import serving, wait_for
+from inkmill_worker.corrections import review_of
 from tests.review.browser.hands import open_tab, picture_width, press, told
 from tests.review.support import draw_scans, leaf, pages_in
 
@@ -75,3 +76,11 @@ def test_nothing_covers_the_page_and_a_narrow_window_keeps_its_tabs(review):
     for name in ("overview", "pages", "characters", "history"):
         open_tab(tab, name)
         assert tab.locator("main").evaluate("main => main.scrollWidth <= main.clientWidth"), name
+
+
+def test_a_slow_save_does_not_lead_away_from_the_view_chosen_meanwhile(review, dest):
+    tab = review([leaf(["子曰"], "book/0.png"), leaf(["學而"], "book/1.png")])
+    tab.route("**/api/changes", lambda route: (tab.evaluate("location.hash = '#/history'"), route.continue_()))
+    press(tab, "c")
+    expect(tab.locator("#tabs [aria-current]")).to_have_text("history")
+    assert review_of(pages_in(dest)[0].details)["checked"]

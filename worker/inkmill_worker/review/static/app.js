@@ -63,6 +63,8 @@ async function route(again = false) {
   listKeys(keys);
 }
 
+const advance = (hash) => location.hash === shownHash && go(hash);
+
 function showTabs(current) {
   const names = ["", "pages", ...session.state.declared.review_views, "history"];
   const tab = (name) => h("a", { href: link(name), "aria-current": name === current && "page" }, name || "overview");
@@ -114,7 +116,7 @@ async function keepPolling() {
   setTimeout(keepPolling, isBusy ? BUSY_POLL_MILLISECONDS : POLL_MILLISECONDS);
 }
 
-Object.assign(frame, { route, refresh, redraw: () => (view.redraw?.(), listKeys(keys)) });
+Object.assign(frame, { route, advance, refresh, redraw: () => (view.redraw?.(), listKeys(keys)) });
 by.value = localStorage.getItem("by") ?? "";
 by.addEventListener("input", () => localStorage.setItem("by", by.value));
 by.addEventListener("keydown", (event) => isEnter(event) && (event.stopPropagation(), by.blur()));

@@ -2,6 +2,7 @@
 import { get, go, isSameAnswer, link, pageLink, picture, textLanguage } from "./api.js";
 import { boxesAsText, extent, grown, isSameBox } from "./boxes.js";
 import { choice, counted, fill, h, isComposing, isEnter, nameFilter, number, percent, sentinel, table } from "./dom.js";
+import { frame } from "./frame.js";
 import { Grid } from "./grid.js";
 import { notify } from "./notices.js";
 import { legible } from "./rare.js";
@@ -182,7 +183,7 @@ export default async function characters(values) {
     (action, to) =>
     ({ document, page, box, was }) => ({ document, page, box, was, do: action, text: to ?? was, single: true });
   const apply = async (action, to, crops = chosen()) => !crops.length || save(crops.map(change(action, to)));
-  const next = () => (ahead.length ? go(here(ahead[0].text)) : notify("This is the last character."));
+  const next = () => (ahead.length ? frame.advance(here(ahead[0].text)) : notify("This is the last character."));
 
   async function correctToTyped() {
     const typed = reading.value;

@@ -1,6 +1,7 @@
 // Contracts one after another: the queue by risk, or the audit's random sample.
 import { get, go, isSameAnswer, link, pageLink, picture, session } from "./api.js";
 import { badge, choice, counted, fill, h, nameFilter, number, rect, Rows, spoken, svg } from "./dom.js";
+import { frame } from "./frame.js";
 import { notify } from "./notices.js";
 import { PlaceList } from "./places.js";
 import { save, saveTyped } from "./saving.js";
@@ -161,7 +162,7 @@ export default async function contracts({ document: wanted, ...filters }, name) 
     const [at, waiting] = [order.indexOf(document), queue.contracts.map((other) => other.document)];
     const onward = step > 0 ? [...order.slice(at + 1), ...waiting] : order.slice(0, Math.max(at, 0)).reverse();
     const next = onward.find((other) => other !== document && waiting.includes(other));
-    if (next) go(contractLink(next));
+    if (next) frame.advance(contractLink(next));
     else notify(step > 0 ? "No other contract is waiting here." : "This is the first one.");
   }
 

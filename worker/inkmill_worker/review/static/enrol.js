@@ -1,9 +1,10 @@
 // Teaching a form by drawing boxes on one of its pages.
-import { get, getLatest, go, pageLink } from "./api.js";
+import { get, getLatest, pageLink } from "./api.js";
 import { startRereading } from "./banner.js";
 import { grown } from "./boxes.js";
 import { conventionChoices } from "./conventions.js";
 import { choice, counted, fill, h, isEnter, rect, svg } from "./dom.js";
+import { frame } from "./frame.js";
 import { notify } from "./notices.js";
 import { act, requireSeen } from "./turns.js";
 import { Viewer } from "./viewer.js";
@@ -67,7 +68,7 @@ export default async function enrol(values) {
       const form = await startRereading("enrol", { ...viewer.place, plan, name: name.value, boxes, ...conventions });
       const fields = Object.entries(form.fields).map(([field, type]) => `${field} (${type})`);
       notify(`Enrolled ${form.name}, with ${counted(form.samples, "sample")} in ${form.folder}. ${fields.join(", ")}`);
-      go(pageLink(page));
+      frame.advance(pageLink(page));
     } catch (error) {
       fill(outcome, h("p.problem", error.message));
       submit.disabled = false;

@@ -1,5 +1,5 @@
 // One page: its scan beside whatever was read on it.
-import { get, go, isSameAnswer, pageLink, picture, session } from "./api.js";
+import { get, isSameAnswer, pageLink, picture, session } from "./api.js";
 import { contractLink } from "./contracts.js";
 import { badge, counted, fill, h, percent } from "./dom.js";
 import { Fields } from "./fields.js";
@@ -28,7 +28,7 @@ export default async function pageView(values) {
   const viewer = page.status !== "failed" && page.width ? new Viewer(page) : null;
   const editor = viewer && new EDITORS[editing](viewer, values);
   const [bar, notes, canCheck] = [h(".bar"), h(".remarks"), viewer && checksPages];
-  const turn = (to, end) => (to ? go(pageLink(to)) : notify(end));
+  const turn = (to, end) => (to ? frame.advance(pageLink(to)) : notify(end));
 
   async function check() {
     if (page.review.checked) return save([{ ...place, do: "uncheck" }]);
@@ -36,7 +36,7 @@ export default async function pageView(values) {
     if (hasUnsaved(place)) throw new Error("The page is not marked as right, since a change to it is unsaved.");
     if (!(await save([{ ...place, do: "check" }]))) return;
     const next = editing === "fields" ? await nextWorst(page) : page.next;
-    if (next) go(pageLink(next));
+    if (next) frame.advance(pageLink(next));
   }
 
   function show() {
