@@ -36,6 +36,8 @@ def only_tab():
             pytest.skip(f"Chromium does not start: {error}")
         tab = browser.new_page()
         tab.set_default_timeout(PATIENCE)
+        # Interception that is switched on just before a request may miss it, so it stays on.
+        tab.context.route("**/never-asked-for", lambda route: route.abort())
         tab.faults = []
         tab.on("dialog", lambda leaving: leaving.accept())
         tab.on("pageerror", lambda error: tab.faults.append(error))

@@ -11,7 +11,9 @@ LOOK_MILLISECONDS = 450
 
 
 def look(tab):
-    """The same key or click sooner than this is a double tap. No condition tells that the time has passed."""
+    """The same key or click during a step, or sooner than this after it, is a double tap."""
+    turns = "new URL('turns.js', document.querySelector('script[type=module]').src)"
+    tab.evaluate(f"import({turns}).then(({{ inTurn }}) => inTurn(() => {{}}))")
     tab.wait_for_timeout(LOOK_MILLISECONDS)
 
 

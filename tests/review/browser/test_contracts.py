@@ -111,6 +111,8 @@ def test_the_second_to_rule_is_told_and_a_colleague_scrolls_nothing(review, dest
     pages = [contract("a.png", "signed", "signed"), contract("b.png", "signed")]
     tab = review(pages, "signatures", "contracts?document=a.png")
     picture_width(tab.locator("section.place img").last)
+    for image in tab.locator("section.place img:visible").all():
+        picture_width(image)
     tab.set_viewport_size({"width": 1300, "height": 600})
     party, scroller = tab.get_by_label("Party", exact=True).last, tab.locator(".scroll")
     party.fill("Sell")
