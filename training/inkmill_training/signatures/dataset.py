@@ -15,8 +15,9 @@ from inkmill.vision.boxes import intersections
 from inkmill.vision.imaging import components, scale_to_area
 from inkmill_training.datasets import in_validation_split, read_image, read_jsonl
 from inkmill_training.detection import AnnotatedImage
-from inkmill_training.signatures.place_dataset import PlacePage, load_place_page, place_rows
+from inkmill_training.signatures.place_dataset import PlacePage, load_place_page, place_rows, place_terms
 from inkmill_training.signatures.synthesis.pen import trimmed
+from inkmill_training.signatures.synthesis.script_fonts import FONT_TERMS, ScriptFonts, find_script_fonts
 
 PAGE_SIDE = 2 * DETECTOR_SIDE
 _LICENSED = {
@@ -45,6 +46,7 @@ class SignatureDataset:
     seals: Sequence[Pixels] = ()
     place_pages: Sequence[PlacePage] = ()
     """Contracts and forms, whose places are boxed but not their signatures."""
+    fonts: ScriptFonts | None = None
 
 
 def load_dataset(data: Path, work: Path, validation: bool, licensed_only: bool = False) -> SignatureDataset:
@@ -65,11 +67,17 @@ def load_dataset(data: Path, work: Path, validation: bool, licensed_only: bool =
         for box, content in zip(page.boxes, page.contents, strict=True):
             if content == "handwriting":
                 lifted += [_signature_in(cut(page.image, box))] * _CONTRACT_SIGNATURE_WEIGHT
-    return SignatureDataset(pages, [mask for mask in lifted if mask is not None], logos, seals, contracts)
+    signatures = [mask for mask in lifted if mask is not None]
+    return SignatureDataset(pages, signatures, logos, seals, contracts, None if validation else find_script_fonts(work))
 
 
 def source_terms(licensed_only: bool) -> dict[str, str]:
     return _LICENSED if licensed_only else _LICENSED | _UNLICENSED
+
+
+def dataset_terms(dataset: SignatureDataset, data: Path, licensed_only: bool) -> dict[str, str]:
+    fonts = FONT_TERMS if dataset.fonts else {}
+    return source_terms(licensed_only) | fonts | place_terms(place_rows(data, False, licensed_only))
 
 
 def is_held_out(row: dict[str, Any]) -> bool:

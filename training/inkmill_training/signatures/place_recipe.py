@@ -28,8 +28,8 @@ from inkmill.vision.imaging import resized, scale_to_area
 from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.signatures.augment import augment_scan, halved
-from inkmill_training.signatures.dataset import load_dataset, source_terms
-from inkmill_training.signatures.place_dataset import PlacePage, load_place_page, place_rows, place_terms
+from inkmill_training.signatures.dataset import dataset_terms, load_dataset
+from inkmill_training.signatures.place_dataset import PlacePage, load_place_page, place_rows
 from inkmill_training.signatures.synthesis.refilling import blank_of, refilled
 from inkmill_training.signatures.synthesis.sections import synthetic_sections
 from inkmill_training.synthesis.augment import log_uniform, scan
@@ -61,8 +61,8 @@ class PlaceRecipe(Recipe):
     def __init__(self, data: Path, work: Path, licensed_only: bool) -> None:
         self.licensed_only = licensed_only
         self.dataset = load_dataset(data, work, validation=False, licensed_only=licensed_only)
-        self.rows, held_out = (place_rows(data, validation, licensed_only) for validation in (False, True))
-        if not (self.rows and held_out):
+        self.terms, held_out = dataset_terms(self.dataset, data, licensed_only), place_rows(data, True, licensed_only)
+        if not (self.dataset.place_pages and held_out):
             raise SetupError(f"{data}/signatures/places has too few repositories to both train and validate.")
         self.held_out = [load_place_page(data, row, work) for row in held_out]
         self.pages = self.dataset.place_pages
@@ -72,7 +72,7 @@ class PlaceRecipe(Recipe):
         self.network = PlaceDetector(**self.arguments)
 
     def sources(self) -> dict[str, str]:
-        return source_terms(self.licensed_only) | place_terms(self.rows)
+        return self.terms
 
     def load_backbone(self) -> None:
         """The bundled signature detector already knows pen from print. It has seen sources without a licence."""

@@ -27,8 +27,8 @@ from inkmill_training.detection import AnnotatedImage, detection_batch, detectio
 from inkmill_training.loop import Recipe, infer
 from inkmill_training.signatures import backbone
 from inkmill_training.signatures.augment import augment_scan, halved
-from inkmill_training.signatures.dataset import load_dataset, source_terms
-from inkmill_training.signatures.place_dataset import PlacePage, place_rows, place_terms
+from inkmill_training.signatures.dataset import dataset_terms, load_dataset, source_terms
+from inkmill_training.signatures.place_dataset import PlacePage
 from inkmill_training.signatures.synthesis.pages import SignaturePage, SignaturePageGenerator
 from inkmill_training.signatures.synthesis.refilling import blank_of, refilled
 from inkmill_training.signatures.synthesis.sections import synthetic_sections
@@ -53,7 +53,7 @@ class _SignatureRecipe(Recipe):
         self.licensed_only = licensed_only
         self.dataset = load_dataset(data, work, validation=False, licensed_only=licensed_only)
         self.held_out = load_dataset(data, work, validation=True, licensed_only=licensed_only)
-        self.terms = source_terms(licensed_only) | place_terms(place_rows(data, False, licensed_only))
+        self.terms = dataset_terms(self.dataset, data, licensed_only)
         if not (self.dataset.pages and self.held_out.pages):
             sources = " or ".join(sorted(source_terms(licensed_only).keys() - {"logos", "synthetic"}))
             raise SetupError(f"{data} has too few pages of the source {sources} to both train and validate.")
@@ -168,14 +168,18 @@ class SignatureClassifierRecipe(_SignatureRecipe):
         for step in count(1):
             if step % _STEPS_BETWEEN_MINING == _FIRST_MINING_STEP:
                 hard_negatives = hard_negatives + self._mine_hard_negatives(pages, rng)
-            forms.append(self._form(rng))
+            forms.extend(self._form(rng) for _ in range(2))
             crops: list[tuple[Pixels, bool]] = []
             while len(crops) < _CROPS_PER_BATCH:
                 signed = len(crops) % 7 < 3
-                sources = (forms, pages) if signed else (forms, pages, hard_negatives)
+                sources = (forms, forms, forms, pages, pages) if signed else (forms, pages, hard_negatives)
                 form = pick(rng, pick(rng, sources))
-                if (box := _crop_box(form, signed, rng, jitter=True)) is not None:
-                    crops.append((_augment_crop(cut(form.page.image, box), rng), signed))
+                if (box := _crop_box(form, signed, rng, jitter=True)) is None:
+                    continue
+                square = _augment_crop(cut(form.page.image, box), rng)
+                # A signature that has faded away would be a wrong label, and bare paper teaches little.
+                if _shows_ink(square) or (not signed and rng.random() < 0.3):
+                    crops.append((square, signed))
             squares, labels = zip(*crops, strict=True)
             yield classifier_input(np.stack(squares)), np.array(labels, np.float32)
 
@@ -284,6 +288,10 @@ def _crop_box(form: SignaturePage, signed: bool, rng: Generator, jitter: bool = 
         if (intersections(box[None], avoided) > 0.14 * areas(avoided)).any():
             return None
     return box if cut(page.image, box).size >= 0.6 * areas(box) else None
+
+
+def _shows_ink(square: Pixels) -> bool:
+    return bool((np.abs(classifier_input(square[None])) > 1.2).mean() > 0.008)
 
 
 def _augment_crop(crop: Pixels, rng: Generator) -> Pixels:

@@ -8,7 +8,7 @@ from inkmill.vision.arrays import Array, Pixels
 from inkmill_training.signatures.dataset import SignatureDataset
 from inkmill_training.signatures.synthesis import lettering, pen, stamps
 from inkmill_training.signatures.synthesis.canvas import PageCanvas
-from inkmill_training.signatures.synthesis.pages import seal_mask, signature_mask
+from inkmill_training.signatures.synthesis.pages import date_mask, note_mask, seal_mask, signature_mask
 from inkmill_training.synthesis.augment import log_uniform
 from inkmill_training.synthesis.sampling import pick
 from inkmill_training.synthesis.text import invented_name
@@ -41,8 +41,8 @@ class Filler:
         if content == "seal":
             return self.seal(x0, x1, base)
         if content == "writing":
-            draw = pick(rng, (pen.written_date, pen.written_date, pen.written_note, pen.written_note, pen.stray_stroke))
-            return self.write(draw(rng), x0, x1, base, rng.uniform(20, 44), rng.uniform(-0.1, 0.15))
+            mask = pen.stray_stroke(rng) if rng.random() < 0.2 else pick(rng, (date_mask, note_mask))(rng, self.dataset)
+            return self.write(mask, x0, x1, base, rng.uniform(20, 44), rng.uniform(-0.1, 0.15))
         if content == "handwriting":
             mask = signature_mask(rng, self.dataset)
             box = self.write(mask, x0, x1, base, len(mask) * log_uniform(rng, 0.45, 1.15), rng.uniform(-0.1, 0.42))
@@ -80,7 +80,7 @@ class Filler:
                 self.em * rng.uniform(0.8, 1),
             )
             return
-        mask = pen.written_date(rng) if is_date else pen.written(rng, pick(rng, (text, text.upper())))
+        mask = date_mask(rng, self.dataset) if is_date else pen.written(rng, pick(rng, (text, text.upper())))
         if rng.random() < (0.1 if is_date else 0.3):
             # Real cursive looks like a signature, and only its caption tells it from one.
             mask = signature_mask(rng, self.dataset)

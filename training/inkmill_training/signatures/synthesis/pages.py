@@ -10,7 +10,7 @@ from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, centres, intersections
 from inkmill_training.detection import AnnotatedImage
 from inkmill_training.signatures.dataset import SignatureDataset
-from inkmill_training.signatures.synthesis import lettering, pen, stamps
+from inkmill_training.signatures.synthesis import handwriting, lettering, pen, stamps
 from inkmill_training.signatures.synthesis.canvas import PageCanvas
 from inkmill_training.signatures.synthesis.lettering import render_text
 from inkmill_training.synthesis.augment import log_uniform, noise, scan, wobble
@@ -24,6 +24,7 @@ from inkmill_training.synthesis.text import (
 )
 
 _SHAPE = (640, 832)
+_MAX_SEAL_INK = 65
 _CAPTIONS = ("By:", "Signature:", "Signature", "Name:", "Title:", "Date:", "Witness", "Signed", "Its:", "X", "Подпись")
 _CJK_CAPTIONS = ("签字：", "簽名：", "甲方（盖章）：", "日期： 年 月 日", "서명:", "성명: (인)", "代表人：")
 _CONTENT_PROBABILITIES = {
@@ -48,8 +49,10 @@ class SignaturePage:
 
 def signature_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
     """A real or synthetic signature, sized for a page of `PAGE_SIDE`."""
-    roll = rng.random()
-    if roll < 0.56 and dataset.signatures:
+    if dataset.fonts and rng.random() < 0.35:
+        mask = handwriting.signature(rng, dataset.fonts)
+        return _resize_to_height(pen.with_paraph(mask, rng) if rng.random() < 0.2 else mask, log_uniform(rng, 38, 115))
+    if rng.random() < 0.56 and dataset.signatures:
         mask = pick(rng, dataset.signatures)
         if rng.random() < 0.4:
             mask = pen.spliced(mask, pick(rng, dataset.signatures), rng)
@@ -72,11 +75,21 @@ def signature_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
     return _resize_to_height(mask, log_uniform(rng, low, high))
 
 
+def date_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
+    return handwriting.date(rng, dataset.fonts) if dataset.fonts and rng.random() < 0.5 else pen.written_date(rng)
+
+
+def note_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
+    return handwriting.remark(rng, dataset.fonts) if dataset.fonts and rng.random() < 0.5 else pen.written_note(rng)
+
+
 def seal_mask(rng: Generator, dataset: SignatureDataset) -> Pixels:
     if dataset.seals and rng.random() < 0.3:
         mask = pen.rotate_and_shear(pick(rng, dataset.seals), rng.normal(0, 20))
+        # A wafer of foil would hide the signature that it is said to hold.
+        mask = cv2.convertScaleAbs(mask, alpha=min(1, _MAX_SEAL_INK / max(mask.mean(), 1)))
     else:
-        mask = pen.seal(rng)
+        mask = pen.seal(rng, pick(rng, dataset.logos) if dataset.logos and rng.random() < 0.35 else None)
     return _resize_to_height(mask, log_uniform(rng, 80, 270))
 
 
@@ -159,7 +172,7 @@ class SignaturePageGenerator:
 
     def _print_lines(self, x: float, y: float) -> float:
         rng, count = self.rng, int(self.rng.integers(1, 5))
-        if rng.random() < 0.2:
+        if rng.random() < 0.3:
             return self._engrave_line(x, y)
         cjk = rng.random() < 0.25
         for row in range(count):
@@ -175,6 +188,8 @@ class SignaturePageGenerator:
         rng, size = self.rng, self.rng.uniform(22, 44)
         words = " ".join(invented_word(rng)[: rng.integers(2, 8)] for _ in range(12)).capitalize()
         line = render_text(words, pick(rng, lettering.SCRIPT), size)[:, :390]
+        if self.dataset.fonts and rng.random() < 0.75:
+            line = _resize_to_height(handwriting.engraving(rng, self.dataset.fonts), 1.3 * size)
         self.distractors.append(self.canvas.add_ink(line, x, y - size, rng.uniform(0.5, 1)))
         return size + rng.uniform(40, 70)
 
@@ -225,9 +240,10 @@ class SignaturePageGenerator:
             return pen.trimmed(render_text(text, pick(rng, lettering.PRINT), log_uniform(rng, 16, 36)))
         if content == "logo" and self.dataset.logos:
             return _resize_to_height(pick(rng, self.dataset.logos), rng.uniform(40, 120))
+        if content in ("date", "note"):
+            mask = (date_mask if content == "date" else note_mask)(rng, self.dataset)
+            return _resize_to_height(mask, rng.uniform(20, 60) * max(1, 2.5 * len(mask) / mask.shape[1]))
         draw, low, high = {
-            "date": (pen.written_date, 22, 60),
-            "note": (pen.written_note, 18, 42),
             "stroke": (pen.stray_stroke, 18, 70),
             "stamp": (pen.office_stamp, 45, 130),
         }.get(content, (pen.smudge, 20, 80))

@@ -146,17 +146,19 @@ def cjk_name(rng: Generator) -> Pixels:
     return rotate_and_shear(wobble(mask, rng, 26, rng.uniform(1.5, 4.5)), rng.normal(3, 4), rng.uniform(-0.05, 0.35))
 
 
-def written_date(rng: Generator) -> Pixels:
+def date_text(rng: Generator, in_digits: bool = False) -> str:
     day, month, year = rng.integers(1, 32), rng.integers(1, 13), str(rng.integers(1985, 2036))
-    text = pick(rng, "//-.").join([str(month), str(day), year[pick(rng, (0, 2)) :]])
+    digits = pick(rng, "//-.").join([str(month), str(day), year[pick(rng, (0, 2)) :]])
+    forms = (digits, f"{_MONTHS[month - 1]} {day}, {year}", f"{day} {_MONTHS[month - 1]} {year}")
+    return digits if in_digits else pick(rng, forms)
+
+
+def written_date(rng: Generator) -> Pixels:
     if rng.random() < 0.35:
-        text = pick(rng, (text, f"{_MONTHS[month - 1]} {day}, {year}", f"{day} {_MONTHS[month - 1]} {year}"))
-        font = pick(rng, lettering.BLOCK_LETTERS + lettering.SCRIPT)
-        return rotate_and_shear(
-            wobble(render_text(text, font, 56), rng, 16, 1.5), rng.normal(1, 2), rng.uniform(0, 0.3)
-        )
+        mask = render_text(date_text(rng), pick(rng, lettering.BLOCK_LETTERS + lettering.SCRIPT), 56)
+        return rotate_and_shear(wobble(mask, rng, 16, 1.5), rng.normal(1, 2), rng.uniform(0, 0.3))
     strokes, pitch = [], rng.uniform(24, 36)
-    for index, character in enumerate(text):
+    for index, character in enumerate(date_text(rng, in_digits=True)):
         size = rng.uniform(0.8, 1.2) * np.array([3.4, rng.uniform(5.5, 9) if character == "/" else 4.8])
         for path in _DIGIT_PATHS[character].split("|"):
             points = _grid_points(path) - 4.5
@@ -200,7 +202,7 @@ def _worn(mask: Pixels, rng: Generator) -> Pixels:
     return (mask * pressure.clip(0, 1)).astype(np.uint8)
 
 
-def seal(rng: Generator) -> Pixels:
+def seal(rng: Generator, emblem: Pixels | None = None) -> Pixels:
     """A round company seal with a legend about its rim, or a square name seal."""
     side, thickness = 200, int(rng.integers(2, 7))
     han = rng.random() < 0.45
@@ -222,7 +224,9 @@ def seal(rng: Generator) -> Pixels:
         # A second ring of small print, as on the company seals of eastern Europe.
         inner = fitted(mask, 0.7 * side, 0.7 * side)
         mask = np.maximum(mask, np.pad(inner, (side - len(inner)) // 2))
-    if han:
+    if emblem is not None:
+        mask[62:138, 62:138] = cv2.morphologyEx(fitted(emblem, 76, 76), cv2.MORPH_GRADIENT, np.ones((3, 3)))
+    elif han:
         angles = np.arange(10) * np.pi / 5
         star = np.column_stack([np.sin(angles), -np.cos(angles)]) * np.tile([30, 12], 5)[:, None] + side / 2
         cv2.fillPoly(mask, [star.astype(np.int32)], 255, cv2.LINE_AA)
