@@ -3,6 +3,7 @@
     python benchmarks/signatures.py contracts [--count 330]   verdicts on synthesised contracts
     python benchmarks/signatures.py edits                     real signed contracts, each with a signature taken away
     python benchmarks/signatures.py places                    places on the repositories that training leaves out
+    python benchmarks/signatures.py marks                     signatures on held-out pages, also laid under seals
     python benchmarks/signatures.py attention                 the classifier and its twin without attention
     python benchmarks/signatures.py threshold                 the crop classifier on held-out pages, by threshold
 
@@ -24,12 +25,15 @@ from inkmill.decode import open_document
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
 from inkmill.signatures.crops import cut, squared
-from inkmill.vision.boxes import around, hull, intersections, sizes
+from inkmill.vision.boxes import areas, around, hull, intersections, sizes
 from inkmill.vision.orientation import rotated
 from inkmill_training.datasets import read_jsonl
 from inkmill_training.synthesis.sampling import pick
 
 TITLES = ("Vice President", "Director", "See attached")
+# In blue, green and red.
+PEN_INKS = ((40, 35, 35), (130, 50, 35), (190, 80, 70), (160, 70, 90))
+SEAL_INKS = ((60, 50, 225), (210, 110, 50), (170, 70, 50), (190, 80, 120), (70, 70, 70))
 
 
 def read_page(pipeline, document, number=1):
@@ -129,6 +133,47 @@ def places(args):
         print(f"{name}: {count}{score}")
 
 
+def marks(args):
+    from inkmill_training.detection import match_count
+    from inkmill_training.signatures.dataset import is_held_out
+
+    pipeline, folder = load_pipeline("signatures", args.models), args.data / "signatures/pages/train"
+    rows = filter(is_held_out, read_jsonl(folder / "truth.jsonl"))
+    real = [((folder / row["image"]).read_bytes(), row["signatures"], row.get("ignore", [])) for row in rows]
+    for name, pages in (("real", real), ("under seals", sealed_pages(args))):
+        counts = Counter()
+        for data, true, ignored in pages:
+            regions = read_image(pipeline, data).regions
+            found = np.reshape([region.box for region in regions if region.kind == "signature"], (-1, 4))
+            found = found[intersections(found, np.reshape(ignored, (-1, 4))).sum(1) < areas(found) / 2]
+            counts.update(found=len(found), true=len(true), matched=match_count(found, np.reshape(true, (-1, 4))))
+        print(f"{name}: {dict(counts)}, F {2 * counts['matched'] / (counts['found'] + counts['true']):.3f}")
+
+
+def sealed_pages(args):
+    """Held-out signatures in inks of several colours, each under a synthetic seal, on real pages without places."""
+    from inkmill_training.signatures.dataset import load_dataset
+    from inkmill_training.signatures.synthesis import pen
+    from inkmill_training.signatures.synthesis.canvas import PageCanvas
+
+    dataset, rng = load_dataset(args.data, args.work, validation=True), np.random.default_rng(args.seed)
+    for page in [page for page in dataset.place_pages if not page.contents] * 2:
+        paper = page.image.copy()
+        paper[len(paper) // 2 :] = 255
+        channels, boxes = [PageCanvas(paper.copy()) for _ in "BGR"], []
+        for middle in np.array([[0.27, 0.65], [0.7, 0.8]]) * paper.shape[::-1]:
+            signature, side = pick(rng, dataset.signatures), rng.uniform(150, 230)
+            scale = min(rng.uniform(130, 260) / signature.shape[1], 110 / len(signature))
+            signature = pen.fitted(signature, *np.multiply(signature.shape[::-1], scale))
+            boxes.append(around(middle, np.array(signature.shape[::-1])))
+            corner = middle + rng.normal(0, 0.2 * side, 2) - side / 2
+            layers = (signature, boxes[-1][:2], PEN_INKS), (pen.fitted(pen.seal(rng), side, side), corner, SEAL_INKS)
+            for mask, at, inks in layers:
+                for canvas, tone in zip(channels, pick(rng, inks), strict=True):
+                    canvas.add_ink(mask, *at, 1 - tone / 255)
+        yield cv2.imencode(".jpg", np.dstack([canvas.image for canvas in channels]))[1].tobytes(), boxes, []
+
+
 def attention(args):
     """Trains the classifier with attention and with average pooling: the same first weights, seed and steps."""
     import torch
@@ -193,7 +238,7 @@ def patches(data, models):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    figures = {each.__name__: each for each in (contracts, edits, places, attention, threshold)}
+    figures = {each.__name__: each for each in (contracts, edits, places, marks, attention, threshold)}
     parser.add_argument("figure", choices=figures)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--models", type=Path)

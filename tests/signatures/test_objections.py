@@ -90,17 +90,18 @@ def test_every_party_may_have_signed_whatever_witnesses_and_exhibits_lack():
 
 
 @pytest.mark.parametrize(
-    ("rule", "signer", "expected"),
+    ("rule", "score", "signer", "expected"),
     [
-        ("disagreement", "Bo Tarn", "signed"),
-        ("disagreement", "Cy Wren", "needs_review"),
-        ("empty_frame", "Bo Tarn", "needs_review"),
-        ("blank", "Bo Tarn", "needs_review"),
+        ("disagreement", 0.3, "Bo Tarn", "signed"),
+        ("disagreement", 0.01, "Bo Tarn", "needs_review"),
+        ("disagreement", 0.3, "Cy Wren", "needs_review"),
+        ("empty_frame", 0.3, "Bo Tarn", "needs_review"),
+        ("blank", 0, "Bo Tarn", "needs_review"),
     ],
 )
-def test_an_audit_trail_settles_a_doubtful_mark_of_its_signer(rule, signer, expected):
+def test_an_audit_trail_settles_a_doubtful_mark_of_its_signer(rule, score, signer, expected):
     assert (
-        verdict(page(ALDER, place(BIRCH, "uncertain", rule=rule, name="Bo Tarn", score=0)), trail([signer])).verdict
+        verdict(page(ALDER, place(BIRCH, "uncertain", rule=rule, name="Bo Tarn", score=score)), trail([signer])).verdict
         == expected
     )
 

@@ -6,6 +6,7 @@ import pytest
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.ocr.engines import choose_ocr
+from inkmill.scene.recognition import StripReader
 from inkmill.signatures.places.contents import Evidence, deciding_rule
 from inkmill.signatures.places.cues import CELL_HEIGHT, CELL_WIDTH, CUES, bits_of, cue_bit, cues_of, with_cues
 from inkmill.signatures.places.detection import CONTENTS, averaged_maps
@@ -14,7 +15,7 @@ from inkmill.signatures.places.marks import decode_marks, find_marks
 from inkmill.signatures.places.phrases import Phrase, read_phrases
 from inkmill.signatures.places.rescoring import labelled_rules, rescored
 from inkmill.signatures.places.selection import likely_places, proposed_places
-from inkmill.signatures.places.writing import is_faint, legible_text
+from inkmill.signatures.places.writing import is_faint, transcribed
 from inkmill.vision.boxes import overlaps
 from inkmill.vision.imaging import resized, scale_to_area
 from inkmill.words import Word
@@ -26,6 +27,7 @@ from inkmill_training.signatures.synthesis.sections import synthetic_sections
 from tests.signatures.drafts import SIGNATURE
 
 OCR = choose_ocr(Models())
+READER = StripReader(Models().network("scene-words"))
 
 FONT = "LiberationSerif-Regular"
 LINES = np.array([[195, 750, 560, 807], [745, 750, 1110, 807]])
@@ -235,10 +237,19 @@ def test_a_mark_is_read_through_its_rule_and_an_erased_one_is_faint():
     canvas = two_blocks()
     canvas.print("See attached", 220, 796, "Carlito-Italic", 40)
     canvas.add_ink(pen.fitted(SIGNATURE, 260, 50), 770, 750, 0.1)
-    assert [legible_text(canvas.image, box, OCR) for box in LINES] == ["See attached", ""]
+    assert [transcribed(canvas.image, box, READER) for box in LINES] == ["See attached", ""]
     assert [is_faint(canvas.image, box) for box in LINES] == [False, True]
     canvas.print("Date: 4 May", 750, 758, FONT, 20)
     assert is_faint(canvas.image, LINES[1])
+
+
+@pytest.mark.parametrize("font", ["Kristi", "DancingScript-Regular", "Havana-Regular"])
+@pytest.mark.parametrize("title", ["Vice President", "Treasurer"])
+def test_a_title_in_cursive_signs_nothing(title, font):
+    canvas = two_blocks()
+    canvas.add_ink(pen.cursive_line(np.random.default_rng(0), title, font, 50), 220, 755)
+    place = found_on(canvas).places[0]
+    assert (place.held, bool(place.doubt)) == ([], True)
 
 
 def test_a_signature_beside_the_middle_of_a_seal_has_its_own_peak():

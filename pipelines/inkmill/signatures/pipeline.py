@@ -38,7 +38,7 @@ _PICTURED_NOTES = {"announcement", "stamp", "audit_trail", "changed"}
 
 
 class Signatures(SignaturesDeclarations, Pipeline):
-    revision = 5
+    revision = 6
     weights = (*MODELS, READER)
     gpu_stages = ("classify",)
     file_options = ("fields", "trust_roots")

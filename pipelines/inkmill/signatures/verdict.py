@@ -63,8 +63,8 @@ def _state(place: ContractPlace, contract: Contract, policy: Policy) -> str | No
     """An audit trail settles a faint or disputed mark, if it has the block's signer signing."""
     name = place.facts.get("name")
     is_unsettled = place.region.label in (UNCERTAIN, EMPTY) and "review" not in place.facts
-    is_faint = place.facts.get("rule") == "blank" and place.facts["score"] >= _MIN_FAINT_MARK_SCORE
-    if name and is_unsettled and (is_faint or place.facts.get("rule") == "disagreement"):
+    has_mark = place.facts.get("rule") in ("blank", "disagreement") and place.facts["score"] >= _MIN_FAINT_MARK_SCORE
+    if name and is_unsettled and has_mark:
         signers = [signer for _, trail in contract.notes("audit_trail") for signer in trail["signed"]]
         if "e_signature" in policy.accepted and any(is_same_name(name, signer) for signer in signers):
             return SIGNED

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from rapidfuzz import fuzz, process
+
 from inkmill.signatures.places.cues import bits_of, cue_bit
 from inkmill.signatures.places.detection import SIGNING
 from inkmill.signatures.vocabulary import DATE, either, words
@@ -16,11 +18,23 @@ _DIGITAL = re.compile(
 _SERVICE = re.compile(
     r"docusigned|e-?signed by|electronically signed|\b[0-9A-F]{13,16}\.\.|\(\w{3} \d\d?, 20\d\d,? \d", re.I
 )
-_REMARK = either(
-    words("see n/a none not refused declined pending void tbd to_(?:be|follow) on_file sign_here"),
-    words("general_(?:counsel|manager) (?:city|managing|executive|acting)_(?:manager|director|partner)"),
-)
+_REMARK = either(words("see n/a none not refused declined pending void tbd to_(?:be|follow) on_file sign_here"))
+_OFTEN_WRITTEN = (
+    "president", "vice president", "director", "managing director", "executive director", "secretary", "treasurer",
+    "manager", "general manager", "city manager", "acting manager", "chairman", "partner", "managing partner",
+    "general counsel", "attorney", "chief of police", "chief executive", "sheriff", "principal", "administrator",
+    "superintendent", "controller", "see attached", "to follow", "sign here", "not signed", "declined", "pending",
+)  # fmt: skip
+_MIN_LIKENESS = 72
 _STAMP_SCRAP = re.compile(r"signed by|\bDN:|20\d\d[.,]\d\d[.,]\d\d|\d\d[:.]\d\d[:.]\d\d", re.I)
+
+
+def _is_title_or_date(text: str) -> bool:
+    if sum(map(str.isdigit, text)) >= max(4, sum(map(str.isalpha, text)) + 1) or DATE.fullmatch(text):
+        return True
+    # Cursive is seldom read without a wrong letter.
+    nearest = process.extractOne(text.casefold(), _OFTEN_WRITTEN, scorer=fuzz.ratio, score_cutoff=_MIN_LIKENESS)
+    return bool(nearest or bits_of(text.partition(" ")[0]) & cue_bit("office") or _REMARK.match(text))
 
 
 class Evidence(NamedTuple):
@@ -38,6 +52,8 @@ class Evidence(NamedTuple):
     is_typeset: bool
     """The best mark is text to the PDF, as a name in a script face is."""
     is_faint: bool = False
+    script: str = ""
+    """The mark as it is read if taken for cursive."""
 
     @property
     def signed(self) -> float:
@@ -58,9 +74,7 @@ class Evidence(NamedTuple):
 
     @property
     def reads_as_title_or_date(self) -> bool:
-        opening, digits = self.pen_text.partition(" ")[0], sum(map(str.isdigit, self.pen_text))
-        is_date = digits >= max(4, sum(map(str.isalpha, self.pen_text)) + 1) or DATE.fullmatch(self.pen_text)
-        return bool(is_date or bits_of(opening) & cue_bit("office") or _REMARK.match(self.pen_text))
+        return _is_title_or_date(self.pen_text) or _is_title_or_date(self.script)
 
     @property
     def is_stamp(self) -> bool:

@@ -5,12 +5,14 @@ and it looks again with those words. Where that leaves a doubt, it looks at two 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from inkmill.nets.detection import Detections
 from inkmill.nets.models import Models
 from inkmill.ocr.engines import Ocr
+from inkmill.scene.recognition import StripReader
 from inkmill.signatures.crops import CROP_SIDE, DETECTOR_AREA, classifier_input, cut, other_views, squared
 from inkmill.signatures.ocr import OwnText
 from inkmill.signatures.places.contents import LIKELY_PEN_SCORE, Evidence, deciding_rule
@@ -35,12 +37,12 @@ from inkmill.signatures.places.selection import (
     with_given,
     with_rules,
 )
-from inkmill.signatures.places.writing import is_faint, legible_text
+from inkmill.signatures.places.writing import is_faint, transcribed
 from inkmill.vision.arrays import Array, Boxes, Pixels
 from inkmill.vision.boxes import areas, centres, intersections, overlaps, pad_box, sizes
 from inkmill.vision.imaging import resized, scale_to_area
 
-MODELS = ("signature-marks", "signature-places", "signature-crops")
+MODELS = ("signature-marks", "signature-places", "signature-crops", "scene-words")
 _MIN_DECODED_SCORE = 0.1
 _ZOOMS = (1.0, 0.85, 1.18)
 _PLAIN_SCORES, _PLAIN_SHARE = (0.3, 0.88), 0.8
@@ -71,6 +73,10 @@ class Proposals:
 class PlaceFinder:
     def __init__(self, models: Models, ocr: Ocr) -> None:
         self.models, self.ocr = models, ocr
+
+    @cached_property
+    def _script_reader(self) -> StripReader:
+        return StripReader(self.models.network("scene-words"))
 
     def propose(self, image: Pixels, own: OwnText | None) -> Proposals:
         scale = scale_to_area(image, DETECTOR_AREA)
@@ -110,8 +116,8 @@ class PlaceFinder:
             seen = _evidence(box, found.class_shares[index], probability, own_pens, phrases, own)
             rule, mark_box = deciding_rule(seen), own_pens.boxes[0] if len(own_pens) else box
             if rule.kind in ("handwriting", "e_signature"):
-                text = legible_text(image, mark_box, self.ocr) or seen.pen_text
-                seen = seen._replace(pen_text=text, is_faint=is_faint(image, mark_box))
+                script = transcribed(image, mark_box, self._script_reader)
+                seen = seen._replace(script=script, is_faint=is_faint(image, mark_box))
                 rule = deciding_rule(seen)
             held = [Mark(rule.kind, mark_box, rule.confidence or seen.confidence, index)] if rule.kind else []
             for seal in np.flatnonzero(seal_owners == index)[:1]:

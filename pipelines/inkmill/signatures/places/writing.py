@@ -3,27 +3,26 @@
 import cv2
 import numpy as np
 
-from inkmill.ocr.engines import Ocr
+from inkmill.scene.recognition import StripReader
+from inkmill.scene.strips import as_strip, strip_width
 from inkmill.signatures.crops import cut
-from inkmill.signatures.places.phrases import read_lines, without_rules
+from inkmill.signatures.places.phrases import without_rules
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import pad_box, sizes
-from inkmill.words import box_of, text_of
 
 _MAX_INK_GREY, _MIN_INK_PIXELS, _RIM = 215, 30, 0.2
-_MAX_LINE_HEIGHT = 90
-_MIN_CONFIDENCE, _MIN_READ_SHARE = 0.25, 0.7
+_MAX_LINE_HEIGHT, _MARGIN = 90, 4
 
 
-def legible_text(image: Pixels, box: Array, ocr: Ocr) -> str:
-    """What the mark says, if OCR reads most of its width. A date beside a signature is not all of it."""
+def transcribed(image: Pixels, box: Array, reader: StripReader) -> str:
+    """What the mark might say, by the photos' reader, which knows script. Of a signature it makes nonsense."""
     picture = _ink_in(image, box)
     x, y, width, height = cv2.boundingRect((picture < _MAX_INK_GREY).view(np.uint8))
     if not 0 < height < min(_MAX_LINE_HEIGHT, width):
         return ""
-    (words,) = read_lines(picture, np.array([[x, y, x + width, y + height]]), ocr)
-    words = [word for word in words if word.confidence >= _MIN_CONFIDENCE]
-    return text_of(words) if words and box_of(words)[2] - box_of(words)[0] >= _MIN_READ_SHARE * width else ""
+    line = np.pad(picture[y : y + height, x : x + width], _MARGIN, constant_values=255)
+    (words,) = reader.read([as_strip(cv2.cvtColor(line, cv2.COLOR_GRAY2RGB), strip_width(line.shape[1] / len(line)))])
+    return " ".join(word.text for word in words)
 
 
 def is_faint(image: Pixels, box: Array) -> bool:

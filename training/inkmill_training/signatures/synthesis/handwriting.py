@@ -22,9 +22,10 @@ _REMARKS = (
     "see attached", "and the", "one hundred", "and 00/100", "Chairman", "to follow", "Draft", "Please return", "Owner",
 )  # fmt: skip
 _FORMULAS = (
-    "This is to certify that", "Certificate of Merit", "is hereby awarded to", "In witness whereof", "Given under my hand",
-    "Office of the Secretary", "in recognition of", "has completed the course", "Board of Trustees", "Pay to the order of",
-    "Letter of Appointment", "with all its rights and honors", "United States of America", "The University of", "Company",
+    "This is to certify that", "Certificate of Merit", "is hereby awarded to", "In witness whereof",
+    "Given under my hand", "Office of the Secretary", "in recognition of", "has completed the course",
+    "Board of Trustees", "Pay to the order of", "Letter of Appointment", "with all its rights and honors",
+    "United States of America", "The University of", "Company",
 )  # fmt: skip
 
 
