@@ -237,7 +237,7 @@ def test_a_mark_is_read_through_its_rule_and_an_erased_one_is_faint():
     canvas = two_blocks()
     canvas.print("See attached", 220, 796, "Carlito-Italic", 40)
     canvas.add_ink(pen.fitted(SIGNATURE, 260, 50), 770, 750, 0.1)
-    assert [transcribed(canvas.image, box, READER) for box in LINES] == ["See attached", ""]
+    assert [transcribed(canvas.image, box, READER) for box in LINES] == ["see attached", ""]
     assert [is_faint(canvas.image, box) for box in LINES] == [False, True]
     canvas.print("Date: 4 May", 750, 758, FONT, 20)
     assert is_faint(canvas.image, LINES[1])

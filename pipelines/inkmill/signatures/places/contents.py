@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
-
 from inkmill.signatures.places.cues import bits_of, cue_bit
 from inkmill.signatures.places.detection import SIGNING
+from inkmill.signatures.places.writing import OFTEN_WRITTEN
 from inkmill.signatures.vocabulary import DATE, either, words
 
 LIKELY_PEN_SCORE = 0.4
@@ -19,22 +18,13 @@ _SERVICE = re.compile(
     r"docusigned|e-?signed by|electronically signed|\b[0-9A-F]{13,16}\.\.|\(\w{3} \d\d?, 20\d\d,? \d", re.I
 )
 _REMARK = either(words("see n/a none not refused declined pending void tbd to_(?:be|follow) on_file sign_here"))
-_OFTEN_WRITTEN = (
-    "president", "vice president", "director", "managing director", "executive director", "secretary", "treasurer",
-    "manager", "general manager", "city manager", "acting manager", "chairman", "partner", "managing partner",
-    "general counsel", "attorney", "chief of police", "chief executive", "sheriff", "principal", "administrator",
-    "superintendent", "controller", "see attached", "to follow", "sign here", "not signed", "declined", "pending",
-)  # fmt: skip
-_MIN_LIKENESS = 72
 _STAMP_SCRAP = re.compile(r"signed by|\bDN:|20\d\d[.,]\d\d[.,]\d\d|\d\d[:.]\d\d[:.]\d\d", re.I)
 
 
 def _is_title_or_date(text: str) -> bool:
     if sum(map(str.isdigit, text)) >= max(4, sum(map(str.isalpha, text)) + 1) or DATE.fullmatch(text):
         return True
-    # Cursive is seldom read without a wrong letter.
-    nearest = process.extractOne(text.casefold(), _OFTEN_WRITTEN, scorer=fuzz.ratio, score_cutoff=_MIN_LIKENESS)
-    return bool(nearest or bits_of(text.partition(" ")[0]) & cue_bit("office") or _REMARK.match(text))
+    return bool(text in OFTEN_WRITTEN or bits_of(text.partition(" ")[0]) & cue_bit("office") or _REMARK.match(text))
 
 
 class Evidence(NamedTuple):

@@ -3,13 +3,21 @@
 import cv2
 import numpy as np
 
+from inkmill.ocr.spotting import losses_a_letter
 from inkmill.scene.recognition import StripReader
-from inkmill.scene.strips import as_strip, strip_width
+from inkmill.scene.strips import as_strip, reader_input, strip_width
 from inkmill.signatures.crops import cut
 from inkmill.signatures.places.phrases import without_rules
 from inkmill.vision.arrays import Array, Pixels
 from inkmill.vision.boxes import pad_box, sizes
 
+OFTEN_WRITTEN = (
+    "president", "vice president", "director", "managing director", "executive director", "secretary", "treasurer",
+    "manager", "general manager", "city manager", "acting manager", "chairman", "partner", "managing partner",
+    "general counsel", "attorney", "chief of police", "chief executive", "sheriff", "principal", "administrator",
+    "superintendent", "controller", "see attached", "to follow", "sign here", "not signed", "declined", "pending",
+)  # fmt: skip
+_MAX_LOSS_A_LETTER = 2.0
 _MAX_INK_GREY, _MIN_INK_PIXELS, _RIM = 215, 30, 0.2
 _MAX_LINE_HEIGHT, _MARGIN = 90, 4
 
@@ -21,8 +29,13 @@ def transcribed(image: Pixels, box: Array, reader: StripReader) -> str:
     if not 0 < height < min(_MAX_LINE_HEIGHT, width):
         return ""
     line = np.pad(picture[y : y + height, x : x + width], _MARGIN, constant_values=255)
-    (words,) = reader.read([as_strip(cv2.cvtColor(line, cv2.COLOR_GRAY2RGB), strip_width(line.shape[1] / len(line)))])
-    return " ".join(word.text for word in words)
+    strip = as_strip(cv2.cvtColor(line, cv2.COLOR_GRAY2RGB), strip_width(line.shape[1] / len(line)))
+    logits = reader.network.of_any_width(reader_input([strip]))[0, :, 0]
+    # Cursive is seldom read without a wrong letter, so the usual words are tried on it.
+    losses = losses_a_letter(logits, reader.decoder.alphabet, OFTEN_WRITTEN)
+    if losses.min() < _MAX_LOSS_A_LETTER:
+        return OFTEN_WRITTEN[losses.argmin()]
+    return " ".join(word.text for word in reader.decoder.words(logits))
 
 
 def is_faint(image: Pixels, box: Array) -> bool:

@@ -174,6 +174,7 @@ class Block:
         name_first = page.wording is wording.FRENCH or self.style.aligned
         if name_first:
             lines = pick(self.rng, [self._signer()] * 3 + [[page.person()], [self.style.labels["sign"]]])
+            lines = ["Witness:"] if page.wording is wording.ENGLISH and self.rng.random() < 0.25 else lines
             y = self._lines(lines, self.x0, y + self.rng.uniform(0, 0.8) * self.em)
         start = (self.x0 + self.x1) / 2 - 110 if self.style.centred else self.x0
         page.place(start, start + 220, y + room - 0.3 * self.em, room)

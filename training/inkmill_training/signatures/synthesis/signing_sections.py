@@ -45,6 +45,7 @@ def signature_rows(page: Typesetter, y: float) -> float:
             elif kind == "sign" and "name" not in order and (rng.random() < 0.4 or (beneath and len(label) < 5)):
                 signer = f"{page.person()}, {page.caption('office')}"
                 label = pick(rng, (page.caption("party"), page.caption("office"), signer if beneath else label))
+                label = "Witness" if page.wording is wording.ENGLISH and rng.random() < 0.25 else label
                 label = label if beneath or label.endswith(":") else f"{label}:"
             if beneath and not (kind == "date" and dates_are_labelled):
                 page.text(label.rstrip(":"), x0, y + 1.1 * page.em, 0.9)
