@@ -179,14 +179,15 @@ def attention(args):
     import torch
 
     from inkmill_training.loop import Budget, export, train
-    from inkmill_training.signatures.recipes import SignatureClassifierRecipe
+    from inkmill_training.recipes import MODELS
+    from inkmill_training.signatures.crop_recipe import SignatureClassifierRecipe
 
     for attends in (True, False):
         folder = args.work / ("attention" if attends else "average")
         torch.manual_seed(args.seed)
         recipe = SignatureClassifierRecipe(args.data, args.work, False, attention=attends)
         recipe.load_backbone()
-        validation = train(recipe, Budget(steps=3200), folder / "checkpoint.pt", args.seed)
+        validation = train(recipe, Budget(steps=MODELS["signature-crops"].steps), folder / "checkpoint.pt", args.seed)
         export(recipe, folder / "signature-crops.safetensors", "comparison", {})
         print(json.dumps({"attention": attends, "validation": validation, "test": patches(args.data, folder)}))
 

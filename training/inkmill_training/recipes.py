@@ -34,13 +34,13 @@ MODELS = {
         "books.easy_glyphs:EasyGlyphRecipe", 4500, "Reads a common, clear Chinese character, and passes on any other."
     ),
     "signature-marks": ModelSpec(
-        "signatures.recipes:SignatureDetectorRecipe", 48000, "Finds signatures and seals on a page."
+        "signatures.mark_recipe:SignatureDetectorRecipe", 48000, "Finds signatures and seals on a page."
     ),
     "signature-places": ModelSpec(
         "signatures.place_recipe:PlaceRecipe", 21000, "Finds the places to sign on a page, and what each holds."
     ),
     "signature-crops": ModelSpec(
-        "signatures.recipes:SignatureClassifierRecipe", 7800, "Tells whether a crop holds a signature."
+        "signatures.crop_recipe:SignatureClassifierRecipe", 5000, "Tells whether a crop holds a signature."
     ),
     "scene-text": ModelSpec("scene.detector:TextDetectorRecipe", 16000, "Finds lines of text in a photograph."),
     "scene-words": ModelSpec(
