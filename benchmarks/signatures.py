@@ -25,7 +25,7 @@ from inkmill.decode import open_document
 from inkmill.page import Page
 from inkmill.pipeline import STAGES, load_pipeline, run_stage
 from inkmill.signatures.crops import cut, squared
-from inkmill.vision.boxes import areas, around, hull, intersections, sizes
+from inkmill.vision.boxes import areas, around, hull, intersections, pad_box, sizes
 from inkmill.vision.orientation import rotated
 from inkmill_training.datasets import read_jsonl
 from inkmill_training.synthesis.sampling import pick
@@ -151,23 +151,29 @@ def marks(args):
 
 
 def sealed_pages(args):
-    """Held-out signatures in inks of several colours, each under a synthetic seal, on real pages without places."""
+    """Held-out signatures in inks of several colours, each under a synthetic seal, on real pages without places.
+
+    Each page's third seal is on bare paper.
+    """
     from inkmill_training.signatures.dataset import load_dataset
     from inkmill_training.signatures.synthesis import pen
     from inkmill_training.signatures.synthesis.canvas import PageCanvas
 
     dataset, rng = load_dataset(args.data, args.work, validation=True), np.random.default_rng(args.seed)
-    for page in [page for page in dataset.place_pages if not page.contents] * 2:
+    for page in [page for page in dataset.place_pages if not page.contents] * 3:
         paper = page.image.copy()
         paper[len(paper) // 2 :] = 255
         channels, boxes = [PageCanvas(paper.copy()) for _ in "BGR"], []
-        for middle in np.array([[0.27, 0.65], [0.7, 0.8]]) * paper.shape[::-1]:
+        for middle in np.array([[0.27, 0.62], [0.7, 0.72], [0.4, 0.88]]) * paper.shape[::-1]:
             signature, side = pick(rng, dataset.signatures), rng.uniform(150, 230)
             scale = min(rng.uniform(130, 260) / signature.shape[1], 110 / len(signature))
             signature = pen.fitted(signature, *np.multiply(signature.shape[::-1], scale))
-            boxes.append(around(middle, np.array(signature.shape[::-1])))
+            box = around(middle, np.array(signature.shape[::-1]))
             corner = middle + rng.normal(0, 0.2 * side, 2) - side / 2
-            layers = (signature, boxes[-1][:2], PEN_INKS), (pen.fitted(pen.seal(rng), side, side), corner, SEAL_INKS)
+            layers = [(pen.fitted(pen.seal(rng), side, side), corner, SEAL_INKS)]
+            if len(boxes) < 2:
+                layers.append((signature, box[:2], PEN_INKS))
+                boxes.append(pad_box(box, 3, 3))
             for mask, at, inks in layers:
                 for canvas, tone in zip(channels, pick(rng, inks), strict=True):
                     canvas.add_ink(mask, *at, 1 - tone / 255)

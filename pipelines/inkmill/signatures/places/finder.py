@@ -25,7 +25,7 @@ from inkmill.signatures.places.detection import (
     place_input,
     rows_about,
 )
-from inkmill.signatures.places.marks import find_marks
+from inkmill.signatures.places.marks import MIN_SEALED_SCORE, find_marks
 from inkmill.signatures.places.model import Mark, PagePlaces, Place
 from inkmill.signatures.places.phrases import Phrase, needs_ocr, own_phrases, read_phrases
 from inkmill.signatures.places.rescoring import label_areas, labelled_rules, writing_rules
@@ -51,6 +51,8 @@ _CLEAR_PROBABILITY, _CLEAR_LOGIT = 0.9, 3.5
 _OTHER_VIEWS_BIAS = 0.65
 _WINDOW_ASPECT, _MAX_WINDOWS = 2.5, 6
 _MIN_LISTED_SCORE = 0.3
+# As people box a signature, so that a crop holds the ends of its strokes.
+_LISTED_MARGIN = 0.03 * np.array([-1, -1, 1, 1])
 _MARK_SLACK = np.array([-0.12, -0.2, 0.12, 0.2])
 _READ_OVER, _READ_UNDER = 300, 380
 """In pixels: a block's heading, and its name, title and date with the block that may follow."""
@@ -136,7 +138,8 @@ class PlaceFinder:
                 )
             )
         # A place's own evidence has other opinions beside it. A mark that is listed has only the classifier's.
-        likely = pens.scores * pen_probabilities**0.75 >= _MIN_LISTED_SCORE
+        least = np.where(intersections(pens.boxes, seals.boxes).any(1), MIN_SEALED_SCORE, _MIN_LISTED_SCORE)
+        likely = pens.scores * pen_probabilities**0.75 >= least
         # Script at the head of a page is a logo or a note, unless it is in a place.
         likely &= (pen_owners >= 0) | (centres(pens.boxes)[:, 1] > _LETTERHEAD_SHARE * len(image))
         return PagePlaces(places, _pen_marks(pens.take(likely), pen_owners[likely], places), phrases)
@@ -216,7 +219,8 @@ def _windows(box: Array) -> Boxes:
 
 def _pen_marks(pens: Detections, owners: Array, places: list[Place]) -> list[Mark]:
     marks = []
-    for box, score, owner in zip(pens.boxes, pens.scores.tolist(), owners.tolist(), strict=True):
+    boxes = pens.boxes + np.tile(sizes(pens.boxes), 2) * _LISTED_MARGIN
+    for box, score, owner in zip(boxes, pens.scores.tolist(), owners.tolist(), strict=True):
         is_electronic = owner >= 0 and any(mark.kind == "e_signature" for mark in places[owner].held)
         marks.append(Mark("e_signature" if is_electronic else "handwriting", box, score, owner if owner >= 0 else None))
     return marks

@@ -13,6 +13,8 @@ from inkmill.vision.imaging import resized
 
 MARK_STRIDE = 8
 _MIN_SCORES = {"signature": 0.25, "seal": 0.45}
+MIN_SEALED_SCORE = 0.2
+"""Under a seal the extent of a signature is unsure, so no one box of it scores high."""
 _SEAL_ZOOM, _SEAL_REACH = 1.6, (300, 130)
 _MAX_SHARED, _MIN_VOTE_OVERLAP = 0.5, 0.5
 _CHANNELS_OF_KIND = 6
@@ -28,7 +30,7 @@ def find_marks(network: Network, image: Pixels, small: Pixels, scale: float) -> 
     # At the page's scale, a pen's thin strokes are lost among a seal's.
     area, scale = pad_box(hull(seals.boxes), *_SEAL_REACH).round().clip(0), _SEAL_ZOOM * scale
     (level,) = network.maps(resized(cut(image, area), scale))
-    closer = decode_marks(level, "signature", _MIN_SCORES["signature"]).moved(1 / scale, area[:2].tolist())
+    closer = decode_marks(level, "signature", MIN_SEALED_SCORE).moved(1 / scale, area[:2].tolist())
     closer = closer.take(intersections(closer.boxes, seals.boxes).sum(1) > 0)
     clear = pens.take(intersections(pens.boxes, seals.boxes).sum(1) == 0)
     return suppress(Detections.joined([clear, closer]), _MAX_SHARED), seals
