@@ -14,7 +14,7 @@ from inkmill.nets.detection import detector_input
 from inkmill.nets.detector import Detector
 from inkmill.nets.weights import Description
 from inkmill.signatures.crops import MARK_CLASSES
-from inkmill.signatures.places.marks import MARK_STRIDE, decode_marks
+from inkmill.signatures.places.marks import MARK_STRIDE, SEAL_SIDE, decode_marks
 from inkmill.vision.arrays import Array, Boxes
 from inkmill.vision.boxes import areas, centres, intersections, sizes
 from inkmill_training.detection import AnnotatedImage, detection_batch, detection_loss, match_count
@@ -35,7 +35,7 @@ from inkmill_training.synthesis.augment import log_uniform
 from inkmill_training.synthesis.sampling import pick
 
 _VIEW_SHAPE = (224, 320)
-_VIEWS_PER_BATCH = 12
+_VIEWS_PER_BATCH, _FORM_VIEWS, _SEAL_VIEWS = 12, 4, 4
 _SEAL_WEIGHT = 0.25
 _MAGNIFIED_PROBABILITY = 0.35
 
@@ -65,10 +65,14 @@ class SignatureDetectorRecipe(SignatureRecipe):
             GREY_PAGE_WEIGHT if is_grey(page.image) else 1 for page in self.dataset.pages
         ]
         forms = deque((self._form(rng) for _ in range(10)), CACHED_FORMS)
+        sealed = deque((self._form(rng, sealed=True) for _ in range(10)), CACHED_FORMS)
         while True:
             if len(forms) < CACHED_FORMS or rng.random() < 0.6:
                 forms.append(self._form(rng))
-            views = [self._form_view(pick(rng, forms), rng) for _ in range(_VIEWS_PER_BATCH // 2)]
+            if rng.random() < 0.7:
+                sealed.append(self._form(rng, sealed=True))
+            views = [self._form_view(pick(rng, forms), rng) for _ in range(_FORM_VIEWS)]
+            views += [self._seal_view(pick(rng, sealed), rng) for _ in range(_SEAL_VIEWS)]
             for index in rng.choice(len(pages), _VIEWS_PER_BATCH - len(views), p=weights / weights.sum()):
                 targets = pick(rng, [pages[index].boxes] * 3 + [components[index]] * 2)
                 zoom = log_uniform(rng, 0.55, 1.9)
@@ -78,8 +82,13 @@ class SignatureDetectorRecipe(SignatureRecipe):
             (images, signatures), (_, seals) = (detection_batch(each, self.network.strides) for each in by_kind)
             yield images, signatures, seals
 
-    def _form(self, rng: Generator) -> AnnotatedImage:
-        return SignaturePageGenerator(self.dataset, rng).generate().page
+    def _form(self, rng: Generator, sealed: bool = False) -> AnnotatedImage:
+        return SignaturePageGenerator(self.dataset, rng, sealed).generate().page
+
+    def _seal_view(self, form: AnnotatedImage, rng: Generator) -> AnnotatedImage:
+        """As in the pipeline's closer look."""
+        seal = rng.choice(form.boxes[form.classes == 1])
+        return self._view(form, seal[None], SEAL_SIDE / sizes(seal).mean() * log_uniform(rng, 0.8, 1.25), rng)
 
     def _form_view(self, form: AnnotatedImage, rng: Generator) -> AnnotatedImage:
         """A form is drawn at twice the detector's scale. Some views keep that, since a cheque or a slip is enlarged."""

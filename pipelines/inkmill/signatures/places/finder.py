@@ -138,10 +138,11 @@ class PlaceFinder:
                 )
             )
         # A place's own evidence has other opinions beside it. A mark that is listed has only the classifier's.
-        least = np.where(intersections(pens.boxes, seals.boxes).any(1), MIN_SEALED_SCORE, _MIN_LISTED_SCORE)
-        likely = pens.scores * pen_probabilities**0.75 >= least
-        # Script at the head of a page is a logo or a note, unless it is in a place.
-        likely &= (pen_owners >= 0) | (centres(pens.boxes)[:, 1] > _LETTERHEAD_SHARE * len(image))
+        scores, is_sealed = pens.scores * pen_probabilities**0.75, intersections(pens.boxes, seals.boxes).any(1)
+        likely = scores >= np.where(is_sealed, MIN_SEALED_SCORE, _MIN_LISTED_SCORE)
+        # Script at the head of a page is a logo or a note, unless it is in a place or is a sealed approval.
+        in_head = centres(pens.boxes)[:, 1] < _LETTERHEAD_SHARE * len(image)
+        likely &= ~in_head | (pen_owners >= 0) | (is_sealed & (scores >= LIKELY_PEN_SCORE))
         return PagePlaces(places, _pen_marks(pens.take(likely), pen_owners[likely], places), phrases)
 
     def signed_probabilities(self, squares: Array) -> tuple[Array, Array]:

@@ -8,14 +8,16 @@ from inkmill.nets.detection import Detections, decode_cells, decode_maps, suppre
 from inkmill.nets.runtime import Network
 from inkmill.signatures.crops import MARK_CLASSES, cut
 from inkmill.vision.arrays import Array, Pixels
-from inkmill.vision.boxes import hull, intersections, overlaps, pad_box
+from inkmill.vision.boxes import hull, intersections, overlaps, pad_box, sizes
 from inkmill.vision.imaging import resized
 
 MARK_STRIDE = 8
 _MIN_SCORES = {"signature": 0.25, "seal": 0.45}
 MIN_SEALED_SCORE = 0.2
 """Under a seal the extent of a signature is unsure, so no one box of it scores high."""
-_SEAL_ZOOM, _SEAL_REACH = 1.6, (300, 130)
+SEAL_SIDE = 140
+"""In pixels of the closer look. Seals are of one size, whatever that of the sheet."""
+_SEAL_ZOOMS, _SEAL_REACH = (1.2, 3), (300, 130)
 _MAX_SHARED, _MIN_VOTE_OVERLAP = 0.5, 0.5
 _CHANNELS_OF_KIND = 6
 _MIN_VOTER_LOGIT, _MAX_VOTERS = -2.5, 1500
@@ -28,7 +30,8 @@ def find_marks(network: Network, image: Pixels, small: Pixels, scale: float) -> 
     if not len(seals):
         return pens, seals
     # At the page's scale, a pen's thin strokes are lost among a seal's.
-    area, scale = pad_box(hull(seals.boxes), *_SEAL_REACH).round().clip(0), _SEAL_ZOOM * scale
+    area = pad_box(hull(seals.boxes), *_SEAL_REACH).round().clip(0)
+    scale *= float(np.clip(SEAL_SIDE / np.median(scale * sizes(seals.boxes)), *_SEAL_ZOOMS))
     (level,) = network.maps(resized(cut(image, area), scale))
     closer = decode_marks(level, "signature", MIN_SEALED_SCORE).moved(1 / scale, area[:2].tolist())
     closer = closer.take(intersections(closer.boxes, seals.boxes).sum(1) > 0)

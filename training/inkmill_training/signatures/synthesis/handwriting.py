@@ -97,8 +97,6 @@ def _penned(mask: Pixels, rng: Generator, unsteadiness: float) -> Pixels:
     mask = wobble(np.pad(pen.trimmed(mask), 12), rng, rng.uniform(22, 50), unsteadiness)
     mask = pen.fitted(mask, mask.shape[1] * log_uniform(rng, 0.7, 1.4), len(mask))
     if rng.random() < 0.75:
-        depth = cv2.distanceTransform((mask > 60).view(np.uint8), cv2.DIST_L2, 3)
-        middles = (depth > 0) & (depth >= 0.7 * cv2.dilate(depth, np.ones((3, 3))))
-        line = cv2.dilate(255 * middles.view(np.uint8), np.ones((pick(rng, (1, 1, 2, 3)),) * 2))
+        line = cv2.dilate(pen.thinned(mask), np.ones((pick(rng, (1, 1, 2, 3)),) * 2))
         mask = cv2.GaussianBlur(line, (3, 3), 0.7)
     return pen.rotate_and_shear(mask, rng.normal(2, 1.5 * unsteadiness), rng.normal(0, 0.25))

@@ -98,6 +98,13 @@ def _resize_to_height(mask: Pixels, height: float) -> Pixels:
     return pen.fitted(mask, mask.shape[1] * scale, len(mask) * scale)
 
 
+def _as_hairline(mask: Pixels, rng: Generator) -> Pixels:
+    """Thinner, and often taller."""
+    width, height = mask.shape[1] * rng.uniform(0.7, 1), min(len(mask) * log_uniform(rng, 0.9, 1.7), 170)
+    large = cv2.normalize(pen.fitted(mask, 2 * width, 2 * height), None, 0, 200, cv2.NORM_MINMAX)
+    return pen.trimmed(pen.fitted(pen.thinned(large), width, height))
+
+
 def _is_illegible(image: Pixels, box: Array, strokes: Pixels | None) -> bool:
     """Whether scanning, or a dark ground, has left too little of a signature to learn from."""
     if strokes is None:
@@ -107,10 +114,13 @@ def _is_illegible(image: Pixels, box: Array, strokes: Pixels | None) -> bool:
 
 
 class SignaturePageGenerator:
-    """Synthesises one form, on blank paper or over a part of a real page."""
+    """Synthesises one form, on blank paper or over a part of a real page.
 
-    def __init__(self, dataset: SignatureDataset, rng: Generator) -> None:
-        self.dataset, self.rng = dataset, rng
+    A `sealed` one has many dark seals, often over the hairlines of a ballpoint.
+    """
+
+    def __init__(self, dataset: SignatureDataset, rng: Generator, sealed: bool = False) -> None:
+        self.dataset, self.rng, self.sealed = dataset, rng, sealed
         self.font, self.size = pick(rng, lettering.PRINT), rng.uniform(15, 24)
         self.marks: list[tuple[Array, int]] = []
         self.strokes: dict[int, Pixels] = {}
@@ -136,7 +146,7 @@ class SignaturePageGenerator:
                 gap = rng.uniform(60, 250)
                 if on_real_page:
                     y += gap
-        for _ in range(pick(rng, (0, 0, 1, 2, 3, 4, 5))):
+        for _ in range(pick(rng, (3, 4, 5) if self.sealed else (0, 0, 1, 2, 3, 4, 5))):
             self._seal()
         boxes = np.array([box for box, _ in self.marks]).reshape(-1, 4)
         classes = np.array([kind for _, kind in self.marks], int)
@@ -209,6 +219,7 @@ class SignaturePageGenerator:
             below = caption if rng.random() < 0.5 else invented_name(rng)
             canvas.print(below, start + rng.uniform(0, 50), y + 1.25 * size, font, size)
         content = rng.choice(list(_CONTENT_PROBABILITIES), p=list(_CONTENT_PROBABILITIES.values()))
+        content = "signature" if self.sealed and rng.random() < 0.4 else content
         self.distractors.append(np.array([start, y - 50, end, y + 12]))
         if content == "nothing":
             if rng.random() < 0.2:
@@ -234,6 +245,8 @@ class SignaturePageGenerator:
         rng = self.rng
         if content in ("signature", "show-through"):
             mask = signature_mask(rng, self.dataset)
+            if self.sealed and rng.random() < 0.55:
+                mask = _as_hairline(mask, rng)
             return mask if content == "signature" else cv2.GaussianBlur(mask[:, ::-1], (0, 0), 1.5)
         if content == "typed":
             text = pick(rng, ("", "", "/s/ ")) + invented_name(rng)
@@ -265,6 +278,7 @@ class SignaturePageGenerator:
         uncovered = [box for box in signatures if not any(intersections(box[None], seal[None]) for seal in seals)]
         if uncovered and rng.random() < 0.8:
             middle = centres(pick(rng, uncovered)) + rng.normal(0, (0.25, 0.17)) * len(mask)
-        box = self.canvas.add_ink(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, rng.uniform(0.35, 0.95))
+        strength = rng.uniform(0.5 if self.sealed else 0.35, 0.95)
+        box = self.canvas.add_ink(mask, middle[0] - len(mask) / 2, middle[1] - len(mask) / 2, strength)
         self.marks.append((box, 1))
         self.distractors.append(box)

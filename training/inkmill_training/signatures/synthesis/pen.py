@@ -50,6 +50,13 @@ def rotate_and_shear(mask: Pixels, degrees: float, slant: float = 0) -> Pixels:
     return trimmed(cv2.warpAffine(mask, np.column_stack([linear, -corners.min(0)]), shape.tolist()))
 
 
+def thinned(mask: Pixels) -> Pixels:
+    """The middles of the strokes."""
+    depth = cv2.distanceTransform((mask > 60).view(np.uint8), cv2.DIST_L2, 3)
+    middles = (depth > 0) & (depth >= 0.7 * cv2.dilate(depth, np.ones((3, 3))))
+    return np.where(middles, 255, 0).astype(np.uint8)
+
+
 def _grid_points(path: str) -> Array:
     return np.array([divmod(int(pair), 10) for pair in path.split()])
 
