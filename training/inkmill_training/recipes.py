@@ -34,7 +34,7 @@ MODELS = {
         "books.easy_glyphs:EasyGlyphRecipe", 4500, "Reads a common, clear Chinese character, and passes on any other."
     ),
     "signature-marks": ModelSpec(
-        "signatures.mark_recipe:SignatureDetectorRecipe", 48000, "Finds signatures and seals on a page."
+        "signatures.mark_recipe:SignatureDetectorRecipe", 78000, "Finds signatures and seals on a page."
     ),
     "signature-places": ModelSpec(
         "signatures.place_recipe:PlaceRecipe", 21000, "Finds the places to sign on a page, and what each holds."
