@@ -252,6 +252,15 @@ def test_a_title_in_cursive_signs_nothing(title, font):
     assert (place.held, bool(place.doubt)) == ([], True)
 
 
+def test_a_title_that_is_stamped_under_a_signature_is_not_what_the_mark_says():
+    canvas = two_blocks()
+    canvas.print("PRESIDENT", 260, 796, "LiberationSans-Regular", 34)
+    box = np.array([215, 712, 460, 800])
+    assert transcribed(canvas.image, np.array([250, 765, 460, 800]), READER) == "president"
+    canvas.add_ink(pen.fitted(SIGNATURE, 200, 60), 220, 718, 0.4)
+    assert "president" not in transcribed(canvas.image, box, READER).lower()
+
+
 def test_a_signature_beside_the_middle_of_a_seal_has_its_own_peak():
     level = np.zeros((7, 20, 20), np.float32)
     level[0], level[3:5] = -9, 2
@@ -284,3 +293,14 @@ def test_a_lone_labelled_rule_is_a_place_though_the_detector_sees_nothing(monkey
     (place,) = finder.find(canvas.image, None, finder.propose(canvas.image, None)).places
     assert (place.guessed, place.held) == (False, [])
     assert place.box[::2] == pytest.approx((300, 700), abs=6)
+
+
+@pytest.mark.parametrize("scale", [0.45, 1])
+def test_a_sealed_approval_at_the_head_of_a_sheet_of_any_size_is_listed(scale):
+    canvas = PageCanvas(np.full((1650, 1275), 255, np.uint8))
+    signed = canvas.add_ink(pen.fitted(SIGNATURE, 220 * scale, 70 * scale), 800, 130 - 35 * scale)
+    canvas.add_ink(
+        pen.fitted(pen.seal(np.random.default_rng(0)), 230 * scale, 230 * scale), 790, 130 - 115 * scale, 0.7
+    )
+    (mark,) = found_on(canvas).marks
+    assert overlaps(signed[None], mark.box[None]) > 0.5

@@ -8,7 +8,7 @@ from inkmill.nets.detection import Detections, decode_cells, decode_maps, suppre
 from inkmill.nets.runtime import Network
 from inkmill.signatures.crops import MARK_CLASSES, cut
 from inkmill.vision.arrays import Array, Pixels
-from inkmill.vision.boxes import hull, intersections, overlaps, pad_box, sizes
+from inkmill.vision.boxes import intersections, overlaps, pad_box, sizes
 from inkmill.vision.imaging import resized
 
 MARK_STRIDE = 8
@@ -17,7 +17,9 @@ MIN_SEALED_SCORE = 0.2
 """Under a seal the extent of a signature is unsure, so no one box of it scores high."""
 SEAL_SIDE = 140
 """In pixels of the closer look. Seals are of one size, whatever that of the sheet."""
-_SEAL_ZOOMS, _SEAL_REACH = (1.2, 3), (300, 130)
+_SEAL_ZOOMS, _SEAL_REACH = (1.2, 4), (300, 130)
+# On a large sheet a seal is small, and is only suspected at first.
+_MIN_SUSPECT_SCORE, _MAX_CLOSER_LOOKS, _MIN_SEAL_OVERLAP = 0.2, 8, 0.3
 _MAX_SHARED, _MIN_VOTE_OVERLAP = 0.5, 0.5
 _CHANNELS_OF_KIND = 6
 _MIN_VOTER_LOGIT, _MAX_VOTERS = -2.5, 1500
@@ -26,17 +28,29 @@ _MIN_VOTER_LOGIT, _MAX_VOTERS = -2.5, 1500
 def find_marks(network: Network, image: Pixels, small: Pixels, scale: float) -> tuple[Detections, Detections]:
     """The signatures and the seals. `small` is `image` at `scale`."""
     (level,) = network.maps(small)
-    pens, seals = (decode_marks(level, kind, least).moved(1 / scale) for kind, least in _MIN_SCORES.items())
-    if not len(seals):
-        return pens, seals
-    # At the page's scale, a pen's thin strokes are lost among a seal's.
-    area = pad_box(hull(seals.boxes), *_SEAL_REACH).round().clip(0)
-    scale *= float(np.clip(SEAL_SIDE / np.median(scale * sizes(seals.boxes)), *_SEAL_ZOOMS))
+    pens = decode_marks(level, "signature", _MIN_SCORES["signature"]).moved(1 / scale)
+    suspects = decode_marks(level, "seal", _MIN_SUSPECT_SCORE).moved(1 / scale)
+    scores, sealed = suspects.scores.copy(), []
+    for index, box in enumerate(suspects.boxes[:_MAX_CLOSER_LOOKS]):
+        closer, score = _closer_look(network, image, box, scale)
+        scores[index] = max(scores[index], score)
+        if scores[index] >= _MIN_SCORES["seal"]:
+            pens = pens.take(intersections(pens.boxes, box[None])[:, 0] == 0)
+            sealed.append(closer)
+    seals = replace(suspects, scores=scores).take(scores >= _MIN_SCORES["seal"])
+    return suppress(Detections.joined([pens, *sealed]), _MAX_SHARED), seals
+
+
+def _closer_look(network: Network, image: Pixels, seal: Array, scale: float) -> tuple[Detections, float]:
+    """The signatures under it, and its own score. At the page's `scale`, a pen's strokes are lost among a seal's."""
+    area = pad_box(seal, *_SEAL_REACH).round().clip(0)
+    scale *= float(np.clip(SEAL_SIDE / (scale * sizes(seal).mean()), *_SEAL_ZOOMS))
     (level,) = network.maps(resized(cut(image, area), scale))
-    closer = decode_marks(level, "signature", MIN_SEALED_SCORE).moved(1 / scale, area[:2].tolist())
-    closer = closer.take(intersections(closer.boxes, seals.boxes).sum(1) > 0)
-    clear = pens.take(intersections(pens.boxes, seals.boxes).sum(1) == 0)
-    return suppress(Detections.joined([clear, closer]), _MAX_SHARED), seals
+    pens, seals = (
+        decode_marks(level, kind, MIN_SEALED_SCORE).moved(1 / scale, area[:2].tolist()) for kind in MARK_CLASSES
+    )
+    is_same = overlaps(seals.boxes, seal[None])[:, 0] > _MIN_SEAL_OVERLAP
+    return pens.take(intersections(pens.boxes, seal[None])[:, 0] > 0), float(seals.scores[is_same].max(initial=0))
 
 
 def decode_marks(level: Array, kind: str, min_score: float) -> Detections:

@@ -17,25 +17,33 @@ OFTEN_WRITTEN = (
     "general counsel", "attorney", "chief of police", "chief executive", "sheriff", "principal", "administrator",
     "superintendent", "controller", "see attached", "to follow", "sign here", "not signed", "declined", "pending",
 )  # fmt: skip
-_MAX_LOSS_A_LETTER = 2.0
+_MAX_LOSS_A_LETTER, _CAPTION_SLACK = 2.0, 0.1
 _MAX_INK_GREY, _MIN_INK_PIXELS, _RIM = 215, 30, 0.2
-_MAX_LINE_HEIGHT, _MARGIN = 90, 4
+_MAX_LINE_HEIGHT, _MARGIN = 100, 4
 
 
 def transcribed(image: Pixels, box: Array, reader: StripReader) -> str:
     """What the mark might say, by the photos' reader, which knows script. Of a signature it makes nonsense."""
-    picture = _ink_in(image, box)
+    picture = _ink_in(image, pad_box(box, _MARGIN, _MARGIN))
     x, y, width, height = cv2.boundingRect((picture < _MAX_INK_GREY).view(np.uint8))
     if not 0 < height < min(_MAX_LINE_HEIGHT, width):
         return ""
-    line = np.pad(picture[y : y + height, x : x + width], _MARGIN, constant_values=255)
-    strip = as_strip(cv2.cvtColor(line, cv2.COLOR_GRAY2RGB), strip_width(line.shape[1] / len(line)))
-    logits = reader.network.of_any_width(reader_input([strip]))[0, :, 0]
+    line = picture[y : y + height, x : x + width]
+    logits = _logits(line, reader)
     # Cursive is seldom read without a wrong letter, so the usual words are tried on it.
     losses = losses_a_letter(logits, reader.decoder.alphabet, OFTEN_WRITTEN)
-    if losses.min() < _MAX_LOSS_A_LETTER:
-        return OFTEN_WRITTEN[losses.argmin()]
-    return " ".join(word.text for word in reader.decoder.words(logits))
+    if losses[best := losses.argmin()] > _MAX_LOSS_A_LETTER:
+        return " ".join(word.text for word in reader.decoder.words(logits))
+    # What reads as well in one half is a caption, over which a signature sprawls.
+    halves = (_logits(half, reader) for half in np.array_split(line, 2))
+    least = min(losses_a_letter(half, reader.decoder.alphabet, OFTEN_WRITTEN)[best] for half in halves)
+    return OFTEN_WRITTEN[best] if least > losses[best] + _CAPTION_SLACK else ""
+
+
+def _logits(line: Pixels, reader: StripReader) -> Array:
+    padded = cv2.cvtColor(np.pad(line, _MARGIN, constant_values=255), cv2.COLOR_GRAY2RGB)
+    strip = as_strip(padded, strip_width(padded.shape[1] / len(padded)))
+    return reader.network.of_any_width(reader_input([strip]))[0, :, 0]
 
 
 def is_faint(image: Pixels, box: Array) -> bool:
