@@ -304,3 +304,9 @@ def test_a_sealed_approval_at_the_head_of_a_sheet_of_any_size_is_listed(scale):
     )
     (mark,) = found_on(canvas).marks
     assert overlaps(signed[None], mark.box[None]) > 0.5
+
+
+@pytest.mark.parametrize(("text", "rule"), [("//10/1988", "writing"), ("", "disagreement")])
+def test_a_disputed_mark_that_reads_as_a_date_is_writing(text, rule):
+    shares = dict.fromkeys(CONTENTS, 0.0) | {"handwriting": 0.6, "writing": 0.4}
+    assert deciding_rule(Evidence(shares, 0.1, 0, text, "", False, False)).name == rule

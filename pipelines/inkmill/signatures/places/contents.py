@@ -67,6 +67,10 @@ class Evidence(NamedTuple):
         return _is_title_or_date(self.pen_text) or _is_title_or_date(self.script)
 
     @property
+    def is_writing(self) -> bool:
+        return self.is_mostly("writing") or (self.signed >= 0.5 and not self.pen and _is_title_or_date(self.text))
+
+    @property
     def is_stamp(self) -> bool:
         return self.shares["digital_signature"] >= 0.8 and not _SERVICE.search(self.text)
 
@@ -116,7 +120,7 @@ _RULES = (
     Rule("pen", lambda seen: seen.is_agreed, "handwriting"),
     Rule("empty_frame", lambda seen: seen.is_mostly("frame"), doubt="an e-signature frame with nothing in it"),
     Rule("framed_script", lambda seen: seen.is_framed_script, "e_signature"),
-    Rule("writing", lambda seen: seen.is_mostly("writing"), doubt=_WRITING),
+    Rule("writing", lambda seen: seen.is_writing, doubt=_WRITING),
     Rule("seal", lambda seen: seen.is_mostly("seal") and seen.pen < _MAX_SEALS_OWN_PEN and seen.signed < 0.4),
     Rule(
         "disagreement",

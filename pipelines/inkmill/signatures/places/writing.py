@@ -24,7 +24,8 @@ _MAX_LINE_HEIGHT, _MARGIN = 100, 4
 
 def transcribed(image: Pixels, box: Array, reader: StripReader) -> str:
     """What the mark might say, by the photos' reader, which knows script. Of a signature it makes nonsense."""
-    picture = _ink_in(image, pad_box(box, _MARGIN, _MARGIN))
+    # A box often cuts the tips of capitals. Under it stands print.
+    picture = _ink_in(image, box + _MARGIN * np.array([-1, -1, 1, 0]))
     x, y, width, height = cv2.boundingRect((picture < _MAX_INK_GREY).view(np.uint8))
     if not 0 < height < min(_MAX_LINE_HEIGHT, width):
         return ""
