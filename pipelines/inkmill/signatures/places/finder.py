@@ -47,7 +47,7 @@ _MIN_DECODED_SCORE = 0.1
 _ZOOMS = (1.0, 0.85, 1.18)
 _PLAIN_SCORES, _PLAIN_SHARE = (0.3, 0.88), 0.8
 _CLEAR_PROBABILITY, _CLEAR_LOGIT = 0.9, 3.5
-# It gives the most recall on the held-out crops with under 0.5% of false alarms.
+# Without it, too many doubtful signatures are refused. `benchmarks/signatures.py threshold` shows the trade.
 _OTHER_VIEWS_BIAS = 0.65
 _WINDOW_ASPECT, _MAX_WINDOWS = 2.5, 6
 _MIN_LISTED_SCORE = 0.3
