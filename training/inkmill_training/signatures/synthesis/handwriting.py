@@ -81,7 +81,9 @@ def _tapered(mask: Pixels, last: float) -> Pixels:
     height, width = mask.shape
     columns, rows = np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32))
     sources = 2 * _EM + (rows - 2 * _EM) / np.linspace(1, last, width)
-    return cv2.remap(cv2.dilate(mask, np.ones((round(1 / last), 1))), columns, sources.astype(np.float32), cv2.INTER_LINEAR)
+    return cv2.remap(
+        cv2.dilate(mask, np.ones((round(1 / last), 1))), columns, sources.astype(np.float32), cv2.INTER_LINEAR
+    )
 
 
 def _joined(parts: list[Pixels], rng: Generator) -> Pixels:
