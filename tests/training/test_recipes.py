@@ -17,13 +17,13 @@ from inkmill_training.ocr import detector as line_detector
 from inkmill_training.ocr import recognizer as line_reader
 from inkmill_training.recipes import TrainingOptions, build_recipe, train_model
 from inkmill_training.scene import detector, recognizer
-from inkmill_training.signatures import backbone
-from inkmill_training.signatures import recipes as signature_recipes
+from inkmill_training.signatures import backbone, crop_recipe, mark_recipe
 
 SMALL = {
     logos: {"_BATCH_SIZE": 2, "_BLANK_BILLS": 1, "_LOGOS": 4, "_TITLES": 2, "_RECEIPTS": 1, "_VALIDATION_BILLS": 1},
     matcher: {"_BATCH_SIZE": 8, "_SIMILAR_PAIRS": 6, "_VALIDATION_SIMILAR_PAIRS": 6, "_VALIDATION_SAMPLES": 16},
-    signature_recipes: {"_VIEWS_PER_BATCH": 3, "_CROPS_PER_BATCH": 4, "_FIRST_MINING_STEP": 2},
+    mark_recipe: {"_VIEWS_PER_BATCH": 3, "_FORM_VIEWS": 1, "_SEAL_VIEWS": 1},
+    crop_recipe: {"_CROPS_PER_BATCH": 4, "_FIRST_MINING_STEP": 2},
     detector: {"_REAL_VIEWS": 1, "_SYNTHETIC_VIEWS": 2},
     recognizer: {"_COLUMNS_PER_BATCH": 512},
     print_dataset: {"_ONE_LETTER_IN": 1, "_ONE_SCAN_IN": 1},
