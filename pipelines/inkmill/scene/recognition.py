@@ -10,7 +10,7 @@ from inkmill import tesseract
 from inkmill.nets.runtime import Network
 from inkmill.ocr.ctc import CtcDecoder, DecodedWord
 from inkmill.scene.strips import as_strip, reader_input, usual_width
-from inkmill.vision.arrays import Pixels
+from inkmill.vision.arrays import Array, Pixels
 from inkmill.words import confidence_of
 
 _CONFIDENT = 0.8
@@ -45,10 +45,13 @@ class StripReader:
             by_width[strip.shape[1]].append(index)
         readings: list[list[DecodedWord]] = [[] for _ in strips]
         for indices in by_width.values():
-            logits = self.network.of_any_width(reader_input([strips[index] for index in indices]))
-            for index, frames in zip(indices, logits, strict=True):
-                readings[index] = self.decoder.words(frames[:, 0])
+            for index, frames in zip(indices, self.logits([strips[index] for index in indices]), strict=True):
+                readings[index] = self.decoder.words(frames)
         return readings
+
+    def logits(self, strips: Sequence[Pixels]) -> Array:
+        """Classes x frames, for each of some strips of one width."""
+        return self.network.of_any_width(reader_input(strips))[:, :, 0]
 
     def read_carefully(
         self, strips: Sequence[Pixels], deskewed: bool, hopeless_below: Sequence[float]

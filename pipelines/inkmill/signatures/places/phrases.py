@@ -71,7 +71,7 @@ def read_phrases(image: Pixels, own: OwnText | None, ocr: Ocr, within: Boxes, pr
         covered = intersections(on_page, np.array([phrase.box for phrase in known]).reshape(-1, 4)).sum(1)
         wanted = intersections(on_page, within).any(1) & (covered < 0.4 * areas(boxes))
         wanted &= prose | (sizes(boxes)[:, 0] <= MAX_CAPTION_WIDTH)
-        known += [Phrase.of(words) for words in read_lines(band, boxes[wanted], ocr, top) if words]
+        known += [Phrase.of(words) for words in _read_lines(band, boxes[wanted], ocr, top) if words]
     return sorted(known, key=lambda phrase: (phrase.box[1], phrase.box[0]))
 
 
@@ -112,7 +112,7 @@ def _phrase_boxes(image: Pixels) -> Boxes:
     return boxes[(sizes(boxes) >= (0.6 * em, 0.4 * em)).all(1)]
 
 
-def read_lines(image: Pixels, boxes: Boxes, ocr: Ocr, top: int = 0) -> list[list[Word]]:
+def _read_lines(image: Pixels, boxes: Boxes, ocr: Ocr, top: int) -> list[list[Word]]:
     """`top` is the row of the page at which `image` starts."""
     # The slack on the right takes in a colon.
     lines = ocr.read(image, boxes + np.array([0, 0, 7, 0]))

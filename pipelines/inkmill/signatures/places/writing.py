@@ -5,7 +5,7 @@ import numpy as np
 
 from inkmill.ocr.spotting import losses_a_letter
 from inkmill.scene.recognition import StripReader
-from inkmill.scene.strips import as_strip, reader_input, strip_width
+from inkmill.scene.strips import as_strip, strip_width
 from inkmill.signatures.crops import cut
 from inkmill.signatures.places.phrases import without_rules
 from inkmill.vision.arrays import Array, Pixels
@@ -44,7 +44,7 @@ def transcribed(image: Pixels, box: Array, reader: StripReader) -> str:
 def _logits(line: Pixels, reader: StripReader) -> Array:
     padded = cv2.cvtColor(np.pad(line, _MARGIN, constant_values=255), cv2.COLOR_GRAY2RGB)
     strip = as_strip(padded, strip_width(padded.shape[1] / len(padded)))
-    return reader.network.of_any_width(reader_input([strip]))[0, :, 0]
+    return reader.logits([strip])[0, :]
 
 
 def is_faint(image: Pixels, box: Array) -> bool:
